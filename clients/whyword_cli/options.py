@@ -1,0 +1,77 @@
+"""The flags that several commands share, and what they open."""
+
+import argparse
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, get_args
+
+import whyword
+from whyword.schema import ExplainRequest, Importance, Method, Unit
+
+if TYPE_CHECKING:
+    from whyword.runtime.checkpoint import Checkpoint
+    from whyword_client import Client
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+MODEL_HELP = f"an embedded name, a bundle, a Hugging Face folder or a hub id (default: {whyword.DEFAULT_MODEL})"
+_EXPLAIN_FLAGS: dict[str, dict[str, Any]] = {
+    "method": {"choices": get_args(Method), "help": "how words are scored"},
+    "label": {"help": "the class to explain (default: the predicted one)"},
+    "unit": {"choices": get_args(Unit), "help": "what gets a score"},
+    "samples": {"type": int, "metavar": "N", "help": "the most rows that the model may run"},
+    "seed": {"type": int, "metavar": "N", "help": "for lime and shapley"},
+    "importance": {"choices": get_args(Importance), "help": "which scores are ranked and compared"},
+    "rbo_p": {"type": float, "metavar": "P", "help": "RBO's persistence"},
+    "top_k": {"type": int, "metavar": "K", "help": "how many top words count"},
+    "tolerance": {"type": float, "metavar": "ERROR", "help": "stop shapley once no standard error is above this"},
+    "settle": {"action": "store_true", "help": "stop shapley once the top words are settled"},
+    "faithfulness": {"action": "store_true", "help": "also measure whether the model used the top words"},
+    "timeout": {"type": float, "metavar": "SECONDS", "help": "the deadline for one text"},
+}
+
+
+def add_device(parser: argparse.ArgumentParser, default: str | None = "auto") -> None:
+    parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default=default, help="(default: auto)")
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", metavar="M", help=MODEL_HELP)
+    parser.add_argument("--url", help="ask a service, such as http://127.0.0.1:3000 or grpc://127.0.0.1:50051")
+    add_device(parser)
+
+
+def add_explain_options(parser: argparse.ArgumentParser) -> None:
+    for name, flag in _EXPLAIN_FLAGS.items():
+        default = ExplainRequest.model_fields[name].default
+        shown = f" (default: {default})" if default is not None and default is not False else ""
+        parser.add_argument(f"--{name.replace('_', '-')}", default=None, **flag | {"help": flag["help"] + shown})
+
+
+def explain_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The request fields that flags gave. With `--url`, `--model` picks among the served models."""
+    given = {name: getattr(args, name, None) for name in _EXPLAIN_FLAGS} | {"model": args.url and args.model}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def open_model(args: argparse.Namespace) -> "whyword.Model | Client":
+    if args.url:
+        from whyword_client import Client
+
+        return Client(args.url)
+    return load_model(args.model or whyword.DEFAULT_MODEL, args.device)
+
+
+def load_model(name: str, device: str) -> "whyword.Model":
+    """As `whyword.load`, but an architecture outside the BERT family is exported when torch is there."""
+    return whyword.Model.load(name, device=device, exporter=export_with_torch if can_train() else None)
+
+
+def can_train() -> bool:
+    return all(find_spec(package) for package in ("torch", "transformers", "peft", "onnxscript"))
+
+
+def export_with_torch(checkpoint: "Checkpoint", folder: Path, name: str) -> None:
+    from whyword_training.export import write_bundle
+
+    write_bundle(checkpoint, folder, name)

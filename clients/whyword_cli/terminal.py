@@ -1,0 +1,96 @@
+"""Results for a person at a terminal. A user's text is only ever printed as text."""
+
+import re
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from whyword.schema import Explanation, Interval, Notice, Prediction
+
+_FOR, _AGAINST = (90, 160, 240), (245, 150, 60)  # Blue and orange stay apart for colour-blind readers.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_BAR = 12
+
+
+def printable(text: str) -> str:
+    """Control characters could move the cursor or recolour the terminal."""
+    return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def show_predictions(texts: Sequence[str], predictions: Sequence[Prediction]) -> None:
+    for text, prediction in zip(texts, predictions, strict=True):
+        Console(soft_wrap=True).print(_verdict(prediction) + "  " + printable(text))
+        _warn(prediction.warnings)
+
+
+def show_explanation(explanation: Explanation) -> None:
+    console = Console(highlight=False, markup=False, emoji=False)
+    label = printable(explanation.label)
+    console.print(_verdict(explanation.prediction), end="\n\n")
+    strongest = max(abs(word.score or 0) for word in explanation.words) or 1.0
+    for segment, source in enumerate(filter(None, (explanation.text, explanation.text_pair))):
+        line, end = Text(), 0
+        for word in (word for word in explanation.words if word.segment == segment):
+            line.append(printable(source[end : word.start]))
+            line.append(printable(word.text), "dim" if word.score is None else _shade(word.score / strongest))
+            end = word.end
+        console.print(line + printable(source[end:]))
+    if console.color_system:
+        legend = (f"for {label}", _shade(1)), " ", ("against", _shade(-1)), (f"  by {explanation.method}", "dim")
+        console.print(Text.assemble("\n", *legend))
+    console.print("", _table(explanation, strongest), sep="")
+
+    if agreement := explanation.agreement:
+        rbo = _figure(agreement.rbo_ext, agreement.rbo_ext_interval)
+        auc = _figure(agreement.roc_auc, agreement.roc_auc_interval)
+        console.print(f"\nAgreement with the rationale: RBO_EXT {rbo}, ROC AUC {auc}")
+    if faithful := explanation.faithfulness:
+        console.print()
+        for name, erasure in (("top words", faithful.top_words), ("rationale", faithful.rationale)):
+            if erasure:
+                figures = f"comprehensiveness {erasure.comprehensiveness:.3f}, sufficiency {erasure.sufficiency:.3f}"
+                console.print(f"Faithfulness of the {name}: {figures}")
+    _warn(explanation.warnings)
+
+
+def _table(explanation: Explanation, strongest: float) -> Table:
+    table = Table(box=None, pad_edge=False)
+    table.add_column("#", justify="right", style="dim")
+    table.add_column(explanation.settings.unit, overflow="fold")
+    for heading in ("score", "normalised", "rank"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    table.add_column(no_wrap=True)
+    for index, word in enumerate(explanation.words):
+        if word.score is not None:
+            score = f"{word.score:+.3f}" + ("" if word.error is None else f" ± {word.error:.3f}")
+            bar = ("+" if word.score > 0 else "-") * round(_BAR * abs(word.score) / strongest)
+            colour = "rgb({},{},{})".format(*(_FOR if word.score > 0 else _AGAINST))
+            cells = score, f"{word.normalised:.2f}", str(word.rank), Text(bar, colour)
+            table.add_row(str(index), Text(printable(word.text)), *cells)
+    return table
+
+
+def _verdict(prediction: Prediction) -> Text:
+    chosen = prediction.labels if prediction.labels is not None else [prediction.label]
+    named = ", ".join(f"{label} {prediction.probabilities[label]:.1%}" for label in chosen)
+    return Text.assemble((printable(named or "no label"), "bold"))
+
+
+def _shade(strength: float) -> str:
+    """Black on a tint from white to the full colour, which reads on dark and light terminals alike."""
+    red, green, blue = (round(255 + (full - 255) * abs(strength)) for full in (_FOR if strength > 0 else _AGAINST))
+    return f"rgb(0,0,0) on rgb({red},{green},{blue})" if abs(strength) >= 0.05 else ""
+
+
+def _figure(value: float | None, interval: Interval | None) -> str:
+    if value is None:
+        return "undefined"
+    return f"{value:.3f}" + (f" (95%: {interval.low:.3f} to {interval.high:.3f})" if interval else "")
+
+
+def _warn(warnings: Sequence[Notice]) -> None:
+    for warning in warnings:
+        line = Text(f"warning: {printable(warning.message)} [{warning.code}]", "yellow")
+        Console(stderr=True, soft_wrap=True).print(line)

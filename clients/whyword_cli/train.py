@@ -1,0 +1,67 @@
+"""`whyword train` and `whyword export`."""
+
+import argparse
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from whyword.errors import InvalidInput
+from whyword_cli import options
+from whyword_training.recipe import FULL, LORA
+
+log = logging.getLogger("whyword")
+
+BASES = {"xlmr": "FacebookAI/xlm-roberta-base", "mbert": "google-bert/bert-base-multilingual-cased"}
+_RECIPE_FLAGS = {"epochs": int, "learning_rate": float, "batch_size": int, "max_tokens": int, "seed": int}
+
+
+def register(commands: options.Commands) -> None:
+    train = commands.add_parser(
+        "train", help="fine-tune a model on labelled texts", epilog="Run the same command again to resume."
+    )
+    train.add_argument("data", type=Path, metavar="DATA", help="a table with texts and labels, or SST's trees")
+    train.add_argument("output", type=Path, metavar="OUTPUT", help="a new folder, which --model then takes")
+    train.add_argument("--base", default="xlmr", help="xlmr (the default), mbert, a folder or a hub id")
+    train.add_argument("--lora", action="store_true", help="train a small adapter, and not every weight")
+    train.add_argument("--lora-rank", type=int, metavar="N", help=f"implies --lora (default: {LORA.lora_rank})")
+    for name, kind in _RECIPE_FLAGS.items():
+        full, lora = getattr(FULL, name), getattr(LORA, name)
+        default = f"(default: {full}{'' if full == lora else f', or {lora} with --lora'})"
+        train.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=default)
+    train.add_argument("--phrases", type=int, default=0, metavar="N", help="from trees, add this many short phrases")
+    options.add_device(train)
+    train.set_defaults(run=_train)
+
+    export = commands.add_parser("export", help="write a model's bundle, and check it against torch")
+    export.add_argument("model", metavar="MODEL", help="a checkpoint or adapter folder, a hub id or an embedded name")
+    export.add_argument("output", type=Path, metavar="BUNDLE", help="a new folder")
+    export.add_argument("--tolerance", type=float, default=1e-4, help="the largest error of a logit (default: 1e-4)")
+    export.set_defaults(run=_export)
+
+
+def _train(args: argparse.Namespace) -> None:
+    from whyword.text.examples import read_examples
+
+    given = {name: value for name in (*_RECIPE_FLAGS, "lora_rank") if (value := getattr(args, name)) is not None}
+    recipe = replace(LORA if args.lora or "lora_rank" in given else FULL, **given)
+    examples = read_examples(args.data, phrases=args.phrases, seed=recipe.seed)
+    _require_torch()
+    from whyword_training.finetune import finetune
+
+    finetune(examples, base=BASES.get(args.base, args.base), output=args.output, recipe=recipe, device=args.device)
+    log.info('Try it: whyword explain --model %s "your text"', args.output)
+
+
+def _export(args: argparse.Namespace) -> None:
+    _require_torch()
+    from whyword_training.export import export
+
+    error = export(args.model, args.output, tolerance=args.tolerance)
+    log.info("Wrote %s. Its logits are within %.1e of torch's", args.output, error)
+
+
+def _require_torch() -> None:
+    if not options.can_train():
+        raise InvalidInput(
+            'this needs the train extra: in the checkout, run pip install ".[train]"', code="missing_extra"
+        )

@@ -1,0 +1,48 @@
+"""The model's answer to every mask of some 12-word sentences: the truth behind the Shapley benchmark.
+
+A sentence takes about a minute on two cores, so answers are kept in the cache, and a run resumes.
+"""
+
+import hashlib
+
+import numpy as np
+
+import whyword
+from loadtests import corpus
+from whyword.arrays import Floats
+from whyword.attribution.masked import MaskedText
+from whyword.files import replacing
+from whyword.runtime.cache import cache_folder
+from whyword.runtime.runner import DirectRunner
+from whyword.tasks.reading import Reading
+
+WORDS = 12
+TUNING, HELD_OUT = 9, 15
+
+
+def sentences(every: list[corpus.Sentence]) -> tuple[list[corpus.Sentence], list[corpus.Sentence]]:
+    """Those that the estimator was tuned on, and those held out. No sentence is another's translation."""
+    waiting = corpus.of_length(every, WORDS, WORDS)
+    chosen: list[corpus.Sentence] = []
+    for turn in range(TUNING + HELD_OUT):
+        language, taken = list(corpus.SHEETS)[turn % 3], {sentence.id for sentence in chosen}
+        free = [sentence for sentence in waiting if sentence.id not in taken]
+        chosen.append(next((sentence for sentence in free if sentence.language == language), free[0]))
+    return chosen[:TUNING], chosen[TUNING:]
+
+
+def masked_text(model: whyword.Model, text: str) -> MaskedText:
+    """For the predicted label."""
+    reading, runner = Reading(model.classifier, whyword.ExplainRequest(text=text)), DirectRunner(model.classifier.engine)
+    return reading.masked(runner, int(reading.logits(runner, [reading.encoded.row]).argmax()), None)
+
+
+def table(model: whyword.Model, text: str) -> Floats:
+    """[2 ** WORDS]. Bit i of an index says that word i is present."""
+    key = hashlib.sha256(f"{model.info().fingerprint} {text}".encode()).hexdigest()[:16]
+    file = cache_folder() / "benchmarks" / f"{key}.npy"
+    if not file.exists():
+        values = masked_text(model, text)(np.arange(2**WORDS)[:, None] >> np.arange(WORDS) & 1 == 1)
+        with replacing(file) as partial, partial.open("wb") as out:
+            np.save(out, values)
+    return np.asarray(np.load(file))

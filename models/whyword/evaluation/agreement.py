@@ -1,0 +1,67 @@
+"""How well a text's word scores agree with a person's rationale."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from whyword.arrays import Floats, Ints
+from whyword.attribution.normalise import ranks
+from whyword.evaluation.rbo import rbo_ext
+from whyword.schema import Agreement, Interval, Notice, ResolvedRationale
+
+
+def roc_auc(rank: Ints, span: Sequence[int]) -> float | None:
+    """The chance that a marked word outranks an unmarked one, a tie counting half. None if all or none are marked."""
+    marked = np.zeros(len(rank), bool)
+    marked[list(span)] = True
+    if marked.all() or not marked.any():
+        return None
+    others = np.sort(rank[~marked])
+    above = np.searchsorted(others, rank[marked], "left") + np.searchsorted(others, rank[marked], "right")
+    return float(1 - above.mean() / 2 / len(others))
+
+
+def top_words(rank: Ints, top_k: int) -> list[list[Hashable]]:
+    """The tie groups that begin within `top_k`, strongest first. One that crosses it is kept whole."""
+    groups: dict[int, list[Hashable]] = {}
+    for index in np.flatnonzero(rank <= top_k).tolist():
+        groups.setdefault(int(rank[index]), []).append(index)
+    return [groups[place] for place in sorted(groups)]
+
+
+def measure(
+    importance: Floats, rationale: ResolvedRationale, *, rbo_p: float, top_k: int, draws: Floats | None = None
+) -> tuple[Agreement, list[Notice]]:
+    """Compare `importance`, [words], with the rationale. A word that has no score is -inf, and so ranks last.
+
+    `draws`, [draws, words], are other importances that are as plausible, and give 95% intervals.
+    """
+
+    def metrics(scores: Floats) -> tuple[float | None, float | None]:
+        rank = ranks(scores)
+        rbo = rbo_ext(rationale.rank, top_words(rank, top_k), rbo_p) if rationale.rank else None
+        return rbo, roc_auc(rank, rationale.span or [])
+
+    rbo, auc = metrics(importance)
+    drawn = [] if draws is None else [metrics(draw) for draw in draws]
+    agreement = Agreement(
+        rbo_ext=rbo,
+        roc_auc=auc,
+        rbo_ext_interval=_interval(rbo, [value for value, _ in drawn]),
+        roc_auc_interval=_interval(auc, [value for _, value in drawn]),
+    )
+    reasons = []
+    if rbo is None:
+        reasons.append("rbo_ext is undefined, since the rationale ranks no word")
+    if auc is None:
+        reasons.append(
+            f"roc_auc is undefined, since the rationale's span marks {'every' if rationale.span else 'no'} word"
+        )
+    return agreement, [Notice(code="undefined_metric", message=reason) for reason in reasons]
+
+
+def _interval(value: float | None, drawn: list[float | None]) -> Interval | None:
+    if value is None or not drawn:
+        return None
+    low, high = np.quantile(np.array(drawn, float), [0.025, 0.975], method="nearest")
+    return Interval(low=min(low, value), high=max(high, value))

@@ -1,0 +1,7 @@
+class Calibrator:
+    @classmethod
+    def find(cls, folders, fp):
+        return None
+
+
+CALIBRATOR = "calibrator.json"

@@ -1,0 +1,1 @@
+word_features = None

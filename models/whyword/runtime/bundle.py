@@ -1,0 +1,66 @@
+"""A bundle: the folder that training hands to serving. docs/formats.md describes it."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from whyword.errors import UnsupportedModel
+
+FORMAT = 1
+MANIFEST = "whyword.json"
+TOKENIZER = "tokenizer.json"
+WEIGHTS = "weights.bin"
+GRAPH = "model.onnx"
+HALF_GRAPH = "model.float16.onnx"
+LRP_GRAPH = "lrp.onnx"
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format: int = FORMAT
+    name: str
+    architecture: str
+    fingerprint: str
+    layout: Literal["packed", "padded"]
+    window: int
+    """The most tokens in a row, control tokens included."""
+    labels: tuple[str, ...]
+    """Empty when the checkpoint has no classification head."""
+    multi_label: bool = False
+    pad_id: int = 0
+
+    def write(self, folder: Path) -> None:
+        (folder / MANIFEST).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        from whyword.runtime.checkpoint import read_json
+
+        content = read_json(folder / MANIFEST)
+        if content.get("format") != FORMAT:
+            raise UnsupportedModel(
+                f"{folder} is a bundle of format {content.get('format')!r}, and this whyword reads format {FORMAT}; "
+                "upgrade whyword"
+            )
+        try:
+            return cls.model_validate(content)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise UnsupportedModel(f"{folder / MANIFEST}: {first['loc'][0]}: {first['msg']}") from error
+
+
+def is_bundle(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file()
+
+
+def read_labels(config: dict[str, Any], classes: int, name: str) -> tuple[tuple[str, ...], bool]:
+    """The labels of a head with `classes` outputs, and whether each has its own sigmoid, as transformers decides."""
+    if config.get("problem_type") == "regression":
+        raise UnsupportedModel(f"{name} is a regression model, and has no classes to explain")
+    names = {int(index): str(label) for index, label in (config.get("id2label") or {}).items()}
+    labels = tuple(names.get(index, f"LABEL_{index}") for index in range(classes))
+    if len(set(labels)) < classes or (classes and len(names) not in (0, classes)):
+        raise UnsupportedModel(f"id2label of {name} must give its {classes} outputs one distinct name each: {names}")
+    return labels, classes == 1 or config.get("problem_type") == "multi_label_classification"

@@ -1,0 +1,90 @@
+"""A bundle's graphs on a device: one model call at a time."""
+
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from whyword.arrays import Floats, Ints
+from whyword.errors import UnsupportedModel
+from whyword.runtime import bundle
+from whyword.runtime.devices import Device, open_session
+from whyword.runtime.packing import Row, pack, pad
+
+LRP_COST = 2.5
+"""What a token costs in the LRP graph, in tokens of the forward graph."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One row's pass through the LRP graph. `lrp_graph.build_lrp` says what the depths are."""
+
+    logits: Floats
+    relevance: Floats
+    """[tokens, depths]."""
+    sensitivity: Floats
+    """[tokens, depths]."""
+
+
+class Engine:
+    """Owns the sessions. Any number of threads may call it."""
+
+    def __init__(self, folder: Path, manifest: bundle.Manifest, device: Device) -> None:
+        self.device = device
+        self.padded = manifest.layout == "padded"
+        self.has_lrp = not self.padded
+        self._folder, self._manifest = folder, manifest
+        self._forward = open_session(
+            folder / (bundle.HALF_GRAPH if device.half and not self.padded else bundle.GRAPH), device
+        )
+        self._lrp: Any = None
+        self._opening = threading.Lock()
+        self._paces: list[float] = []
+
+    def logits(self, rows: Sequence[Row]) -> Floats:
+        """One call. [rows, classes]."""
+        began = time.perf_counter()
+        if self.padded:
+            inputs = pad(rows, pad_id=self._manifest.pad_id)
+        else:
+            inputs = pack(rows, multiple=self.device.lane_multiple)
+        (logits,) = self._run(self._forward, inputs)
+        # A small call is mostly overhead, and says little about a long explanation.
+        if (tokens := sum(len(row.ids) for row in rows)) >= self.device.shared_budget // 2:
+            self._paces = [*self._paces[-63:], (time.perf_counter() - began) / tokens]
+        return logits
+
+    def traces(self, rows: Sequence[Row], labels: Sequence[int | None]) -> list[Trace]:
+        """One call of the LRP graph. A label of None stands for the predicted one."""
+        with self._opening:
+            if self._lrp is None:
+                self._lrp = open_session(self._folder / bundle.LRP_GRAPH, self.device, prepack=False)
+        inputs = pack(rows, multiple=self.device.lane_multiple)
+        inputs["labels"] = np.array([-1 if label is None else label for label in labels], np.int64)
+        logits, *by_token = self._run(self._lrp, inputs)
+        by_row = (np.split(values, inputs["firsts"][1:]) for values in by_token)
+        return [Trace(*parts) for parts in zip(logits, *by_row, strict=True)]
+
+    def seconds_per_token(self) -> float:
+        """The median pace of recent calls. The first time, it is measured on calls of its own."""
+        while len(self._paces) < 3:
+            length = min(16, self._manifest.window)
+            self.logits([Row((1,) * length, (0,) * length)] * (self.device.shared_budget // length))
+        return float(np.median(self._paces))
+
+    def _run(self, session: Any, inputs: dict[str, Ints]) -> list[Floats]:
+        binding = session.io_binding()
+        for expected in session.get_inputs():
+            binding.bind_cpu_input(expected.name, inputs[expected.name])
+        for output in session.get_outputs():
+            binding.bind_output(output.name, "cpu")
+        session.run_with_iobinding(binding)
+        outputs = [output.astype(np.float64) for output in binding.copy_outputs_to_cpu()]
+        if not all(np.isfinite(output).all() for output in outputs):
+            hint = "; it overflows float16, so run it on the CPU" if self.device.half else ""
+            raise UnsupportedModel(f"{self._manifest.name} gave NaN or infinity{hint}")
+        return outputs

@@ -1,0 +1,89 @@
+"""The packed graph: rows of any lengths in, their logits out.
+
+The tokens of all rows lie end to end, so no matrix product ever sees padding. Attention alone works on lanes, which
+hold several rows each and keep them apart with a block-diagonal bias. `packing.pack` makes the inputs.
+"""
+
+from dataclasses import dataclass
+
+from onnx import TensorProto
+
+from whyword.runtime.families import Encoder
+from whyword.runtime.onnx_writer import Graph
+
+_APART = -10_000.0  # Zero after a softmax, and still finite in float16 when a score is added.
+
+
+@dataclass(frozen=True)
+class Packed:
+    """The values that every graph over packed rows starts from."""
+
+    token_vectors: str
+    other_vectors: str
+    """Position and type, [tokens, width]."""
+    slots: str
+    places: str
+    firsts: str
+    bias: str
+    """[lanes, 1, lane, lane]."""
+
+
+def packed_inputs(g: Graph) -> Packed:
+    def look_up(table: str, name: str) -> str:
+        return g.op("Gather", g.weight(table), g.input(name, ["tokens"]))
+
+    tokens = look_up("tokens", "token_ids")
+    others = g.op("Add", look_up("positions", "position_ids"), look_up("types", "type_ids"))
+    owners = g.input("owners", ["lanes", "lane"])
+    # Empty slots share an owner, so they attend to each other and no softmax is left with nothing.
+    together = g.op("Equal", g.op("Unsqueeze", owners, g.ints(1, 3)), g.op("Unsqueeze", owners, g.ints(1, 2)))
+    return Packed(
+        token_vectors=tokens,
+        other_vectors=others,
+        slots=g.input("slots", ["lanes", "lane"]),
+        places=g.input("places", ["tokens"]),
+        firsts=g.input("firsts", ["rows"]),
+        bias=g.op("Where", together, g.constant(0), g.constant(_APART)),
+    )
+
+
+def linear(g: Graph, value: str, name: str) -> str:
+    return g.op("Gemm", value, g.weight(f"{name}.weight"), g.weight(f"{name}.bias"))
+
+
+def build_forward(g: Graph, encoder: Encoder, classes: int, *, half: bool) -> None:
+    """Output `logits`, [rows, classes]. With `half` the layers run in float16; embeddings and head never do."""
+
+    def cast(value: str) -> str:  # ONNX Runtime folds the cast of a weight when it loads the graph.
+        return g.op("Cast", value, to=TensorProto.FLOAT16) if half else value
+
+    def weight(name: str) -> str:
+        return cast(g.weight(name))
+
+    def project(value: str, name: str) -> str:
+        return g.op("MatMul", value, weight(f"{name}.weight"))
+
+    def add_and_norm(value: str, skip: str, name: str) -> str:
+        parameters = map(weight, (f"{name}_norm.weight", f"{name}_norm.bias", f"{name}.bias"))
+        return g.op("SkipLayerNormalization", project(value, name), skip, *parameters, epsilon=encoder.epsilon)
+
+    packed = packed_inputs(g)
+    bias, places = cast(packed.bias), packed.places
+    norm = g.weight("embed_norm.weight"), g.weight("embed_norm.bias")
+    embedded = g.op("Add", packed.token_vectors, packed.other_vectors)
+    hidden = cast(g.op("LayerNormalization", embedded, *norm, epsilon=encoder.epsilon))
+    for layer in range(encoder.layers):
+        names = [f"{layer}.{part}" for part in ("query", "key", "value")]
+        lanes = [g.op("Gather", project(hidden, name), packed.slots) for name in names]
+        biases = g.op("Concat", *(weight(f"{name}.bias") for name in names), axis=0)
+        attended = g.op("MultiHeadAttention", *lanes, biases, "", bias, num_heads=encoder.heads)
+        if layer == encoder.layers - 1:  # From here on, only each row's first token reaches the head.
+            hidden, places = (g.op("Gather", value, packed.firsts) for value in (hidden, places))
+        attended = g.op("Gather", g.op("Reshape", attended, g.ints(-1, encoder.width)), places)
+        hidden = add_and_norm(attended, hidden, f"{layer}.mix")
+        inner = g.op("BiasGelu", project(hidden, f"{layer}.up"), weight(f"{layer}.up.bias"))
+        hidden = add_and_norm(inner, hidden, f"{layer}.down")
+    if half:
+        hidden = g.op("Cast", hidden, to=TensorProto.FLOAT)
+    pooled = g.op(encoder.family.pool_activation, linear(g, hidden, "pool"))
+    g.output("logits", linear(g, pooled, "classify"), ["rows", classes])

@@ -1,0 +1,73 @@
+"""Texts into rows of tokens, within the model's window."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from whyword.errors import UnsupportedModel
+from whyword.runtime.packing import Row
+from whyword.runtime.tokenizer_files import without_spellable_controls
+from whyword.text.words import Passage, Span, split_words
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A passage as the model reads it."""
+
+    passage: Passage
+    """What is left after the cut at the window."""
+    truncated: bool
+    row: Row
+    spans: tuple[Span | None, ...]
+    """Each token's characters; None for a control token."""
+    unknown: tuple[Span, ...]
+    """The characters for which the model has no token."""
+
+
+class Tokens:
+    """A bundle's tokenizer. It is never changed after loading, so threads may share it."""
+
+    def __init__(self, file: Path, window: int) -> None:
+        try:
+            self._tokenizer, self._unknown = without_spellable_controls(file.read_text(encoding="utf-8-sig"))
+        except Exception as error:  # tokenizers raises bare Exceptions.
+            raise UnsupportedModel(f"cannot read the tokenizer {file}: {error}") from error
+        self.window = window
+
+    def encode(self, passage: Passage) -> Encoded:
+        """Tokenise, first cutting at a word whatever lies past the window."""
+        whole = passage
+        while len(encoding := self._tokenizer.encode(*passage)) > self.window:
+            passage = self._shorten(passage)
+        spans = tuple(
+            None if segment is None else Span(segment, start, end)
+            for segment, (start, end) in zip(encoding.sequence_ids, encoding.offsets, strict=True)
+        )
+        ids = tuple(encoding.ids)
+        unknown = tuple(span for span, token in zip(spans, ids, strict=True) if span and token == self._unknown)
+        return Encoded(passage, passage != whole, Row(ids, tuple(encoding.type_ids)), spans, unknown)
+
+    def rows(self, passages: Sequence[Passage]) -> list[Row]:
+        """The rows of passages that were masked from one that fits."""
+        encodings = self._tokenizer.encode_batch_fast([p if len(p) == 2 else p[0] for p in passages])
+        return [
+            # Deleting a word can join two others, and so add tokens.
+            Row(tuple(e.ids), tuple(e.type_ids)) if len(e) <= self.window else self.encode(passage).row
+            for e, passage in zip(encodings, passages, strict=True)
+        ]
+
+    def offsets(self, text: str) -> list[tuple[int, int]]:
+        """The characters of each token, however long the text is."""
+        return list(self._tokenizer.encode(text, add_special_tokens=False).offsets)
+
+    def _shorten(self, passage: Passage) -> Passage:
+        """Cut the longer text, down to half of the window if the other needs the rest."""
+        offsets = [self.offsets(text) for text in passage]
+        room = self.window - self._tokenizer.num_special_tokens_to_add(len(passage) == 2)
+        longer = max(range(len(passage)), key=lambda segment: len(offsets[segment]))
+        others = sum(map(len, offsets)) - len(offsets[longer])
+        text = passage[longer]
+        limit = min(offsets[longer][max(room - others, room // 2)][0], len(text) - 1)
+        # A single word that fills the window has to be cut inside.
+        cut = max((word.end for word in split_words([text]) if word.end <= limit), default=limit)
+        return (*passage[:longer], text[:cut], *passage[longer + 1 :])

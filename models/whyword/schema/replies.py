@@ -1,0 +1,154 @@
+"""What callers get back. These types pass over fields that they do not know, so old programs read new replies."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from whyword.errors import Error
+from whyword.schema.requests import Importance, Method, Unit
+
+RESULT_FORMAT = 1
+
+Stop = Literal["exact", "samples", "tolerance", "settled"]
+
+
+def _optional(description: str) -> Any:
+    """A field that JSON leaves out while it has no value."""
+    return Field(None, description=description, exclude_if=lambda value: value is None)
+
+
+class Reply(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Notice(Reply):
+    """A warning or an error. Programs read `code`, and people read `message`."""
+
+    code: str
+    message: str
+
+
+class Failure(Reply):
+    error: Notice
+
+    @classmethod
+    def of(cls, error: Error) -> "Failure":
+        return cls(error=Notice(code=error.code, message=error.message))
+
+
+class Prediction(Reply):
+    label: str = Field(description="The most probable label.")
+    probabilities: dict[str, float]
+    labels: list[str] | None = _optional("From a multi-label model: every label of probability 0.5 or more.")
+    warnings: list[Notice] = Field(default_factory=list, exclude_if=lambda warnings: not warnings)
+
+
+class Predictions(Reply):
+    predictions: list[Prediction]
+
+
+class Word(Reply):
+    """One unit. Beyond the model's window, its `score`, `normalised` and `rank` are null."""
+
+    text: str
+    start: int
+    end: int
+    segment: int = Field(0, description="1 for a word of `text_pair`.")
+    score: float | None = Field(description="Above zero speaks for the label.")
+    normalised: float | None = Field(description="Importance, min-max within the text.")
+    rank: int | None = Field(description="1 is the strongest. Scores within 1e-6 share a rank.")
+    error: float | None = _optional("The score's standard error, from shapley and lime.")
+    highlight: float | None = _optional("The chance that a person would mark the word. Not the model's reason.")
+    keyword: float | None = _optional("The chance that a person would rank the word. Not the model's reason.")
+
+
+class ResolvedRationale(Reply):
+    """A rationale as indices into `words`."""
+
+    span: list[int] | None = None
+    rank: list[list[int]] | None = None
+
+
+class Interval(Reply):
+    low: float
+    high: float
+
+
+class Agreement(Reply):
+    """Both run from 0 to 1, and higher agrees better. One that is undefined is null, with a warning."""
+
+    rbo_ext: float | None
+    roc_auc: float | None
+    rbo_ext_interval: Interval | None = _optional("95%, over the uncertainty of the scores.")
+    roc_auc_interval: Interval | None = _optional("95%, over the uncertainty of the scores.")
+
+
+class Erasure(Reply):
+    """Falls in the label's probability (DeYoung et al. 2020), from -1 to 1."""
+
+    comprehensiveness: float = Field(description="When the words are deleted. Higher is more faithful.")
+    sufficiency: float = Field(description="When only they are kept. Lower is more faithful.")
+
+
+class Faithfulness(Reply):
+    top_words: Erasure = Field(description="For the `top_k` words.")
+    aopc: Erasure = Field(description="The mean for the top 1, 5, 10, 20 and 50% of the words.")
+    rationale: Erasure | None = Field(None, description="For the person's span, or else their ranked words.")
+
+
+class Settings(Reply):
+    unit: Unit
+    importance: Importance
+    samples: int
+    rbo_p: float
+    top_k: int
+    tolerance: float | None = _optional("As in the request.")
+    settle: bool | None = _optional("As in the request.")
+
+
+class Provenance(Reply):
+    model: str
+    fingerprint: str
+    version: str = Field(description="Of whyword.")
+    format: int = Field(RESULT_FORMAT, description="Of this result.")
+    device: str
+    seed: int
+    rows: int = Field(description="The distinct inputs that the model ran.")
+    tokens: int = Field(description="Their tokens.")
+    stopped: Stop | None = _optional("Why shapley took no more rows.")
+
+
+class Explanation(Reply):
+    """The reply of `explain`, and a line of a result file."""
+
+    text: str
+    text_pair: str | None = _optional("As in the request.")
+    prediction: Prediction
+    label: str = Field(description="The class that is explained.")
+    method: Method
+    base_value: float = Field(description="What no word accounts for.")
+    words: list[Word]
+    rationale: ResolvedRationale | None = None
+    agreement: Agreement | None = None
+    faithfulness: Faithfulness | None = _optional("On request.")
+    settings: Settings
+    warnings: list[Notice] = Field(default_factory=list)
+    provenance: Provenance
+
+
+class BatchReply(Reply):
+    results: list[Explanation | Failure]
+
+
+class ModelInfo(Reply):
+    name: str
+    labels: list[str]
+    multi_label: bool
+    window: int = Field(description="The most tokens that the model reads.")
+    methods: list[Method]
+    device: str
+    fingerprint: str
+
+
+class ModelList(Reply):
+    models: list[ModelInfo]

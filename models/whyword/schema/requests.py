@@ -1,0 +1,161 @@
+"""What callers send. These types refuse whatever they do not know."""
+
+import operator
+import re
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, TypedDict
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    Strict,
+    ValidationError,
+    WrapValidator,
+)
+from pydantic import ValidatorFunctionWrapHandler as Handler
+
+Method = Literal["shap", "lime", "shapley", "lrp"]
+Unit = Literal["word", "subword", "sentence"]
+Importance = Literal["absolute", "signed"]
+
+MOST_SAMPLES = 65_536
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def _whole(value: Any) -> Any:
+    """JSON's 5.0 and numpy's integers are whole numbers. `true` and "5" are not."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return operator.index(value) if not isinstance(value, int) and hasattr(value, "__index__") else value
+
+
+def _unicode(text: str) -> str:
+    if found := _SURROGATE.search(text):
+        raise ValueError(f"character {found.start()} is half of a surrogate pair; send valid Unicode")
+    return text
+
+
+def _must_be(what: str) -> WrapValidator:
+    """One plain message, where a union would give one for each of its members."""
+
+    def validate(value: Any, handler: Handler) -> Any:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise ValueError(f"must be {what}") from None
+
+    return WrapValidator(validate)
+
+
+Whole = BeforeValidator(_whole)
+Index = Annotated[int, Field(strict=True, ge=0, lt=2**31), Whole]
+Text = Annotated[str, Strict(), AfterValidator(_unicode)]
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Flag = Annotated[bool, Strict()]
+Timeout = Annotated[
+    Annotated[Number, Field(gt=0)] | None,
+    Field(description="The deadline in seconds. The service's own is the default and the upper limit."),
+]
+ModelName = Annotated[Text | None, Field(description="One of the served models. The default is the first.")]
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class TextRange(Request):
+    """The code points from `start` up to `end`, in `text` (segment 0) or in `text_pair` (segment 1)."""
+
+    start: Index
+    end: Index
+    segment: Annotated[int, Field(strict=True, ge=0, le=1), Whole] = 0
+
+
+Mark = Index | Text | TextRange
+_A_MARK = 'a word\'s index from 0, its text, or a range such as {"start": 3, "end": 7}'
+
+
+class Rationale(Request):
+    """The words that a person gave as the reason, each by its index, its text or a range."""
+
+    span: list[Annotated[Mark, _must_be(_A_MARK)]] | None = Field(
+        None, description="The marked words. A phrase or a range covers every word that it touches."
+    )
+    rank: list[Annotated[Mark | list[Mark], _must_be(f"{_A_MARK}, or a list of these for a tie")]] | None = Field(
+        None, description="Their order, strongest first. An inner list is a tie."
+    )
+
+
+class ExplainRequest(Request):
+    text: Text = Field(examples=["En varm, sjov film."])
+    text_pair: Text | None = Field(None, description="The second text, for a model that reads pairs.")
+    model: ModelName = None
+    method: Method = "shap"
+    label: Text | None = Field(None, description="The class to explain. The default is the predicted one.")
+    unit: Unit = "word"
+    words: Annotated[list[Text], Field(min_length=1)] | None = Field(
+        None, description="Your own units, in order. They take the place of `unit`'s."
+    )
+    samples: Annotated[int, Field(strict=True, ge=2, le=MOST_SAMPLES), Whole] = Field(
+        500, description="The budget: lime's num_samples, shap's max_evals, shapley's most rows."
+    )
+    seed: Annotated[int, Field(strict=True, ge=0, lt=2**32), Whole] = 0
+    timeout: Timeout = None
+    importance: Importance = Field("absolute", description="Which scores `normalised`, `rank` and agreement use.")
+    rationale: Rationale | None = None
+    rbo_p: Annotated[Number, Field(gt=0, lt=1)] = Field(0.68, description="RBO's persistence.")
+    top_k: Annotated[int, Field(strict=True, ge=1, lt=2**31), Whole] = Field(5, description="How many top words count.")
+    tolerance: Annotated[Number, Field(gt=0)] | None = Field(
+        None, description="shapley stops once no word's standard error is above this."
+    )
+    settle: Flag = Field(False, description="shapley stops once it is 95% sure which the `top_k` words are.")
+    faithfulness: Flag = Field(False, description="Also measure comprehensiveness and sufficiency.")
+
+    @staticmethod
+    def fields(item: Any, defaults: Mapping[str, Any]) -> Any:
+        """The unchecked fields of a batch's item, which is a text, a mapping or a request, over `defaults`."""
+        if isinstance(item, str):
+            item = {"text": item}
+        elif isinstance(item, ExplainRequest):
+            item = item.model_dump(exclude_unset=True)
+        return {**defaults, **item} if isinstance(item, Mapping) else item
+
+
+class ExplainOptions(TypedDict, total=False):
+    """The keyword arguments of `explain`: the fields of `ExplainRequest`, for type checkers."""
+
+    text_pair: str | None
+    model: str | None
+    method: Method
+    label: str | None
+    unit: Unit
+    words: Sequence[str] | None
+    samples: int
+    seed: int
+    timeout: float | None
+    importance: Importance
+    rationale: Rationale | Mapping[str, Any] | None
+    rbo_p: float
+    top_k: int
+    tolerance: float | None
+    settle: bool
+    faithfulness: bool
+
+
+Pair = Annotated[list[Text], Field(min_length=2, max_length=2)]
+
+
+class PredictRequest(Request):
+    texts: list[Annotated[Text | Pair, _must_be("a text in valid Unicode, or a list of two for a pair")]] = Field(
+        examples=[["En varm, sjov film."]]
+    )
+    model: ModelName = None
+    timeout: Timeout = None
+
+
+class BatchRequest(Request):
+    items: list[Any] = Field(description="Explain requests. A wrong one fails alone.")
+    timeout: Timeout = None

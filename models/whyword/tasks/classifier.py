@@ -1,0 +1,78 @@
+"""A loaded bundle, and the reading of its outputs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from whyword.arrays import Floats
+from whyword.errors import InvalidInput
+from whyword.evaluation.calibrator import Calibrator
+from whyword.runtime import bundle
+from whyword.runtime.devices import Device
+from whyword.runtime.engine import Engine
+from whyword.runtime.store import Located
+from whyword.runtime.tokens import Encoded, Tokens
+from whyword.schema import Method, Notice, Prediction, quote_some
+from whyword.text.words import Passage, is_blank
+
+
+@dataclass(frozen=True)
+class Classifier:
+    name: str
+    manifest: bundle.Manifest
+    tokens: Tokens
+    engine: Engine
+    calibrator: Calibrator | None
+
+    @classmethod
+    def open(cls, located: Located, manifest: bundle.Manifest, device: Device) -> "Classifier":
+        return cls(
+            name=located.name,
+            manifest=manifest,
+            tokens=Tokens(located.bundle / bundle.TOKENIZER, manifest.window),
+            engine=Engine(located.bundle, manifest, device),
+            calibrator=Calibrator.find([located.bundle, located.source], manifest.fingerprint),
+        )
+
+    @property
+    def methods(self) -> list[Method]:
+        return ["shap", "lime", "shapley", "lrp"] if self.engine.has_lrp else ["shap", "lime", "shapley"]
+
+    def encode(self, passage: Passage, fields: tuple[str, str]) -> Encoded:
+        """`fields` name the passage's texts in an error."""
+        for text, field in zip(passage, fields, strict=False):
+            if is_blank(text):
+                raise InvalidInput(f"{field}: the text is blank; give at least one word", code="blank_text")
+        return self.tokens.encode(passage)
+
+    def probabilities(self, logits: Floats) -> Floats:
+        """[..., classes] to the same shape: a sigmoid for each label of a multi-label model, or else a softmax."""
+        total = np.logaddexp(0, logits) if self.manifest.multi_label else np.logaddexp.reduce(logits, -1, keepdims=True)
+        return np.exp(logits - total)
+
+    def margin(self, logits: Floats, label: int) -> float:
+        """What LRP explains."""
+        return float(logits[label] - (0 if self.manifest.multi_label else np.delete(logits, label).mean()))
+
+    def prediction(self, logits: Floats, warnings: list[Notice]) -> Prediction:
+        probabilities = dict(zip(self.manifest.labels, self.probabilities(logits).tolist(), strict=True))
+        likely = [label for label, probability in probabilities.items() if probability >= 0.5]
+        return Prediction(
+            label=self.manifest.labels[logits.argmax()],
+            probabilities=probabilities,
+            labels=likely if self.manifest.multi_label else None,
+            warnings=warnings,
+        )
+
+    def warnings(self, encoded: Encoded) -> list[Notice]:
+        """What the model could not read."""
+        found = []
+        if encoded.truncated:
+            read = " and ".join(str(len(text)) for text in encoded.passage)
+            message = f"the model reads {self.manifest.window} tokens, so it saw only the first {read} characters"
+            found.append(Notice(code="truncated", message=message))
+        if encoded.unknown:
+            unknown = list(dict.fromkeys(span.text(encoded.passage).strip() for span in encoded.unknown))
+            message = f"the model has no token for {quote_some(unknown)}, and cannot tell such words apart"
+            found.append(Notice(code="unknown_words", message=message))
+        return found

@@ -1,0 +1,51 @@
+"""What an explanation will cost, in tokens through the forward graph, before any of it runs."""
+
+from whyword.errors import InvalidInput
+from whyword.evaluation import faithfulness
+from whyword.runtime.engine import LRP_COST
+from whyword.schema import ExplainRequest, Method
+from whyword.tasks.reading import Reading
+from whyword.text.words import split_sentences
+
+_FEWEST_SAMPLES = 16
+
+
+def estimate(reading: Reading, request: ExplainRequest, method: Method, words: int) -> float:
+    whole = len(reading.encoded.row.ids)
+    masks = {
+        "lrp": 0,
+        "shap": min(request.samples, words * words + 1),  # Near the masks of a balanced tree.
+        "lime": min(request.samples, 2 ** min(words, 20)),
+        "shapley": min(request.samples, 2 ** min(words, 20)),
+    }[method]
+    first = whole * (LRP_COST if method == "lrp" or reading.classifier.calibrator else 1)
+    return first + (masks + faithfulness.MOST_ROWS * request.faithfulness) * _mean_row(reading)
+
+
+def check(reading: Reading, request: ExplainRequest, timeout: float) -> None:
+    """Refuse what an idle machine cannot finish in `timeout` seconds, and name the options that it can."""
+    pace = reading.classifier.engine.seconds_per_token()
+    room, words = timeout / pace, len(reading.players)
+    cost = estimate(reading, request, request.method, words)
+    if cost <= room:
+        return
+    options = []
+    if reading.classifier.engine.has_lrp and estimate(reading, request, "lrp", words) <= room:
+        options.append("method: lrp")
+    if estimate(reading, request, request.method, len(split_sentences(reading.encoded.passage))) <= room:
+        options.append("unit: sentence")
+    # A tenth is left over, so that the offer still fits when the pace has moved a little.
+    fewer = int((0.9 * room - estimate(reading, request, request.method, 0)) / _mean_row(reading))
+    if request.method != "lrp" and fewer >= _FEWEST_SAMPLES:
+        options.append(f"samples: {fewer}")
+    fix = f"these would fit: {'; '.join(options)}" if options else "shorten the text, or allow more time"
+    raise InvalidInput(
+        f"timeout: {request.method} on these {words} words needs about {cost * pace:.3g} s, "
+        f"and the deadline is {timeout:g} s; {fix}",
+        code="too_slow",
+    )
+
+
+def _mean_row(reading: Reading) -> float:
+    """Every method keeps half of the words on average, and all control tokens."""
+    return (len(reading.encoded.spans) + reading.encoded.spans.count(None)) / 2

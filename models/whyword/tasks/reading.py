@@ -1,0 +1,108 @@
+"""One text as a model reads it: its units, which of them the model sees, and the rows run for it so far."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import compress, pairwise
+
+import numpy as np
+
+from whyword.arrays import Floats, Masks
+from whyword.attribution.lrp import token_shares
+from whyword.attribution.masked import MaskedText
+from whyword.errors import InvalidInput
+from whyword.runtime.engine import Trace
+from whyword.runtime.packing import Row
+from whyword.runtime.runner import Runner
+from whyword.schema import ExplainRequest, Notice
+from whyword.tasks.classifier import Classifier
+from whyword.text.alignment import align
+from whyword.text.masking import delete
+from whyword.text.words import Passage, Span, split_sentences, split_subwords, split_words
+
+_TOKENS_AT_ONCE = 131_072  # Bounds the memory, and the time between two looks at the deadline, of a huge budget.
+
+
+class Reading:
+    """`units` are all of the request's. `players` are those that a method can mask: not empty, and in the window."""
+
+    def __init__(self, classifier: Classifier, request: ExplainRequest) -> None:
+        self.classifier = classifier
+        self.passage: Passage = (request.text,) if request.text_pair is None else (request.text, request.text_pair)
+        self.encoded = classifier.encode(self.passage, ("text", "text_pair"))
+        self.units, notices = self._split(request)
+        self.warnings = classifier.warnings(self.encoded) + notices
+
+        read = [len(text) for text in self.encoded.passage]
+        self.in_window = np.array(
+            [unit.start < read[unit.segment] or unit.end <= read[unit.segment] for unit in self.units]
+        )
+        self.plays: Masks = self.in_window & np.array([unit.start < unit.end for unit in self.units])
+        self.players = [
+            unit._replace(end=min(unit.end, read[unit.segment])) for unit in compress(self.units, self.plays)
+        ]
+        if not self.players:
+            raise InvalidInput("text: no word lies within the model's window; shorten what stands before the first")
+        self.rows = self.tokens = 0
+        self._logits: dict[Row, Floats] = {}
+
+    @cached_property
+    def shares(self) -> Floats:
+        """[players, tokens]."""
+        return token_shares(self.encoded.passage, self.players, self.encoded.spans)
+
+    def spread(self, values: Floats) -> Floats:
+        """[..., players] to [..., units], with 0 for the other units."""
+        result = np.zeros((*values.shape[:-1], len(self.units)))
+        result[..., self.plays] = values
+        return result
+
+    def trace(self, runner: Runner, label: int | None = None) -> Trace:
+        return self.adopt(runner.traces([self.encoded.row], [label])[0])
+
+    def adopt(self, trace: Trace) -> Trace:
+        """Count a pass of the whole text through the LRP graph, which also gives its logits."""
+        self._count([self.encoded.row])
+        self._logits.setdefault(self.encoded.row, trace.logits)
+        return trace
+
+    def logits(self, runner: Runner, rows: Sequence[Row]) -> Floats:
+        """[rows, classes]. Two masks can leave the same tokens, and those run once."""
+        if new := [row for row in dict.fromkeys(rows) if row not in self._logits]:
+            self._logits.update(zip(new, runner.logits(new), strict=True))
+            self._count(new)
+        return np.array([self._logits[row] for row in rows])
+
+    def masked(self, runner: Runner, label: int, trace: Trace | None) -> MaskedText:
+        """The text for a method. `trace` explains the predicted label."""
+        passage, step = self.encoded.passage, max(1, _TOKENS_AT_ONCE // len(self.encoded.row.ids))
+
+        def probabilities(masks: Masks) -> Floats:
+            logits = []
+            for first in range(0, len(masks), step):
+                variants = [
+                    delete(passage, compress(self.players, gone)) for gone in (~masks[first : first + step]).tolist()
+                ]
+                logits.append(self.logits(runner, self.classifier.tokens.rows(variants)))
+            return self.classifier.probabilities(np.concatenate(logits))[:, label]
+
+        def relevance() -> tuple[Floats, float]:
+            own = trace if trace and trace.logits.argmax() == label else self.trace(runner, label)
+            return self.shares @ own.relevance[:, 0], self.classifier.margin(own.logits, label)
+
+        return MaskedText(
+            [player.text(passage) for player in self.players],
+            probabilities,
+            joined=[False, *((a.segment, a.end) == (b.segment, b.start) for a, b in pairwise(self.players))],
+            relevance=relevance if self.classifier.engine.has_lrp else None,
+        )
+
+    def _split(self, request: ExplainRequest) -> tuple[list[Span], list[Notice]]:
+        if request.words is not None:
+            return align(self.passage, request.words)
+        if request.unit == "subword":
+            return split_subwords(self.passage, self.classifier.tokens.offsets), []
+        return (split_words if request.unit == "word" else split_sentences)(self.passage), []
+
+    def _count(self, rows: Sequence[Row]) -> None:
+        self.rows += len(rows)
+        self.tokens += sum(len(row.ids) for row in rows)

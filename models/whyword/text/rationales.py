@@ -1,0 +1,128 @@
+"""A person's rationale onto the word list."""
+
+import bisect
+import difflib
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
+from whyword.errors import InvalidInput
+from whyword.schema import Mark, Rationale, ResolvedRationale, TextRange, quote_some
+from whyword.text.letters import Letters, canonical, spell
+from whyword.text.words import Passage, Span, split_words
+
+# In these scripts people disagree on where words end, so a mark may lie inside one of ours.
+_WITHOUT_BLANKS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
+
+
+def resolve(rationale: Rationale, passage: Passage, words: Sequence[Span], *, unit: str = "word") -> ResolvedRationale:
+    """Turn every mark into word indices, or refuse it by its place in the request."""
+    finder = _Finder(passage, words)
+    span = None
+    if rationale.span is not None:
+        marks = {mark: f"rationale.span[{place}]" for place, mark in enumerate(rationale.span)}
+        span = sorted({index for mark, field in marks.items() for index in finder.find(mark, field)})
+    if rationale.rank is None:
+        return ResolvedRationale(span=span, rank=None)
+
+    rank: list[list[int]] = []
+    ranked: set[int] = set()
+    for place, entry in enumerate(rationale.rank):
+        field = f"rationale.rank[{place}]"
+        tie = []
+        for mark in entry if isinstance(entry, list) else [entry]:
+            found = finder.find(mark, field)
+            # People rank words: one may be several subwords, and several may lie in one sentence.
+            if len(found) > 1 and unit != "subword":
+                raise _refuse(field, f"covers the words {found}; name one, or list them as a tie")
+            if ranked.intersection(found) and unit != "sentence":
+                raise _refuse(field, f"ranks word {found[0]} a second time")
+            tie += [index for index in found if index not in ranked]
+            ranked.update(found)
+        if tie:
+            rank.append(sorted(tie))
+    return ResolvedRationale(span=span, rank=rank)
+
+
+def _refuse(field: str, fault: str, code: str = "invalid_rationale") -> InvalidInput:
+    return InvalidInput(f"{field}: {fault}", code=code)
+
+
+class _Finder:
+    def __init__(self, passage: Passage, words: Sequence[Span]) -> None:
+        self._passage, self._words = passage, words
+        self._ends = [(word.segment, word.end) for word in words]
+
+    def find(self, mark: Mark, field: str) -> list[int]:
+        if isinstance(mark, int):
+            if not 0 <= mark < len(self._words):
+                raise _refuse(field, f"there is no word {mark}; the indices run from 0 to {len(self._words) - 1}")
+            return [mark]
+        span = self._range(mark, field) if isinstance(mark, TextRange) else self._text(mark, field)
+        if touched := self._touched(span):
+            return touched
+        raise _refuse(field, f"the characters {span.start} to {span.end} touch no word")
+
+    def _range(self, mark: TextRange, field: str) -> Span:
+        if mark.segment >= len(self._passage):
+            raise _refuse(field, "segment 1 needs a text_pair")
+        if not mark.start < mark.end <= (length := len(self._passage[mark.segment])):
+            raise _refuse(field, f"{mark.start} to {mark.end} is no range within the text's {length} characters")
+        return Span(mark.segment, mark.start, mark.end)
+
+    def _text(self, mark: str, field: str) -> Span:
+        places = self._occurrences(mark)
+        whole = [p for p in places if (p.segment, p.start) in self._edges and (p.segment, p.end) in self._edges]
+        if not whole and (len(mark.split()) > 1 or unicodedata.name(mark[:1] or " ", "").startswith(_WITHOUT_BLANKS)):
+            whole = places
+        if not whole:
+            whole = [place for place in places if place in self._words or len(self._touched(place)) > 1]
+        if len(whole) > 1:
+            indices = [str(touched[0]) for place in whole[:10] if (touched := self._touched(place))]
+            raise _refuse(
+                field,
+                f"{quote_some([mark])} is in the text {len(whole)} times, at positions {' and '.join(indices)}; "
+                "give the index or the character range of the one you mean",
+                "ambiguous_rationale",
+            )
+        if not whole:
+            near = difflib.get_close_matches(mark[:100], {w.text(self._passage)[:100] for w in self._words[:2000]}, 1)
+            hint = f"did you mean {near[0]!r}?" if near else "spell it as the text does, or give its index"
+            raise _refuse(field, f"{quote_some([mark])} is not a word or phrase of the text; {hint}")
+        return whole[0]
+
+    def _occurrences(self, mark: str) -> list[Span]:
+        spelled, wanted, letters = spell(mark), canonical(mark), self._letters
+        places = [
+            letters.span(first, first + len(spelled) - 1)
+            for first in (self._by_letter.get(spelled[0], []) if spelled else [])
+            if letters.spelled[first + len(spelled) - 1 : first + len(spelled)] == spelled[-1:]
+            and letters.spelled[first : first + len(spelled)] == spelled
+        ]
+        return [place for place in places if canonical(place.text(self._passage)) == wanted]
+
+    def _touched(self, span: Span) -> list[int]:
+        touched = []
+        for index in range(bisect.bisect_right(self._ends, (span.segment, span.start)), len(self._words)):
+            word = self._words[index]
+            if word.segment != span.segment or word.start >= span.end:
+                break
+            if word.start < word.end:
+                touched.append(index)
+        return touched
+
+    @cached_property
+    def _letters(self) -> Letters:
+        return Letters.of(self._passage)
+
+    @cached_property
+    def _by_letter(self) -> dict[str, list[int]]:
+        places = defaultdict(list)
+        for place, letter in enumerate(self._letters.spelled):
+            places[letter].append(place)
+        return places
+
+    @cached_property
+    def _edges(self) -> set[tuple[int, int]]:
+        return {(word.segment, edge) for word in split_words(self._passage) for edge in (word.start, word.end)}

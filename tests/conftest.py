@@ -1,0 +1,55 @@
+import os
+
+os.environ |= {"BENTOML_DO_NOT_TRACK": "true", "ORT_DISABLE_TELEMETRY": "1", "RAY_USAGE_STATS_ENABLED": "0"}
+
+import functools
+
+import pytest
+from hypothesis import settings
+
+import whyword
+
+settings.register_profile("quick", max_examples=100, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def users_cache(tmp_path_factory):
+    """Tiny models' bundles go to a scratch cache. The value is the user's own, which the embedded models keep."""
+    from whyword.runtime.cache import cache_folder
+
+    own = cache_folder()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WHYWORD_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield own
+
+
+@pytest.fixture(scope="session")
+def checkpoints(tmp_path_factory):
+    """`checkpoints(family, **options)` is the folder of a tiny model, named after its family. Do not change it."""
+    from tests import tiny
+
+    @functools.cache
+    def build(family="xlm-roberta", **options):
+        return tiny.checkpoint(tmp_path_factory.mktemp("model") / family, family, **options)
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def model(checkpoints):
+    """A tiny XLM-R with the labels negative and positive."""
+    return whyword.load(checkpoints(), device="cpu")
+
+
+@pytest.fixture(scope="session")
+def embedded(users_cache):
+    """`embedded(name)` is a shipped model. Mark a test that uses it with `embedded`."""
+
+    @functools.cache
+    def load(name="xlmr-sentiment"):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("WHYWORD_CACHE", str(users_cache))
+            return whyword.load(name, device="cpu")
+
+    return load

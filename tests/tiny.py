@@ -1,0 +1,79 @@
+"""Tiny real checkpoints with random weights, and real tokenizers trained on the spot."""
+
+import json
+
+import torch
+import transformers
+from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+
+transformers.logging.disable_progress_bar()
+
+SENTENCES = [
+    "A warm, funny, engaging film. Good start, but not a good ending!",
+    "The plot is dull and bad, and the cast looks bored. Truly great music?",
+    "En varm, sjov film. Det var ikke sjovt, en fin men lang og dårlig film.",
+    "Un film lungo e noioso che nemmeno gli attori riescono a salvare.",
+    'the parcel came today (quickly) & "whole"; x < y > z / [0123456789] - \' ` jqk',
+    "这部电影很好看，但是结尾太慢 यह फ़िल्म बहुत अच्छी है หนังเรื่องนี้ดีมาก",
+]
+FAMILIES = ["bert", "roberta", "xlm-roberta", "distilbert"]
+WINDOW = 64
+ROBERTA_CONTROLS = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+
+
+def tokenizer(family):
+    """Vocabularies are counted, not trained, where a trainer would not give the same one twice."""
+    if family == "roberta":
+        core = Tokenizer(models.BPE())
+        core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+        alphabet = pre_tokenizers.ByteLevel.alphabet()
+        trainer = trainers.BpeTrainer(
+            vocab_size=400, special_tokens=ROBERTA_CONTROLS, initial_alphabet=alphabet, show_progress=False
+        )
+        core.train_from_iterator(SENTENCES, trainer)
+        model = json.loads(core.to_str())["model"]
+        return transformers.RobertaTokenizer(vocab=model["vocab"], merges=[tuple(m) for m in model["merges"]])
+    text = " ".join(SENTENCES)
+    letters = sorted(set(text) - {" "})
+    words = sorted({word[:5] for word, _ in pre_tokenizers.BertPreTokenizer().pre_tokenize_str(text)} - {*letters})
+    if family == "xlm-roberta":
+        pieces = [(name, 0.0) for name in ROBERTA_CONTROLS] + [(letter, -9.0) for letter in ["▁", *letters]]
+        return transformers.XLMRobertaTokenizer(vocab=pieces + [(f"▁{word}", -5.0) for word in words])
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{c}" for c in letters), *words]
+    kind = transformers.DistilBertTokenizer if family == "distilbert" else transformers.BertTokenizer
+    return kind(vocab={piece: index for index, piece in enumerate(pieces)}, do_lower_case=False)
+
+
+def checkpoint(folder, family="xlm-roberta", *, labels=("negative", "positive"), head=None, window=WINDOW, **options):
+    """Save a model whose answers depend clearly on its words, and return the folder."""
+    words = tokenizer(family)
+    size = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 4, "intermediate_size": 48}
+    if family == "distilbert":
+        size = {"dim": 32, "n_layers": 3, "n_heads": 4, "hidden_dim": 48}
+    if "roberta" in family:
+        size |= {"type_vocab_size": 1, "layer_norm_eps": 1e-5}
+    config = transformers.AutoConfig.for_model(
+        family,
+        vocab_size=len(words),
+        max_position_embeddings=window + 2 * ("roberta" in family),
+        pad_token_id=words.pad_token_id,
+        id2label=dict(enumerate(labels)),
+        **size | {"initializer_range": 0.2} | options,
+    )
+    torch.manual_seed(0)
+    model = (head or transformers.AutoModelForSequenceClassification).from_config(config)
+    with torch.no_grad():  # Biases start at 0 and norms at 1, which would hide a graph that leaves them out.
+        for weight in model.parameters():
+            if weight.ndim == 1:
+                weight += torch.randn_like(weight) * config.initializer_range / 2
+    model.save_pretrained(folder)
+    words.save_pretrained(folder)
+    return folder
+
+
+def torch_logits(folder, passages):
+    """What transformers computes for each passage alone."""
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32).eval()
+    words = transformers.AutoTokenizer.from_pretrained(folder)
+    with torch.no_grad():
+        return torch.cat([model(**words(*passage, return_tensors="pt")).logits for passage in passages]).numpy()

@@ -1,0 +1,1 @@
+"""Fine-tuning and export: the only package that imports torch and transformers."""

@@ -1,0 +1,169 @@
+"""Writing a bundle, and proving it equal to the torch model that it came from."""
+
+import contextlib
+import io
+import logging
+import shutil
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import peft
+import torch
+import transformers
+from tokenizers import Tokenizer
+
+from whyword.errors import InvalidInput, UnsupportedModel
+from whyword.evaluation.calibrator import CALIBRATOR
+from whyword.files import replacing, require_empty
+from whyword.runtime import bundle, devices
+from whyword.runtime.checkpoint import Checkpoint
+from whyword.runtime.convert import convert
+from whyword.runtime.engine import Engine
+from whyword.runtime.packing import Row, pad
+from whyword.runtime.store import find_source
+from whyword.runtime.tokens import Tokens
+
+log = logging.getLogger("whyword")
+
+TOLERANCE = 1e-4
+_PROBES = [
+    ("Good",),
+    ("En varm, sjov film.",),
+    ("Un film lungo e noioso, che nemmeno gli attori riescono a salvare.",),
+    ("这部电影很好看",),
+    ("The plot is thin, but the cast is a joy to watch. " * 12,),
+    ("A man is playing a guitar.", "Nobody makes music."),
+]
+
+
+def export(model: str | Path, output: Path, *, tolerance: float = TOLERANCE) -> float:
+    """Write the bundle of a checkpoint, an adapter or an embedded model. Return the largest error of a logit.
+
+    Nothing is left at `output` if that error is above `tolerance`.
+    """
+    name, source = find_source(model)
+    if bundle.is_bundle(source):
+        raise InvalidInput(f"{source} is a bundle already")
+    require_empty(output)
+    checkpoint = Checkpoint.at(source)
+    with replacing(output) as folder:
+        folder.mkdir()
+        error = write_bundle(checkpoint, folder, name, tolerance=tolerance)
+        if (source / CALIBRATOR).is_file():
+            shutil.copyfile(source / CALIBRATOR, folder / CALIBRATOR)
+    return error
+
+
+def write_bundle(checkpoint: Checkpoint, folder: Path, name: str, *, tolerance: float = TOLERANCE) -> float:
+    """Fill `folder` with the packed graph where the architecture has one, and else with torch's own export."""
+    model, tokenizer = load_torch(checkpoint, name)
+    definition = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+    try:
+        convert(checkpoint, folder, name=name, tokenizer=definition)
+    except UnsupportedModel as error:
+        if error.code != "needs_export":
+            raise
+        log.info("%s has no packed graph, so it will run padded, and without lrp", name)
+        for stale in folder.iterdir():
+            stale.unlink()
+        _export_padded(model, tokenizer, folder, name, checkpoint.fingerprint())
+        (folder / bundle.TOKENIZER).write_text(definition.to_str(), encoding="utf-8")
+    worst = _largest_error(model, tokenizer, folder)
+    if not worst <= tolerance:
+        raise UnsupportedModel(
+            f"ONNX and torch disagree on {name}: a logit differs by {worst:.2g}, and the tolerance is {tolerance:g}",
+            code="export_mismatch",
+        )
+    return worst
+
+
+def load_torch(checkpoint: Checkpoint, name: str) -> tuple[Any, Any]:
+    """The float32 model, with its adapter merged, and its tokenizer."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
+            checkpoint.folder,
+            config=transformers.AutoConfig.from_pretrained(checkpoint.config_folder, trust_remote_code=False),
+            dtype=torch.float32,
+            attn_implementation="eager",
+            use_safetensors=True,
+            trust_remote_code=False,
+            ignore_mismatched_sizes=checkpoint.adapter is not None,
+            output_loading_info=True,
+        )
+        tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.tokenizer_folder, trust_remote_code=False)
+    except Exception as error:  # transformers has no error type of its own.
+        raise UnsupportedModel(f"transformers cannot load {name} as a sequence classifier: {error}") from error
+    missing = set(report["missing_keys"])
+    if checkpoint.adapter:
+        model = peft.PeftModel.from_pretrained(model, checkpoint.adapter).merge_and_unload()
+        weights = checkpoint.weights()
+        missing = {key for key in missing if key.removeprefix(f"{model.base_model_prefix}.") not in weights}
+    if missing or checkpoint.has_other_head():
+        raise InvalidInput(
+            f"the weights of {name} hold no classification head; fine-tune it with `whyword train`", code="missing_head"
+        )
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        raise UnsupportedModel(f"the tokenizer of {name} is Python code, and cannot be saved as a tokenizer.json")
+    return model.eval(), tokenizer
+
+
+class _Logits(torch.nn.Module):
+    def __init__(self, model: Any, names: list[str]) -> None:
+        super().__init__()
+        self.model, self.names = model, names
+
+    def forward(self, *inputs: torch.Tensor) -> Any:
+        return self.model(**dict(zip(self.names, inputs, strict=True))).logits
+
+
+def _export_padded(model: Any, tokenizer: Any, folder: Path, name: str, fingerprint: str) -> None:
+    config = model.config
+    labels, multi_label = bundle.read_labels(config.to_dict(), config.num_labels, name)
+    positions = getattr(config, "max_position_embeddings", None) or 512
+    # An embedding table with a padding index counts its positions from just after that.
+    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+    if (padding := getattr(table, "padding_idx", None)) is not None:
+        positions -= padding + 1
+    pad_id = getattr(config, "pad_token_id", None) or tokenizer.pad_token_id or 0
+    example = pad([Row((pad_id + 1,) * length, (0,) * length) for length in (7, 5, 3)], pad_id=pad_id)
+    names = [key for key in example if key != "token_type_ids" or key in tokenizer.model_input_names]
+    axes = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
+    try:
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+            logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+            torch.onnx.export(
+                _Logits(model, names).eval(),
+                tuple(torch.from_numpy(example[key]) for key in names),
+                folder / bundle.GRAPH,
+                input_names=names,
+                output_names=["logits"],
+                dynamic_shapes=(tuple(axes for _ in names),),
+                dynamo=True,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        raise UnsupportedModel(f"torch cannot export {name}: {error.__cause__ or error}") from error
+    bundle.Manifest(
+        name=name,
+        architecture=config.model_type,
+        fingerprint=fingerprint,
+        layout="padded",
+        window=min(positions, tokenizer.model_max_length),
+        labels=labels,
+        multi_label=multi_label,
+        pad_id=pad_id,
+    ).write(folder)
+
+
+def _largest_error(model: Any, tokenizer: Any, folder: Path) -> float:
+    """From text to logits: the bundle on all probes in one call, against torch on each alone."""
+    manifest = bundle.Manifest.read(folder)
+    tokens = Tokens(folder / bundle.TOKENIZER, manifest.window)
+    encoded = [tokens.encode(probe) for probe in _PROBES]
+    ours = Engine(folder, manifest, devices.CPU).logits([each.row for each in encoded])
+    with torch.inference_mode():
+        theirs = [model(**tokenizer(*each.passage, return_tensors="pt")).logits[0].numpy() for each in encoded]
+    return float(np.abs(ours - theirs).max())

@@ -1,0 +1,78 @@
+"""A seeded training loop that resumes at the step where it was interrupted."""
+
+import random
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import torch
+from tqdm.auto import tqdm
+from transformers import get_linear_schedule_with_warmup
+
+from whyword.errors import InvalidInput
+from whyword.files import replacing
+from whyword_training.recipe import Recipe
+
+_BATCHES_SORTED_TOGETHER = 50
+_SECONDS_BETWEEN_SAVES = 30.0
+
+
+def plan_batches(lengths: Sequence[int], recipe: Recipe) -> list[list[int]]:
+    """The examples of every step. A batch holds examples of like length, so that little of it is padding."""
+    generator = random.Random(recipe.seed)
+    pool_size = recipe.batch_size * _BATCHES_SORTED_TOGETHER
+    steps: list[list[int]] = []
+    for _ in range(recipe.epochs):
+        order = generator.sample(range(len(lengths)), len(lengths))
+        epoch = []
+        for start in range(0, len(order), pool_size):
+            pool = sorted(order[start : start + pool_size], key=lengths.__getitem__)
+            epoch += [pool[first : first + recipe.batch_size] for first in range(0, len(pool), recipe.batch_size)]
+        generator.shuffle(epoch)
+        steps += epoch
+    return steps
+
+
+def fit(
+    model: torch.nn.Module,
+    loss_of: Callable[[list[int]], torch.Tensor],
+    steps: Sequence[list[int]],
+    *,
+    recipe: Recipe,
+    state_file: Path,
+) -> None:
+    """Tune the model's trainable weights in place, going on from `state_file` if it is there."""
+    weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+    optimiser = torch.optim.AdamW(weights.values(), lr=recipe.learning_rate, weight_decay=0.01)
+    schedule = get_linear_schedule_with_warmup(optimiser, int(recipe.warmup * len(steps)), len(steps))
+    done = 0
+    if state_file.exists():
+        state = torch.load(state_file, map_location="cpu", weights_only=True)
+        model.load_state_dict(state["weights"], strict=False)
+        optimiser.load_state_dict(state["optimiser"])
+        schedule.load_state_dict(state["schedule"])
+        done = state["done"]
+
+    model.train(recipe.dropout)
+    next_save = time.monotonic() + _SECONDS_BETWEEN_SAVES
+    with tqdm(total=len(steps), initial=done, desc="Training", unit="step", mininterval=1) as bar:
+        for step in range(done, len(steps)):
+            # A seed per step gives a resumed run the dropout of an undisturbed one, on any device.
+            torch.manual_seed(recipe.seed * len(steps) + step)
+            loss = loss_of(steps[step])
+            if not loss.isfinite():
+                raise InvalidInput(f"the loss is {loss.item()} at step {step + 1}; lower the learning rate")
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
+            optimiser.step()
+            schedule.step()
+            optimiser.zero_grad()
+            bar.set_postfix(loss=f"{loss.item():.3f}", refresh=False)
+            bar.update()
+            if (began := time.monotonic()) >= next_save:
+                state = {"weights": weights, "optimiser": optimiser.state_dict(), "schedule": schedule.state_dict()}
+                with replacing(state_file) as partial, partial.open("wb") as file:
+                    torch.save(state | {"done": step + 1}, file)
+                # A full model's state is gigabytes: keep saving under a twentieth of the time.
+                next_save = began + max(_SECONDS_BETWEEN_SAVES, 20 * (time.monotonic() - began))
+    model.eval()

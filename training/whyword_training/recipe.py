@@ -1,0 +1,35 @@
+"""How a model is fine-tuned."""
+
+import math
+from dataclasses import dataclass
+
+from whyword.errors import InvalidInput
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """AdamW, with a rate that rises over the first `warmup` of the steps and then falls linearly to zero."""
+
+    epochs: int
+    learning_rate: float
+    batch_size: int = 16
+    warmup: float = 0.06
+    dropout: bool = True
+    lora_rank: int | None = None
+    """None tunes every weight."""
+    max_tokens: int = 256
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, above in {"epochs": 0, "learning_rate": 0, "batch_size": 0, "lora_rank": 0, "max_tokens": 4}.items():
+            if (value := getattr(self, name)) is not None and not above < value < math.inf:
+                raise InvalidInput(f"{name} must be above {above}, not {value}")
+        if not 0 <= self.seed < 2**32:
+            raise InvalidInput(f"seed must be from 0 to {2**32 - 1}, not {self.seed}")
+
+
+FULL = Recipe(epochs=3, learning_rate=3e-5)
+"""The epochs, batch size and rate of Jørgensen et al. 2022."""
+
+LORA = Recipe(epochs=1, learning_rate=6e-4, lora_rank=8, dropout=False)
+"""The recipe of the embedded models, which fits two CPU cores."""
