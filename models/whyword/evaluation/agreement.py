@@ -60,6 +60,18 @@ def measure(
     return agreement, [Notice(code="undefined_metric", message=reason) for reason in reasons]
 
 
+def by_chance(words: int, rationale: ResolvedRationale, *, rbo_p: float, top_k: int) -> Agreement:
+    """The exact mean agreement of the orders of `words` words."""
+    rbo = None
+    if rationale.rank:
+        # RBO is linear in the overlaps, and on average the first a and b items of two lists share a·b/words.
+        short, long = sorted((min(top_k, words), sum(map(len, rationale.rank))))
+        depths = np.arange(1, long + 1)
+        agreements = np.where(depths <= short, depths, short + short * (depths - short) / depths) / words
+        rbo = float((1 - rbo_p) * rbo_p ** (depths - 1.0) @ agreements + agreements[-1] * rbo_p**long)
+    return Agreement(rbo_ext=rbo, roc_auc=0.5 if 0 < len(rationale.span or []) < words else None)
+
+
 def _interval(value: float | None, drawn: list[float | None]) -> Interval | None:
     if value is None or not drawn:
         return None

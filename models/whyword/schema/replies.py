@@ -140,6 +140,13 @@ class BatchReply(Reply):
     results: list[Explanation | Failure]
 
 
+class ScoreReply(Reply):
+    rationale: ResolvedRationale
+    agreement: Agreement
+    chance: Agreement = Field(description="What scores in a random order get, on average.")
+    warnings: list[Notice] = Field(default_factory=list)
+
+
 class ModelInfo(Reply):
     name: str
     labels: list[str]

@@ -59,6 +59,8 @@ Timeout = Annotated[
     Annotated[Number, Field(gt=0)] | None,
     Field(description="The deadline in seconds. The service's own is the default and the upper limit."),
 ]
+Persistence = Annotated[Number, Field(gt=0, lt=1, description="RBO's persistence.")]
+Depth = Annotated[int, Field(strict=True, ge=1, lt=2**31, description="How many top words count."), Whole]
 ModelName = Annotated[Text | None, Field(description="One of the served models. The default is the first.")]
 
 
@@ -106,8 +108,8 @@ class ExplainRequest(Request):
     timeout: Timeout = None
     importance: Importance = Field("absolute", description="Which scores `normalised`, `rank` and agreement use.")
     rationale: Rationale | None = None
-    rbo_p: Annotated[Number, Field(gt=0, lt=1)] = Field(0.68, description="RBO's persistence.")
-    top_k: Annotated[int, Field(strict=True, ge=1, lt=2**31), Whole] = Field(5, description="How many top words count.")
+    rbo_p: Persistence = 0.68
+    top_k: Depth = 5
     tolerance: Annotated[Number, Field(gt=0)] | None = Field(
         None, description="shapley stops once no word's standard error is above this."
     )
@@ -159,3 +161,15 @@ class PredictRequest(Request):
 class BatchRequest(Request):
     items: list[Any] = Field(description="Explain requests. A wrong one fails alone.")
     timeout: Timeout = None
+
+
+class ScoreRequest(Request):
+    """A rationale to compare with scores that you already have. No model runs."""
+
+    scores: list[Number | None] = Field(
+        min_length=1, description="Each word's `score`, in order.", examples=[[0.1, 0.7]]
+    )
+    rationale: Rationale = Field(description="By word indices alone.", examples=[{"span": [1], "rank": [1]}])
+    importance: Importance = "absolute"
+    rbo_p: Persistence = 0.68
+    top_k: Depth = 5
