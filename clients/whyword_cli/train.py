@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from whyword.errors import InvalidInput
-from whyword_cli import options
+from whyword_cli import layout, options
 from whyword_training.recipe import FULL, LORA
 
 log = logging.getLogger("whyword")
@@ -30,6 +30,7 @@ def register(commands: options.Commands) -> None:
         train.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=default)
     train.add_argument("--phrases", type=int, default=0, metavar="N", help="from trees, add this many short phrases")
     options.add_device(train)
+    layout.add_flags(train, ("text", "text_pair", "label"))
     train.set_defaults(run=_train)
 
     export = commands.add_parser("export", help="write a model's bundle, and check it against torch")
@@ -44,7 +45,7 @@ def _train(args: argparse.Namespace) -> None:
 
     given = {name: value for name in (*_RECIPE_FLAGS, "lora_rank") if (value := getattr(args, name)) is not None}
     recipe = replace(LORA if args.lora or "lora_rank" in given else FULL, **given)
-    examples = read_examples(args.data, phrases=args.phrases, seed=recipe.seed)
+    examples = read_examples(args.data, phrases=args.phrases, seed=recipe.seed, layout=layout.from_flags(args))
     _require_torch()
     from whyword_training.finetune import finetune
 

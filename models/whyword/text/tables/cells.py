@@ -1,0 +1,54 @@
+"""Lists, numbers and labels, as they are written in one cell."""
+
+import ast
+import json
+import math
+import re
+import unicodedata
+import warnings
+from typing import Any
+
+from whyword.errors import InvalidInput
+from whyword.schema import quote_some
+
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def as_list(cell: str) -> list[Any]:
+    """A list in JSON, a list as Python prints one, or texts between bars: `varm|sjov`."""
+    cell = cell.strip()
+    if cell.startswith("[") and cell.endswith("]"):
+        for read in (json.loads, ast.literal_eval):
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    found = read(cell)
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                continue
+            if isinstance(found, list):
+                return found
+    return [part.strip() for part in cell.split("|") if part.strip()]
+
+
+def as_number(cell: str, field: str) -> float:
+    """A number with a decimal point or comma. One that may have a thousands separator is refused."""
+    cell = cell.strip()
+    if _GROUPED.fullmatch(cell):
+        raise InvalidInput(f"{field}: {cell!r} may have decimals or thousands; write it without a thousands separator")
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        raise InvalidInput(f"{field}: {quote_some([cell])} is not a number") from None
+
+
+def as_label(value: Any, field: str) -> str:
+    """A class's name. The numbers 1 and 1.0 name the same class as the text "1"."""
+    if isinstance(value, float) and math.isfinite(value):
+        value = int(value) if value.is_integer() else str(value)
+    if not isinstance(value, str | int) or not str(value).strip():
+        raise InvalidInput(f"{field}: {quote_some([str(value)])} is no label; give a text or a number")
+    return unicodedata.normalize("NFC", str(value).strip())
+
+
+def fold_label(label: str) -> str:
+    """Equal for two spellings of one label, such as `positive` and `Positive.`"""
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")

@@ -1,0 +1,129 @@
+"""Which column holds which field, and the rows that come of that."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from whyword.errors import InvalidInput
+from whyword.schema import quote_some
+
+HEADER_WITHIN = 50
+"""How many lines from the top the header may stand."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a file does not say about itself."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The column of each field whose column has another name."""
+    skip: Sequence[str] = ()
+    """Columns to pass over, whatever their names."""
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+class Row(NamedTuple):
+    """A row's values by field, without the empty ones. With a `fault`, they are what could be saved, if anything."""
+
+    place: str
+    fields: dict[str, Any]
+    fault: str | None = None
+
+
+class Line(NamedTuple):
+    """A row of a grid, before the header has given its cells names."""
+
+    number: int
+    cells: Sequence[str]
+    fault: str | None = None
+
+
+class ErrorCell(str):
+    """What a spreadsheet shows in place of a value, such as #N/A."""
+
+
+def unreadable(cause: str) -> InvalidInput:
+    return InvalidInput(cause, code="invalid_file")
+
+
+class Columns:
+    """Matches names to `fields`, whatever their case and whether blanks, hyphens or underscores join their words."""
+
+    def __init__(self, fields: Sequence[str], layout: Layout) -> None:
+        self._named = dict(layout.columns)
+        self._skipped = {_fold(name) for name in layout.skip}
+        chosen = {_fold(column): name for name, column in self._named.items()}
+        if len(chosen) < len(self._named):
+            raise InvalidInput("one column is named for two fields; give each its own")
+        self._fields = {_fold(name): name for name in fields if name not in self._named} | chosen
+        # With --text-column review, a column called text is one that the user has decided against.
+        self._skipped |= {_fold(name) for name in self._named} - set(chosen)
+
+    def field_of(self, column: str) -> str | None:
+        return None if self.skips(column) else self._fields.get(_fold(column))
+
+    def skips(self, column: str) -> bool:
+        return _fold(column) in self._skipped
+
+    def fit(self, cells: Sequence[str]) -> int:
+        """How much a line looks like the header: the fields that it names, or 0 without the text's."""
+        found = {self.field_of(cell) for cell in cells if len(cell) < 500} - {None}
+        return len(found) if "text" in found else 0
+
+    def header(self, top: Sequence[Line]) -> Line:
+        """The header among a grid's first lines. Titles and notes may stand above it."""
+        filled = [line for line in top if any(map(str.strip, line.cells))]
+        if not filled:
+            raise unreadable("it holds no rows")
+        header = max(filled, key=lambda line: self.fit(line.cells))
+        if not self.fit(header.cells):
+            header = max(filled, key=lambda line: sum(bool(cell.strip()) for cell in line.cells))
+        self.check(header.cells)
+        return header
+
+    def check(self, names: Sequence[str]) -> None:
+        """Refuse names that lack the text's column or one named by flag, or that hold a field twice."""
+        found = [self.field_of(name) for name in names]
+        for name in ("text", *self._named):
+            if name not in found:
+                raise unreadable(
+                    f"no column is called {self._named.get(name, name)!r}, only "
+                    f"{quote_some([name for name in names if name.strip()], 15)}; "
+                    f"name the right one with --{name.replace('_', '-')}-column, or add a header"
+                )
+        if twice := [column for column, name in zip(names, found, strict=True) if name and found.count(name) > 1]:
+            raise unreadable(f"the columns {quote_some(twice)} mean the same; rename or remove one")
+
+    def rows(self, header: Line, lines: Iterable[Line], unit: str) -> Iterator[Row]:
+        """The rows below a grid's header. `unit` is what its lines are called."""
+        names = {place: name for place, cell in enumerate(header.cells) if (name := self.field_of(cell))}
+        width = len(header.cells)
+        for number, cells, fault in lines:
+            # Files that were joined end to end repeat their header.
+            repeated = width > 1 and cells == header.cells
+            if number <= header.number or repeated or not (fault or any(map(str.strip, cells))):
+                continue
+            fields = {name: cells[place] for place, name in names.items() if cells[place:] and cells[place].strip()}
+            if any(map(str.strip, cells[width:])):
+                fault = f"it has {len(cells)} cells and the header {width}; put quotes around a cell with a separator"
+            for name, cell in fields.items():
+                if isinstance(cell, ErrorCell):
+                    fault = f"{name}: the cell holds the error {cell}; mend its formula"
+            yield Row(f"{unit} {number}", fields, fault)
+
+    def record(self, place: str, value: Any) -> Row:
+        """The row of a JSON value. A key that means no field keeps its name."""
+        if isinstance(value, str):
+            return Row(place, {"text": value})
+        if not isinstance(value, dict):
+            return Row(place, {}, 'it must be a text, or an object such as {"text": "…"}')
+        pairs = [(self.field_of(k) or k, v) for k, v in value.items() if v is not None and not self.skips(k)]
+        fields = dict(pairs)
+        return Row(place, fields, None if len(fields) == len(pairs) else "two keys mean the same; remove one")
+
+
+def _fold(name: str) -> str:
+    return re.sub(r"[\s_\ufeff-]+", "", unicodedata.normalize("NFKC", name).casefold())

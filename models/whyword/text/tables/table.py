@@ -1,0 +1,132 @@
+"""Telling a file's format, and reading its rows."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from whyword.errors import InvalidInput
+from whyword.schema import quote_some
+from whyword.text.tables import delimited, json_rows
+from whyword.text.tables.columns import Columns, Layout, Row, unreadable
+from whyword.text.tables.decoding import find_encoding, open_text, undecoded
+
+log = logging.getLogger("whyword")
+
+_FOREIGN = {
+    b"\xd0\xcf\x11\xe0": "it is an old or password-protected Office file; save it as plain xlsx or as CSV",
+    b"\x1f\x8b": "it is compressed; unpack it first",
+    b"%PDF-": "it is a PDF; save its texts as CSV or as plain lines",
+}
+_JSON_LINES = (".jsonl", ".ndjson")
+
+
+class Table:
+    """The rows of a file, streamed afresh each time that it is iterated.
+
+    `fields` are the names that the caller knows, `text` among them. A row that cannot be read has a `fault`, and the
+    rest follow. What spoils the whole file raises `InvalidInput`, here or while iterating.
+    """
+
+    def __init__(self, path: Path, fields: Sequence[str], layout: Layout | None = None) -> None:
+        self.path, self.layout = path, layout or Layout()
+        self.format = "lines"
+        """`lines`, `json`, `csv` (with any separator), `xlsx` or `parquet`."""
+        self._columns = Columns(fields, self.layout)
+        with self._reading():
+            self._rows = self._open()
+
+    @property
+    def flat(self) -> bool:
+        """Whether a cell's text may stand for a list or a number."""
+        return self.format != "json"
+
+    def __iter__(self) -> Iterator[Row]:
+        with self._reading():
+            yield from self._rows()
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except InvalidInput as error:
+            raise InvalidInput(f"{self.path}: {error.message}", code=error.code) from error
+        except UnicodeError as error:
+            raise unreadable(f"{self.path}: {error}; save it as UTF-8, or give --encoding") from error
+        except OSError as error:
+            raise unreadable(f"cannot read {self.path}: {error.strerror or error}") from error
+
+    def _open(self) -> Callable[[], Iterator[Row]]:
+        if self.path.exists() and not self.path.is_file():
+            raise unreadable("it is a folder or a pipe; name a file")
+        with self.path.open("rb") as file:
+            start = file.read(8)
+        if not start:
+            raise unreadable("it is empty")
+        for magic, cause in _FOREIGN.items():
+            if start.startswith(magic):
+                raise unreadable(cause)
+        suffix = self.path.suffix.lower()
+        if start.startswith(b"PK\x03\x04") or suffix == ".xlsx":
+            return self._open_workbook()
+        if self.layout.sheet is not None:
+            raise InvalidInput("only an xlsx workbook has sheets; leave --sheet out")
+        if start.startswith(b"PAR1\x15") or suffix == ".parquet":
+            return self._open_parquet()
+        return self._open_text(suffix, find_encoding(self.path, self.layout.encoding))
+
+    def _open_workbook(self) -> Callable[[], Iterator[Row]]:
+        from whyword.text.tables import workbook
+
+        self.format = "xlsx"
+        sheet, header = workbook.find_header(self.path, self._columns, self.layout.sheet)
+        self._mention_unused(header.cells)
+        return lambda: self._columns.rows(header, workbook.read_sheet(self.path, sheet, len(header.cells)), "row")
+
+    def _open_parquet(self) -> Callable[[], Iterator[Row]]:
+        from whyword.text.tables import parquet
+
+        self.format = "parquet"
+        names = parquet.column_names(self.path)
+        self._columns.check(names)
+        self._mention_unused(names)
+        return lambda: parquet.read_parquet(self.path, self._columns)
+
+    def _open_text(self, suffix: str, encoding: str) -> Callable[[], Iterator[Row]]:
+        with open_text(self.path, encoding) as file:
+            read = self._text_reader(file, suffix)
+
+        def rows() -> Iterator[Row]:
+            with open_text(self.path, encoding) as file:
+                yield from read(file)
+
+        return rows
+
+    def _text_reader(self, file: TextIO, suffix: str) -> Callable[[TextIO], Iterator[Row]]:
+        columns = self._columns
+        first = next((line.strip() for line in iter(lambda: file.readline(1 << 20), "") if line.strip()), "")
+        file.seek(0)
+        if suffix in (".json", *_JSON_LINES) or (first.startswith("{") and json_rows.is_value(first)):
+            self.format = "json"
+            return lambda file: json_rows.read_json(file, columns, lines_expected=suffix != ".json")
+        # Excel saves "Unicode text" as a .txt with tabs. Prose may hold "text" between commas, so those do not count.
+        if suffix not in (".csv", ".tsv", ".tab") and not self.layout.columns:
+            tabs = "\t" in first and columns.fit(first.split("\t"))
+            if not tabs and max(columns.fit(first.split(mark)) for mark in delimited.SEPARATORS) < 2:
+                return _plain_lines
+        self.format = "csv"
+        separator, header = delimited.find_header(file, columns)
+        self._mention_unused(header.cells)
+        return lambda file: columns.rows(header, delimited.split(file, separator), "line")
+
+    def _mention_unused(self, names: Sequence[str]) -> None:
+        columns = self._columns
+        if unused := [name for name in names if name.strip() and not (columns.field_of(name) or columns.skips(name))]:
+            log.info("%s: passing over the columns %s", self.path, quote_some(unused, 15))
+
+
+def _plain_lines(file: TextIO) -> Iterator[Row]:
+    for number, line in enumerate(file, 1):
+        if text := line.strip():
+            yield Row(f"line {number}", {"text": text}, undecoded(text))
