@@ -1,0 +1,163 @@
+"""The client itself. `Client` runs it on a thread."""
+
+import math
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self, Unpack
+
+from pydantic import BaseModel
+
+from whyword.errors import InvalidInput
+from whyword.schema import (
+    ExplainOptions,
+    ExplainRequest,
+    Explanation,
+    Failure,
+    Importance,
+    ModelInfo,
+    Prediction,
+    PredictRequest,
+    Rationale,
+    ScoreReply,
+    ScoreRequest,
+    parse,
+)
+from whyword_client import address
+from whyword_client.http_transport import HttpTransport
+from whyword_client.retries import retrying
+from whyword_client.transport import AGREEMENT, EXPLAIN, MODELS, PREDICT, Call, R, Transport
+from whyword_client.window import Window
+
+DEFAULT_URL = "http://127.0.0.1:3000"
+
+Item = str | Mapping[str, Any] | ExplainRequest
+
+_GRACE_SECONDS = 5.0
+"""How long after a deadline we wait for the service to say that it has passed."""
+_A_YEAR = 365 * 86_400  # gRPC's deadlines overflow some centuries on.
+
+
+class AsyncClient:
+    """A whyword service at an `http://`, `https://`, `grpc://` or `grpcs://` address. Tasks of one loop may share it.
+
+    `timeout` is the deadline in seconds of each attempt, for a call that names none; with None, the service's own
+    holds and the client waits without limit. `retries` counts the further attempts after `Overloaded` or
+    `Unavailable`. `concurrency` is the most requests that one `explain_many` has in flight. `ca` is a PEM file of the
+    authorities to trust. `api_key` and `ca` default to `WHYWORD_API_KEY` and `WHYWORD_CA`.
+    """
+
+    def __init__(
+        self,
+        url: str = DEFAULT_URL,
+        *,
+        api_key: str | None = None,
+        timeout: float | None = 60,
+        retries: int = 4,
+        concurrency: int = 8,
+        ca: str | Path | None = None,
+    ) -> None:
+        if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
+            raise InvalidInput(f"timeout: must be a number of seconds above 0, or None, not {timeout!r}")
+        for name, value, least in (("retries", retries, 0), ("concurrency", concurrency, 1)):
+            if not isinstance(value, int) or value < least:
+                raise InvalidInput(f"{name}: must be a whole number from {least}, not {value!r}")
+        found = address.resolve(url, api_key, ca)
+        self.url, self._timeout, self._retries, self._concurrency = found.url, timeout, retries, concurrency
+        self._transport = _open(found)
+        self._closed = False
+
+    async def predict(
+        self, texts: str | Iterable[str | Sequence[str]], *, model: str | None = None, timeout: float | None = None
+    ) -> list[Prediction]:
+        """One prediction a text. An item that is a list of two texts is a pair."""
+        fields = {"texts": [texts] if isinstance(texts, str) else texts, "model": model, "timeout": timeout}
+        return (await self._call(PREDICT, parse(PredictRequest, fields))).predictions
+
+    async def explain(self, text: str, **options: Unpack[ExplainOptions]) -> Explanation:
+        """Why the model gives `text` its label. The options are the fields of `ExplainRequest`."""
+        return await self._call(EXPLAIN, parse(ExplainRequest, {"text": text, **options}))
+
+    async def explain_many(
+        self, items: Iterable[Item] | AsyncIterable[Item], **options: Unpack[ExplainOptions]
+    ) -> AsyncGenerator[Explanation | Failure]:
+        """Explain texts or requests lazily and in order. A wrong one yields a `Failure`, and the rest go on.
+
+        `options` are the items' defaults. A fault of the service is raised, after the results before it.
+        """
+        window = self._window()
+        try:
+            async for item in _each(items):
+                window.add(ExplainRequest.fields(item, options))
+                while not window.room:
+                    yield await window.take()
+            while window:
+                yield await window.take()
+        finally:
+            await window.close()
+
+    async def agreement(
+        self,
+        scores: Iterable[float | None],
+        rationale: Rationale | Mapping[str, Any],
+        *,
+        importance: Importance = "absolute",
+        rbo_p: float = 0.68,
+        top_k: int = 5,
+    ) -> ScoreReply:
+        """How well each word's score agrees with a rationale, given by word indices. No model runs."""
+        fields = {"scores": scores, "rationale": rationale, "importance": importance, "rbo_p": rbo_p, "top_k": top_k}
+        return await self._call(AGREEMENT, parse(ScoreRequest, fields))
+
+    async def models(self) -> list[ModelInfo]:
+        """The served models. The first is the default."""
+        return (await self._call(MODELS, None)).models
+
+    async def close(self) -> None:
+        self._closed = True
+        await self._transport.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def __repr__(self) -> str:
+        return f"<whyword_client.AsyncClient {self.url}>"
+
+    def _window(self) -> Window:
+        return Window(lambda request: self._attempt(EXPLAIN, request), widest=self._concurrency, retries=self._retries)
+
+    async def _call(self, call: Call[R], request: BaseModel | None) -> R:
+        return await retrying(lambda: self._attempt(call, request), self._retries)
+
+    async def _attempt(self, call: Call[R], request: BaseModel | None) -> R:
+        if self._closed:
+            raise RuntimeError("this client is closed; make a new one")
+        timeout = self._timeout
+        if isinstance(request, PredictRequest | ExplainRequest):
+            timeout = request.timeout or timeout
+            request = request.model_copy(update={"timeout": timeout})
+        return await self._transport.send(call, request, timeout and min(timeout, _A_YEAR) + _GRACE_SECONDS)
+
+
+def _open(found: address.Address) -> Transport:
+    if not found.grpc:
+        return HttpTransport(found)
+    try:
+        from whyword_client.grpc_transport import GrpcTransport
+    except ModuleNotFoundError as error:
+        raise InvalidInput(
+            f"url: {found.url} needs gRPC; run pip install grpcio protobuf, or use the service's HTTP address",
+            code="missing_extra",
+        ) from error
+    return GrpcTransport(found)
+
+
+async def _each(items: Iterable[Item] | AsyncIterable[Item]) -> AsyncGenerator[Item]:
+    if isinstance(items, AsyncIterable):
+        async for item in items:
+            yield item
+    else:
+        for item in items:
+            yield item

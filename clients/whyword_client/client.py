@@ -1,0 +1,122 @@
+"""The blocking client."""
+
+import functools
+import os
+import weakref
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self, Unpack
+
+from whyword.schema import (
+    ExplainOptions,
+    ExplainRequest,
+    Explanation,
+    Failure,
+    Importance,
+    ModelInfo,
+    Prediction,
+    Rationale,
+    ScoreReply,
+)
+from whyword_client import background
+from whyword_client.async_client import DEFAULT_URL, AsyncClient, Item
+from whyword_client.window import Window
+
+
+class Client:
+    """A whyword service at an `http://`, `https://`, `grpc://` or `grpcs://` address. Threads may share it.
+
+    `timeout` is the deadline in seconds of each attempt, for a call that names none; with None, the service's own
+    holds and the client waits without limit. `retries` counts the further attempts after `Overloaded` or
+    `Unavailable`. `concurrency` is the most requests that one `explain_many` has in flight. `ca` is a PEM file of the
+    authorities to trust. `api_key` and `ca` default to `WHYWORD_API_KEY` and `WHYWORD_CA`.
+    """
+
+    def __init__(
+        self,
+        url: str = DEFAULT_URL,
+        *,
+        api_key: str | None = None,
+        timeout: float | None = 60,
+        retries: int = 4,
+        concurrency: int = 8,
+        ca: str | Path | None = None,
+    ) -> None:
+        self._open = functools.partial(
+            AsyncClient, url, api_key=api_key, timeout=timeout, retries=retries, concurrency=concurrency, ca=ca
+        )
+        self._by_process: dict[int, AsyncClient] = {}  # A forked child must not use its parent's connections.
+        self.url = self._client.url
+        weakref.finalize(self, _release, self._by_process).atexit = False
+
+    def predict(
+        self, texts: str | Iterable[str | Sequence[str]], *, model: str | None = None, timeout: float | None = None
+    ) -> list[Prediction]:
+        """One prediction a text. An item that is a list of two texts is a pair."""
+        if isinstance(texts, Iterable) and not isinstance(texts, str | bytes | Mapping):
+            texts = list(texts)  # The caller's own code, such as a database cursor, runs on the caller's thread.
+        return background.run(self._client.predict(texts, model=model, timeout=timeout))
+
+    def explain(self, text: str, **options: Unpack[ExplainOptions]) -> Explanation:
+        """Why the model gives `text` its label. The options are the fields of `ExplainRequest`."""
+        return background.run(self._client.explain(text, **options))
+
+    def explain_many(
+        self, items: Iterable[Item], **options: Unpack[ExplainOptions]
+    ) -> Generator[Explanation | Failure, None, None]:
+        """Explain texts or requests lazily and in order. A wrong one yields a `Failure`, and the rest go on.
+
+        `options` are the items' defaults. A fault of the service is raised, after the results before it.
+        """
+        window, remaining = self._client._window(), iter(items)
+        try:
+            while (more := [ExplainRequest.fields(item, options) for item in islice(remaining, window.room)]) or window:
+                yield background.run(_advance(window, more))
+        finally:
+            background.start(window.close())
+
+    def agreement(
+        self,
+        scores: Iterable[float | None],
+        rationale: Rationale | Mapping[str, Any],
+        *,
+        importance: Importance = "absolute",
+        rbo_p: float = 0.68,
+        top_k: int = 5,
+    ) -> ScoreReply:
+        """How well each word's score agrees with a rationale, given by word indices. No model runs."""
+        return background.run(
+            self._client.agreement(scores, rationale, importance=importance, rbo_p=rbo_p, top_k=top_k)
+        )
+
+    def models(self) -> list[ModelInfo]:
+        """The served models. The first is the default."""
+        return background.run(self._client.models())
+
+    def close(self) -> None:
+        background.run(self._client.close())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<whyword_client.Client {self.url}>"
+
+    @property
+    def _client(self) -> AsyncClient:
+        return self._by_process.get(os.getpid()) or self._by_process.setdefault(os.getpid(), self._open())
+
+
+async def _advance(window: Window, more: list[Any]) -> Explanation | Failure:
+    for fields in more:
+        window.add(fields)
+    return await window.take()
+
+
+def _release(by_process: dict[int, AsyncClient]) -> None:
+    if client := by_process.get(os.getpid()):
+        background.start(client.close())
