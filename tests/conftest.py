@@ -53,3 +53,12 @@ def embedded(users_cache):
             return whyword.load(name, device="cpu")
 
     return load
+
+
+@pytest.fixture(scope="session")
+def server(checkpoints):
+    """One service for all tests that need no settings of their own: `model`'s checkpoint, and then a tiny BERT."""
+    from tests.serving import serve
+
+    with serve(checkpoints(), checkpoints("bert")) as running:
+        yield running

@@ -10,6 +10,7 @@ from whyword.schema import ExplainRequest, Importance, Method, Unit
 
 if TYPE_CHECKING:
     from whyword.runtime.checkpoint import Checkpoint
+    from whyword.runtime.store import Exporter
     from whyword_client import Client
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -64,7 +65,11 @@ def open_model(args: argparse.Namespace) -> "whyword.Model | Client":
 
 def load_model(name: str, device: str) -> "whyword.Model":
     """As `whyword.load`, but an architecture outside the BERT family is exported when torch is there."""
-    return whyword.Model.load(name, device=device, exporter=export_with_torch if can_train() else None)
+    return whyword.Model.load(name, device=device, exporter=exporter())
+
+
+def exporter() -> "Exporter | None":
+    return export_with_torch if can_train() else None
 
 
 def can_train() -> bool:

@@ -31,11 +31,23 @@ class Device:
     shared_budget: int
     """The same, where other requests wait for the call to end."""
     lane_multiple: int
+    rows_ride_free: bool
+    """Whether more rows hardly lengthen a call, so that a prediction's call may carry others' too."""
 
 
-CPU = Device("cpu", "CPUExecutionProvider", half=False, budget=1024, shared_budget=96, lane_multiple=1)
+CPU = Device(
+    "cpu", "CPUExecutionProvider", half=False, budget=1024, shared_budget=96, lane_multiple=1, rows_ride_free=False
+)
 # CUDA's memory-efficient attention takes a bias only if its rows are a multiple of 8 long.
-CUDA = Device("cuda", "CUDAExecutionProvider", half=True, budget=32_768, shared_budget=16_384, lane_multiple=8)
+CUDA = Device(
+    "cuda",
+    "CUDAExecutionProvider",
+    half=True,
+    budget=32_768,
+    shared_budget=16_384,
+    lane_multiple=8,
+    rows_ride_free=True,
+)
 
 
 def choose(device: str) -> Device:

@@ -21,13 +21,13 @@ LRP_COST = 2.5
 
 @dataclass(frozen=True)
 class Trace:
-    """One row's pass through the LRP graph. `lrp_graph.build_lrp` says what the depths are."""
+    """One row's pass through the LRP graph. `lrp_graph.build_lrp` says what it holds."""
 
     logits: Floats
     relevance: Floats
-    """[tokens, depths]."""
+    """[tokens, layers]."""
     sensitivity: Floats
-    """[tokens, depths]."""
+    """[tokens, layers]."""
 
 
 class Engine:

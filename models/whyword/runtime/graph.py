@@ -18,9 +18,8 @@ _APART = -10_000.0  # Zero after a softmax, and still finite in float16 when a s
 class Packed:
     """The values that every graph over packed rows starts from."""
 
-    token_vectors: str
-    other_vectors: str
-    """Position and type, [tokens, width]."""
+    embedded: str
+    """The sum of token, position and type vectors, [tokens, width]."""
     slots: str
     places: str
     firsts: str
@@ -38,8 +37,7 @@ def packed_inputs(g: Graph) -> Packed:
     # Empty slots share an owner, so they attend to each other and no softmax is left with nothing.
     together = g.op("Equal", g.op("Unsqueeze", owners, g.ints(1, 3)), g.op("Unsqueeze", owners, g.ints(1, 2)))
     return Packed(
-        token_vectors=tokens,
-        other_vectors=others,
+        embedded=g.op("Add", tokens, others),
         slots=g.input("slots", ["lanes", "lane"]),
         places=g.input("places", ["tokens"]),
         firsts=g.input("firsts", ["rows"]),
@@ -70,8 +68,7 @@ def build_forward(g: Graph, encoder: Encoder, classes: int, *, half: bool) -> No
     packed = packed_inputs(g)
     bias, places = cast(packed.bias), packed.places
     norm = g.weight("embed_norm.weight"), g.weight("embed_norm.bias")
-    embedded = g.op("Add", packed.token_vectors, packed.other_vectors)
-    hidden = cast(g.op("LayerNormalization", embedded, *norm, epsilon=encoder.epsilon))
+    hidden = cast(g.op("LayerNormalization", packed.embedded, *norm, epsilon=encoder.epsilon))
     for layer in range(encoder.layers):
         names = [f"{layer}.{part}" for part in ("query", "key", "value")]
         lanes = [g.op("Gather", project(hidden, name), packed.slots) for name in names]

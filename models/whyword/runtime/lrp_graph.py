@@ -21,13 +21,12 @@ Backward = Callable[[str], str]
 def build_lrp(g: Graph, encoder: Encoder, classes: int, *, multi_label: bool) -> None:
     """Take the packed inputs and `labels`, [rows], where -1 stands for the predicted one.
 
-    Output `logits`, and `relevance` and `sensitivity`, both [tokens, depths]. Depth 0 is the token embeddings, and
-    depth d the input of layer d - 1. Sensitivity is the length of the gradient.
+    Output `logits`, and `relevance` and `sensitivity`, both [tokens, layers], at each layer's input. The first is
+    the embedding layer's output, whose relevance is a token's score. Sensitivity is the length of the gradient.
     """
     steps = _Steps(g, encoder)
-    embedded = g.op("Add", steps.packed.token_vectors, steps.packed.other_vectors)
-    hidden, through_embedding = steps.norm(embedded, "embed_norm")
-    tape = [(steps.packed.token_vectors, through_embedding)]
+    hidden, _ = steps.norm(steps.packed.embedded, "embed_norm")
+    tape = []
     for layer in range(encoder.layers):
         output, through_layer = steps.layer(hidden, layer)
         tape.append((hidden, through_layer))

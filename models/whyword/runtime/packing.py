@@ -23,7 +23,7 @@ class Call:
     """The rows of one model call, as they are added. The first row always fits."""
 
     def __init__(self, budget: int, *, padded: bool) -> None:
-        self._budget, self._padded = budget, padded
+        self.budget, self._padded = budget, padded
         self._longest = 0
         self.rows: list[Row] = []
         self.tokens = 0
@@ -32,7 +32,7 @@ class Call:
         """Add the row if the call then stays within its budget of tokens."""
         longest = max(self._longest, len(row.ids))
         size = longest * (len(self.rows) + 1) if self._padded else self.tokens + len(row.ids)
-        if self.rows and size > self._budget:
+        if self.rows and size > self.budget:
             return False
         self.rows.append(row)
         self.tokens += len(row.ids)

@@ -8,13 +8,16 @@ import numpy as np
 
 from whyword.arrays import Floats
 from whyword.errors import DeadlineExceeded
+from whyword.runtime.devices import Device
 from whyword.runtime.engine import Engine, Trace
 from whyword.runtime.packing import Row, split_calls
 
 T = TypeVar("T")
 
-LRP_BUDGET = 2048
-"""The most tokens in a call of the LRP graph, which keeps every layer's activations."""
+
+def lrp_budget(device: Device) -> int:
+    """The most tokens in a call of the LRP graph, which keeps every layer's activations."""
+    return device.budget // 4
 
 
 class Runner(Protocol):
@@ -40,7 +43,7 @@ class DirectRunner:
         def run(call: list[int]) -> list[Trace]:
             return self._engine.traces([rows[index] for index in call], [labels[index] for index in call])
 
-        return self._run(rows, min(self._engine.device.budget // 2, LRP_BUDGET), run)
+        return self._run(rows, lrp_budget(self._engine.device), run)
 
     def _run(self, rows: Sequence[Row], budget: int, run: Callable[[list[int]], list[T]]) -> list[T]:
         results: dict[int, T] = {}

@@ -15,7 +15,7 @@ from whyword.runtime.checkpoint import ADAPTER_CONFIG, Checkpoint, read_json
 log = logging.getLogger("whyword")
 
 EMBEDDED = Path(__file__).parent.parent / "embedded"
-_GRAPHS = 1  # Raise it when the graphs change, so that cached bundles are built again.
+_GRAPHS = 2  # Raise it when the graphs change, so that cached bundles are built again.
 _DECISIVE = ("*.safetensors", "*config.json", "tokenizer.json", "vocab.*", "merges.txt", "*.model")
 
 Exporter = Callable[[Checkpoint, Path, str], None]

@@ -71,7 +71,11 @@ class Model:
         """One prediction a text. An item that is a list of two texts is a pair."""
         request = parse(PredictRequest, {"texts": [texts] if isinstance(texts, str) else texts, "timeout": timeout})
         classifier = self._named(model)
-        return PredictJob(classifier, request).run(DirectRunner(classifier.engine, request.timeout))
+        return (
+            PredictJob(classifier, request, request.timeout)
+            .run(DirectRunner(classifier.engine, request.timeout))
+            .predictions
+        )
 
     def explain(self, text: str, **options: Unpack[ExplainOptions]) -> Explanation:
         """Why the model gives `text` its label. The options are the fields of `ExplainRequest`."""

@@ -1,0 +1,114 @@
+"""The BentoML service, which `bentoml serve` and `whyword serve` both run."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Any, cast
+
+import bentoml
+from bentoml._internal.utils.analytics.usage_stats import do_not_track
+from pydantic import BaseModel
+from starlette.requests import Request
+from starlette.responses import Response
+
+from whyword_service import grpc_server
+from whyword_service.core import Core
+from whyword_service.guard import EXCHANGE, Exchange, Guard, reply
+from whyword_service.routes import ROUTES
+from whyword_service.settings import Settings
+
+# `bentoml serve` asks this, and caches the answer, before it imports the package that turns tracking off.
+do_not_track.cache_clear()
+
+
+class GuardedService(bentoml.Service[Any]):
+    """Owns what outlives a request: the core, and the gRPC server beside BentoML's HTTP one."""
+
+    core: Core | None = None
+    _grpc: grpc_server.GrpcServer | None = None
+    _drained: asyncio.Future[None] | None = None
+
+    def to_asgi(self, is_main: bool = True) -> Any:
+        if self.core is None:
+            logging.getLogger("whyword").setLevel(logging.INFO)
+            self.core = Core(Settings.read())
+        return Guard(super().to_asgi(is_main), self.core)
+
+    async def start_grpc(self) -> None:
+        if self.core and not self._grpc:
+            self._grpc = await grpc_server.start(self.core)
+
+    def drain(self) -> asyncio.Future[None]:
+        """Take no more requests, and let those over gRPC finish. The HTTP server waits for its own."""
+        if self._drained is None:
+            self._drained = asyncio.ensure_future(self._drain())
+        return self._drained
+
+    async def _drain(self) -> None:
+        if self.core and self._grpc:
+            self.core.draining = True
+            await self._grpc.stop(self.core.settings.drain_seconds)
+
+
+def _api(path: str) -> Callable[[Callable[..., Any]], Any]:
+    """Declare a route with its strict types. The guard has checked the body, so BentoML does not read it again."""
+    route = ROUTES[path]
+
+    async def from_http_request(cls: type, request: Request, serde: object) -> Any:
+        return request.scope[EXCHANGE].request
+
+    def spec(kind: Any, **members: Any) -> Any:
+        return type(kind.__name__, (bentoml.IODescriptor, kind), {"__module__": __name__, **members})
+
+    reads = spec(route.request, from_http_request=classmethod(from_http_request))
+    return bentoml.api(route=path, input_spec=reads, output_spec=spec(route.reply))
+
+
+async def _answer(verb: Callable[[Core, Any], Awaitable[BaseModel]]) -> Response:
+    exchange: Exchange = service.context.request.scope[EXCHANGE]
+    try:
+        return reply(await verb(cast(Core, service.core), exchange.request))
+    except Exception as error:  # The guard answers it. BentoML would log it, text and all, and give its own shape.
+        exchange.error = error
+        return Response(status_code=500)
+
+
+@bentoml.service(
+    name="whyword",
+    service_class=GuardedService,
+    workers=1,  # One scheduler owns the device.
+    http={"host": "127.0.0.1"},
+    traffic={"timeout": 86_400},  # The core keeps the deadlines.
+    metrics={"enabled": False},
+    logging={"access": {"enabled": False}},
+)
+class Whyword:
+    """Predictions, word attributions, and their agreement with people's rationales."""
+
+    @bentoml.on_startup
+    async def start(self) -> None:
+        await service.start_grpc()
+
+    @bentoml.on_shutdown
+    async def stop(self) -> None:
+        await service.drain()
+        cast(Core, service.core).close()
+
+    @_api("/v1/predict")
+    async def predict(self, **fields: Any) -> Response:
+        return await _answer(Core.predict)
+
+    @_api("/v1/explain")
+    async def explain(self, **fields: Any) -> Response:
+        return await _answer(Core.explain)
+
+    @_api("/v1/explain/batch")
+    async def explain_batch(self, **fields: Any) -> Response:
+        return await _answer(Core.explain_batch)
+
+    @_api("/v1/agreement")
+    async def agreement(self, **fields: Any) -> Response:
+        return await _answer(Core.score)
+
+
+service = cast(GuardedService, Whyword)

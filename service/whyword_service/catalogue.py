@@ -1,0 +1,43 @@
+"""The served models. They are fixed at the start: no request makes the service load one."""
+
+from importlib import import_module
+
+import whyword
+from whyword.runtime.store import Exporter
+from whyword.schema import ModelList, quote_some
+from whyword.tasks.classifier import Classifier
+from whyword_service.settings import Settings
+
+
+class Catalogue:
+    def __init__(self, settings: Settings, exporter: Exporter | None = None) -> None:
+        self._models: dict[str, whyword.Model] = {}
+        self._aliases: dict[str, str] = {}
+        for given in dict.fromkeys(settings.models):
+            model = whyword.Model.load(given, device=settings.device, exporter=exporter)
+            if model.name in self._models:
+                raise whyword.InvalidInput(f"two models are named {model.name!r}; rename one's folder")
+            self._models[model.name], self._aliases[given] = model, model.name
+            if model.labels:
+                _warm_up(model)
+
+    def describe(self) -> ModelList:
+        return ModelList(models=[model.info() for model in self._models.values()])
+
+    def classifier(self, name: str | None) -> Classifier:
+        """By its name, or by what the operator gave to load it. The default is the first."""
+        if name is None:
+            return next(iter(self._models.values())).classifier
+        if model := self._models.get(name) or self._models.get(self._aliases.get(name, "")):
+            return model.classifier
+        served = quote_some(list(self._models), 20)
+        raise whyword.ModelNotFound(f"model: {quote_some([name])} is not served; use one of {served}")
+
+
+def _warm_up(model: whyword.Model) -> None:
+    """Do now what would slow the first requests: the imports, the LRP session and the measuring of the pace."""
+    for method in model.classifier.methods:
+        import_module(f"whyword.attribution.{method}")
+    if model.classifier.engine.has_lrp:
+        model.explain("Ready", method="lrp")
+    model.classifier.engine.seconds_per_token()

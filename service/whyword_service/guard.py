@@ -1,0 +1,163 @@
+"""The ASGI layer around BentoML's application. Only a checked request gets past it, and every error has one shape."""
+
+import asyncio
+import contextvars
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+from starlette.datastructures import Headers
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from whyword.errors import Error, InvalidInput, TooLarge, Unauthenticated, Unavailable
+from whyword.schema import Failure, parse
+from whyword_service.core import Core
+from whyword_service.observing import CURRENT, HUNG_UP, Seen
+from whyword_service.outlet import LINES, Outlet
+from whyword_service.pages import pages
+from whyword_service.routes import ROUTES, Route
+
+_BENTOML_PAGES = ("/livez", "/healthz", "/readyz", "/schema.json")
+_SECONDS_BETWEEN_REPORTS = 0.25
+EXCHANGE = "whyword.exchange"
+
+
+@dataclass
+class Exchange:
+    """What passes between the guard and an API method, past BentoML's own parsing and error handling."""
+
+    request: Any
+    error: Exception | None = None
+
+
+class _NoRoute(InvalidInput):
+    code, status = "route_not_found", 404
+
+
+class _WrongVerb(InvalidInput):
+    code, status = "method_not_allowed", 405
+
+
+class _HungUp(Exception):
+    pass
+
+
+def reply(content: BaseModel, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(content.model_dump_json(), status, headers, "application/json")
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, core: Core) -> None:
+        self._app, self._core, self._pages = app, core, pages(core)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+        if scope["type"] != "http":
+            return await send({"type": "websocket.close"})
+        path, headers = scope["path"], Headers(scope=scope)
+        if scope["method"] in ("GET", "HEAD") and path in self._pages:
+            return await self._pages[path]()(scope, receive, Outlet(send))
+        if scope["method"] in ("GET", "HEAD") and path in _BENTOML_PAGES and not self._core.draining:
+            return await self._app(scope, receive, send)
+
+        route, outlet = ROUTES.get(path), Outlet(send)
+        allowed = route.verb if route else "GET" if path in (*self._pages, *_BENTOML_PAGES) else None
+        try:
+            with self._core.observe(
+                protocol="http", route=path if route else "other", request_id=headers.get("x-request-id")
+            ) as seen:
+                outlet.headers["X-Request-Id"] = seen.id
+                if allowed is None:
+                    raise _NoRoute(f"there is no such route; the routes are {', '.join(ROUTES)} and /docs")
+                if scope["method"] != allowed:
+                    raise _WrongVerb(f"{path} takes {allowed}")
+                if route is None:
+                    raise Unavailable("the service is shutting down")
+                self._core.authenticate(headers.get("authorization"))
+                try:
+                    await self._answer(route, seen, scope, receive, outlet)
+                except _HungUp:
+                    seen.status = HUNG_UP
+        except Error as error:
+            await reply(Failure.of(error), error.status, _error_headers(error, allowed))(scope, receive, outlet)
+
+    async def _answer(self, route: Route, seen: Seen, scope: Scope, receive: Receive, send: Outlet) -> None:
+        if route.request is None:
+            return await reply(self._core.models())(scope, receive, send)
+        headers = Headers(scope=scope)
+        exchange = Exchange(parse(route.request, await self._read_json(headers, receive)))
+        seen.method = getattr(exchange.request, "method", "")
+        reports = route.name == "explain" and LINES in headers.get("accept", "")
+        messages: list[Message] = []
+
+        async def keep(message: Message) -> None:
+            messages.append(message)
+
+        context = contextvars.copy_context()
+        context.run(CURRENT.set, seen)
+        work = context.run(asyncio.ensure_future, self._app({**scope, EXCHANGE: exchange}, _silence, keep))
+        hang_up = asyncio.ensure_future(receive())  # With the body read, the next message is the disconnect.
+        try:
+            while not work.done():
+                pause = _SECONDS_BETWEEN_REPORTS if reports else None
+                await asyncio.wait([work, hang_up], timeout=pause, return_when=asyncio.FIRST_COMPLETED)
+                if hang_up.done():
+                    raise _HungUp
+                if seen.progress and not work.done():
+                    await send.progress(seen.progress())
+            await work
+        finally:
+            work.cancel()
+            hang_up.cancel()
+        if exchange.error:
+            raise exchange.error
+        for message in messages:
+            await send(message)
+
+    async def _read_json(self, headers: Headers, receive: Receive) -> Any:
+        settings, body = self._core.settings, bytearray()
+        too_large = TooLarge(f"the body is over the limit of {settings.max_body_bytes:,} bytes; split it")
+        if int(headers.get("content-length", 0)) > settings.max_body_bytes:
+            raise too_large
+        if headers.get("content-type", "application/json").partition(";")[0].strip().lower() != "application/json":
+            raise InvalidInput(
+                "only JSON is read; send `Content-Type: application/json`", code="unsupported_media_type"
+            )
+        try:
+            async with asyncio.timeout(settings.timeout):
+                while (message := await receive())["type"] == "http.request":
+                    body += message.get("body", b"")
+                    if len(body) > settings.max_body_bytes:
+                        raise too_large
+                    if not message.get("more_body"):
+                        return _parse_json(body)
+        except TimeoutError:
+            raise InvalidInput(f"the body did not arrive within {settings.timeout:g} s") from None
+        raise _HungUp
+
+
+def _parse_json(body: bytearray) -> Any:
+    try:
+        return json.loads(body)
+    except RecursionError:
+        raise InvalidInput("the body is nested too deeply", code="invalid_json") from None
+    except UnicodeDecodeError as error:
+        raise InvalidInput(f"the body is not UTF-8 at byte {error.start}", code="invalid_json") from None
+    except ValueError as error:
+        raise InvalidInput(f"the body is not JSON: {error}", code="invalid_json") from None
+
+
+def _error_headers(error: Error, allowed: str | None) -> dict[str, str]:
+    if isinstance(error, _WrongVerb):
+        return {"Allow": str(allowed)}
+    if isinstance(error, Unauthenticated):
+        return {"WWW-Authenticate": "Bearer"}
+    return {"Retry-After": str(getattr(error, "retry_after", 1))} if error.status in (429, 503) else {}
+
+
+async def _silence() -> Message:
+    """The inner application's `receive`: its request is parsed already, and the guard watches for the disconnect."""
+    return await asyncio.Future()

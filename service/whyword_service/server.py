@@ -1,0 +1,74 @@
+"""Running the service in this process. Unlike BentoML's supervisor, it exits when it cannot start."""
+
+import asyncio
+import logging
+import signal
+import socket
+import ssl
+
+import uvicorn
+
+from whyword.errors import InvalidInput
+from whyword.runtime.store import Exporter
+from whyword_service.app import service
+from whyword_service.core import Core
+from whyword_service.settings import Settings
+
+log = logging.getLogger("whyword.service")
+
+
+class _Server(uvicorn.Server):
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await service.start_grpc()  # Here its error reaches the caller; in the lifespan it would only be logged.
+        await super().startup(sockets)
+        for listener in sockets or []:
+            host, port = listener.getsockname()[:2]
+            log.info("Ready at http%s://%s:%d", "s" * self.config.is_ssl, f"[{host}]" if ":" in host else host, port)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        log.info("Finishing the requests in progress")
+        await asyncio.gather(service.drain(), super().shutdown(sockets))
+
+
+def serve(settings: Settings, exporter: Exporter | None = None) -> None:
+    """Serve until SIGTERM or SIGINT, and then finish the requests in progress."""
+    _check_tls(settings)
+    with _bind(settings) as listener:  # Before the models load, so that a taken port is told at once.
+        service.core = Core(settings, exporter)
+        config = uvicorn.Config(
+            service.to_asgi(),
+            log_config=None,
+            access_log=False,  # It would log URLs, which are the user's to fill.
+            server_header=False,
+            ws="none",
+            timeout_keep_alive=75,  # Above the 60 s after which load balancers drop an idle connection.
+            timeout_graceful_shutdown=int(settings.drain_seconds) + 1,
+            ssl_certfile=settings.tls_cert,
+            ssl_keyfile=settings.tls_key,
+        )
+        for stop in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises the signal again once it has drained.
+            signal.signal(stop, lambda *_: None)
+        _Server(config).run([listener])
+
+
+def _bind(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    # asyncio turns Nagle's delay off only on a socket that names its protocol.
+    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((settings.host, settings.port))
+    except OSError as error:
+        listener.close()
+        raise InvalidInput(
+            f"cannot listen on {settings.host}:{settings.port}: {error.strerror}; choose another --host or --port"
+        ) from error
+    return listener
+
+
+def _check_tls(settings: Settings) -> None:
+    if settings.tls_cert:
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.tls_cert, settings.tls_key, password="")
+        except OSError as error:
+            raise InvalidInput(f"TLS needs a PEM certificate and its key, without a passphrase: {error}") from error

@@ -1,0 +1,56 @@
+"""The service's settings. Each is read from `WHYWORD_` and its name in capitals."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+import whyword
+
+Port = Annotated[int, Field(ge=0, le=65_535)]
+Count = Annotated[int, Field(gt=0)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="WHYWORD_", env_ignore_empty=True, frozen=True)
+
+    models: Annotated[list[str], NoDecode, Field(min_length=1)] = [whyword.DEFAULT_MODEL]
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    host: str = "127.0.0.1"
+    port: Port = 3000
+    grpc_port: Port = 50051
+    api_key: SecretStr | None = None
+    tls_cert: FilePath | None = None
+    tls_key: FilePath | None = None
+    timeout: Seconds = 60
+    drain_seconds: Seconds = 60
+    queue_seconds: Seconds | None = None
+    max_requests: Count = 256
+    max_body_bytes: Count = 2_000_000
+    max_text_chars: Count = 100_000
+    max_batch_items: Count = 256
+    reply_cache_mb: Annotated[int, Field(ge=0)] = 64
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _split(cls, value: Any) -> Any:
+        names = value.split(",") if isinstance(value, str) else value
+        return [str(name) if isinstance(name, Path) else name.strip() for name in names]
+
+    @model_validator(mode="after")
+    def _tls_is_whole(self) -> Self:
+        if (self.tls_cert is None) != (self.tls_key is None):
+            raise ValueError("TLS needs both WHYWORD_TLS_CERT and WHYWORD_TLS_KEY")
+        return self
+
+    @classmethod
+    def read(cls, **given: Any) -> Self:
+        """`given` values, unless they are None, override the environment's."""
+        try:
+            return cls(**{name: value for name, value in given.items() if value is not None})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            name = "".join(f"{part} (WHYWORD_{str(part).upper()}): " for part in fault["loc"][:1])
+            raise whyword.InvalidInput(name + fault["msg"].removeprefix("Value error, ")) from None

@@ -1,0 +1,125 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
+
+import whyword
+from whyword.attribution.normalise import normalise, ranks
+from whyword.evaluation import agreement
+from whyword.schema import ResolvedRationale, ScoreRequest
+from whyword.tasks.score import score
+
+# Letters that stand together are tied. Tied values are those of Corsi and Urbano's reference code, variant a.
+RBO_CASES = [
+    ("a b c d e", "a b c d e", 1.0),
+    ("a b c", "x y z v w", 0.0),
+    ("a", "a", 1.0),
+    ("a", "b", 0.0),
+    ("a", "a b c d e", 1.0),
+    ("a", "b a c d e", 0.22604),
+    ("a", "b c d e a", 0.042763),
+    ("a b c", "a b c d e", 1.0),
+    ("a b c d e", "b a c d e", 0.68),
+    ("a b c", "b x a y c", 0.459829),
+    ("a b", "x a y z b", 0.382763),
+    ("a b c", "c a b", 0.5712),
+    ("a b c", "x y z a b", 0.11068),
+    ("ab c", "ab c", 0.84),
+    ("ac b d", "a bc d", 0.7856),
+    ("a b c", "a bx c y", 0.859384),
+    ("ab c", "b x a y c", 0.619829),
+    ("a", "ab", 0.67),
+    ("a b", "abcde", 0.415252),
+    ("a b c", "a bcxy", 0.815414),
+]
+
+
+def ranking(spelled):
+    return [list(group) if len(group) > 1 else group for group in spelled.split()]
+
+
+@pytest.mark.parametrize(("a", "b", "expected"), RBO_CASES)
+def test_rbo_has_the_reference_values_both_ways(a, b, expected):
+    assert whyword.rbo_ext(ranking(a), ranking(b), p=0.68) == pytest.approx(expected, abs=1e-6)
+    assert whyword.rbo_ext(ranking(b), ranking(a), p=0.68) == pytest.approx(expected, abs=1e-6)
+
+
+def equation_32(short, long, p):
+    def x(depth):
+        return len(set(short[:depth]) & set(long[:depth]))
+
+    s, n = len(short), len(long)
+    seen = sum(x(d) / d * p**d for d in range(1, n + 1))
+    unseen = sum(x(s) * (d - s) / (s * d) * p**d for d in range(s + 1, n + 1))
+    return (1 - p) / p * (seen + unseen) + ((x(n) - x(s)) / n + x(s) / s) * p**n
+
+
+lists = st.lists(st.integers(0, 9), min_size=1, unique=True)
+
+
+@given(lists, lists, st.floats(0.05, 0.95))
+def test_rbo_without_ties_is_webbers_equation(a, b, p):
+    assert whyword.rbo_ext(a, b, p) == pytest.approx(equation_32(*sorted((a, b), key=len), p))
+
+
+@given(st.permutations(range(7)), st.permutations(range(7)))
+def test_a_tie_scores_the_mean_of_its_orders(a, b):
+    orders = [whyword.rbo_ext([a[0], *tie, a[4]], b[:5]) for tie in itertools.permutations(a[1:4])]
+
+    assert whyword.rbo_ext([a[0], a[1:4], a[4]], b[:5]) == pytest.approx(np.mean(orders))
+
+
+@pytest.mark.parametrize(
+    ("a", "p", "cause"),
+    [([], 0.5, "at least one"), (["a", ["a"]], 0.5, "twice"), (["a"], 1, "between"), (["a"], np.nan, "between")],
+)
+def test_rbo_refuses_what_has_no_value(a, p, cause):
+    with pytest.raises(whyword.InvalidInput, match=cause):
+        whyword.rbo_ext(a, ["a"], p)
+
+
+@given(st.lists(st.tuples(st.integers(-3, 3), st.booleans()), min_size=1))
+def test_auc_is_scikit_learns(words):
+    scores, marked = map(np.array, zip(*words, strict=True))
+
+    found = agreement.roc_auc(ranks(scores / 10), np.flatnonzero(marked))
+
+    assert found == (None if len(set(marked)) == 1 else pytest.approx(roc_auc_score(marked, scores)))
+
+
+def test_close_scores_share_a_rank_and_the_next_rank_skips():
+    assert ranks(np.array([0.2, 0.5, 0.5 + 9e-7, 0.5 - 2e-6])).tolist() == [4, 1, 1, 3]
+
+
+def test_normalising_is_min_max_and_equal_scores_all_get_one():
+    assert normalise(np.array([-1.0, 0.0, 3.0])).tolist() == [0, 0.25, 1]
+    assert normalise(np.array([0.3, 0.3 + 1e-7])).tolist() == [1, 1]
+
+
+def test_a_tie_that_crosses_top_k_is_kept_whole():
+    assert agreement.top_words(ranks(np.array([0.9, 0.5, 0.5, 0.5, 0.1])), 2) == [[0], [1, 2, 3]]
+
+
+@pytest.mark.parametrize(("rank", "top_k"), [([[1]], 5), ([[0], [2, 3]], 2), ([[0, 1], [2], [3]], 3), ([[4], [0]], 9)])
+def test_chance_is_the_mean_over_every_order_of_the_words(rank, top_k):
+    rationale, options = ResolvedRationale(span=[1, 2], rank=rank), {"rbo_p": 0.68, "top_k": top_k}
+    orders = [agreement.measure(np.array(o, float), rationale, **options)[0] for o in itertools.permutations(range(5))]
+
+    chance = agreement.by_chance(5, rationale, **options)
+
+    assert chance.rbo_ext == pytest.approx(np.mean([order.rbo_ext for order in orders]))
+    assert chance.roc_auc == pytest.approx(np.mean([order.roc_auc for order in orders]))
+
+
+@pytest.mark.parametrize("importance", ["absolute", "signed"])
+def test_existing_scores_get_the_agreement_that_explain_gives(model, importance):
+    options = {"rationale": {"span": [0, 2, 90], "rank": [2, [0, 90]]}, "importance": importance}
+    explained = model.explain("good dull film " * 40, method="lrp", **options)
+
+    scored = score(ScoreRequest(scores=[word.score for word in explained.words], **options))
+
+    assert explained.words[90].score is None
+    assert (scored.agreement, scored.rationale) == (explained.agreement, explained.rationale)
