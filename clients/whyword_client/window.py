@@ -69,8 +69,6 @@ class Window:
             self._width = min(self._widest, self._width + 1 / int(self._width))
             return outcome
         self._width = max(1, self._width / 2)
-        if len(self._items) == 1 and self._retries == 0:
-            return outcome
         await asyncio.gather(pause(outcome), asyncio.wait(self._tasks()))
         return await self._attempt(flight.request, self._retries)
 
