@@ -65,7 +65,7 @@ FORMS = {
     "mark.csv": delimited().encode("utf-8-sig"),
     "utf-16.csv": delimited().encode("utf-16"),
     "utf-16-unmarked.csv": delimited().encode("utf-16-be"),
-    "unicode-text.txt": delimited(delimiter="\t").encode("utf-16"),
+    "unicode-text.txt": delimited([["Reviews"], *GRID], delimiter="\t").encode("utf-16"),
     "windows.csv": delimited(delimiter=";").encode("cp1252"),
     "old-mac.csv": delimited(lineterminator="\r"),
     "header-case.csv": delimited([["ID", " Text ", "GOLD"], *GRID[1:]]),

@@ -9,7 +9,7 @@ from typing import TextIO
 from whyword.errors import InvalidInput
 from whyword.schema import quote_some
 from whyword.text.tables import delimited, json_rows
-from whyword.text.tables.columns import Columns, Layout, Row, unreadable
+from whyword.text.tables.columns import HEADER_WITHIN, Columns, Layout, Line, Row, unreadable
 from whyword.text.tables.decoding import find_encoding, open_text, undecoded
 
 log = logging.getLogger("whyword")
@@ -19,6 +19,7 @@ _FOREIGN = {
     b"\x1f\x8b": "it is compressed; unpack it first",
     b"%PDF-": "it is a PDF; save its texts as CSV or as plain lines",
 }
+_GLANCE = 1 << 16
 _JSON_LINES = (".jsonl", ".ndjson")
 
 
@@ -81,7 +82,7 @@ class Table:
 
         self.format = "xlsx"
         sheet, header = workbook.find_header(self.path, self._columns, self.layout.sheet)
-        self._mention_unused(header.cells)
+        self._mention_header(header)
         return lambda: self._columns.rows(header, workbook.read_sheet(self.path, sheet, len(header.cells)), "row")
 
     def _open_parquet(self) -> Callable[[], Iterator[Row]]:
@@ -105,20 +106,26 @@ class Table:
 
     def _text_reader(self, file: TextIO, suffix: str) -> Callable[[TextIO], Iterator[Row]]:
         columns = self._columns
-        first = next((line.strip() for line in iter(lambda: file.readline(1 << 20), "") if line.strip()), "")
+        top = [line for _ in range(HEADER_WITHIN) if (line := file.readline(_GLANCE).strip())]
+        first = top[0] if top else ""
         file.seek(0)
         if suffix in (".json", *_JSON_LINES) or (first.startswith("{") and json_rows.is_value(first)):
             self.format = "json"
             return lambda file: json_rows.read_json(file, columns, lines_expected=suffix != ".json")
         # Excel saves "Unicode text" as a .txt with tabs. Prose may hold "text" between commas, so those do not count.
         if suffix not in (".csv", ".tsv", ".tab") and not self.layout.columns:
-            tabs = "\t" in first and columns.fit(first.split("\t"))
+            tabs = any("\t" in line and columns.fit(line.split("\t")) for line in top)
             if not tabs and max(columns.fit(first.split(mark)) for mark in delimited.SEPARATORS) < 2:
                 return _plain_lines
         self.format = "csv"
         separator, header = delimited.find_header(file, columns)
-        self._mention_unused(header.cells)
+        self._mention_header(header)
         return lambda file: columns.rows(header, delimited.split(file, separator), "line")
+
+    def _mention_header(self, header: Line) -> None:
+        if header.number > 1:
+            log.info("%s: the header is on line %d, and what stands above it is passed over", self.path, header.number)
+        self._mention_unused(header.cells)
 
     def _mention_unused(self, names: Sequence[str]) -> None:
         columns = self._columns
