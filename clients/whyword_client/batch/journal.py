@@ -1,0 +1,89 @@
+"""The output file: one writer, which only ever adds whole lines."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import filelock
+
+from whyword.errors import InvalidInput, StorageError
+
+_SYNC_SECONDS = 5
+
+
+@contextmanager
+def claim(output: Path) -> Iterator[None]:
+    """Keep other runs away from `output`. The system frees the lock of one that is killed."""
+    if output.exists() and not output.is_file():
+        raise InvalidInput(f"{output} is a folder or a device; name a file such as results.jsonl")
+    real = output.resolve()
+    lock = filelock.FileLock(real.with_name(f".{real.name}.lock"), blocking=False)
+    with _storing(output):
+        real.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise InvalidInput(
+                f"another run is writing {output}; wait for it, or name another output", code="output_in_use"
+            ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def read_lines(output: Path) -> Iterator[tuple[dict[str, Any], int]]:
+    """Each whole line, and the file's length up to its end. A last line that a kill cut short is left out."""
+    with _storing(output), output.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            if not line.endswith(b"\n"):
+                return
+            try:
+                content = json.loads(line)
+            except (ValueError, RecursionError):
+                content = None
+            if not isinstance(content, dict) or not ("error" in content or "provenance" in content):
+                raise InvalidInput(
+                    f"{output}, line {number}: it is no result; delete it and the lines below, and run again",
+                    code="invalid_file",
+                )
+            yield content, file.tell()
+
+
+class Journal:
+    """Adds lines after the first `length` bytes of `output`."""
+
+    def __init__(self, output: Path, length: int) -> None:
+        self._output, self._synced = output, time.monotonic()
+        with _storing(output):
+            self._file: BinaryIO = output.open("ab", buffering=0)
+            self._file.truncate(length)
+
+    def add(self, content: dict[str, Any]) -> None:
+        # Some readers also break lines at these three characters.
+        text = json.dumps(content, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+        for separator in "\x85\u2028\u2029":
+            text = text.replace(separator, f"\\u{ord(separator):04x}")
+        line = f"{text}\n".encode(errors="replace")
+        with _storing(self._output):
+            while line:
+                line = line[self._file.write(line) :]
+            if time.monotonic() > self._synced + _SYNC_SECONDS:
+                os.fsync(self._file.fileno())
+                self._synced = time.monotonic()
+
+    def close(self) -> None:
+        with _storing(self._output), self._file:
+            os.fsync(self._file.fileno())
+
+
+@contextmanager
+def _storing(output: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"cannot write {output}: {error.strerror or error}; mend that and run again") from error

@@ -1,0 +1,70 @@
+"""The file beside a batch's output that says which run the output belongs to."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from whyword.errors import InvalidInput
+from whyword.files import replacing
+from whyword.schema import ModelInfo
+from whyword_client.batch.items import Items
+
+
+class Record(BaseModel):
+    format: Literal[1] = 1
+    input_sha256: str
+    rows: int
+    layout: dict[str, Any]
+    options: dict[str, Any]
+    model: str
+    fingerprint: str
+    tables: list[str] = []
+    """The CSV and Parquet files that were written from the output, and so may stand beside it."""
+
+    @classmethod
+    def of(cls, items: Items, model: ModelInfo) -> "Record":
+        return cls(
+            input_sha256=items.sha256,
+            rows=len(items),
+            layout=asdict(items.layout) | {"skip": sorted(items.layout.skip)},
+            options=items.defaults.model_dump(mode="json", exclude={"text", "model"}, exclude_defaults=True),
+            model=model.name,
+            fingerprint=model.fingerprint,
+        )
+
+    @classmethod
+    def read(cls, output: Path) -> "Record":
+        path = _beside(output)
+        if not path.exists():
+            raise InvalidInput(
+                f"{output} is in the way: without {path.name} it is no batch to resume; name another output",
+                code="output_exists",
+            )
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except ValidationError:
+            raise InvalidInput(
+                f"{path} is damaged, or a newer whyword wrote it; name another output", code="invalid_file"
+            ) from None
+
+    def write(self, output: Path) -> None:
+        with replacing(_beside(output)) as partial:
+            partial.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+    def changes_since(self, earlier: "Record") -> list[str]:
+        """What would make this run's rows differ from those of `earlier`."""
+        changes = ["the input's content"] if self.input_sha256 != earlier.input_sha256 else []
+        if (self.model, self.fingerprint) != (earlier.model, earlier.fingerprint):
+            changes.append(f"the model (was {earlier.model} with fingerprint {earlier.fingerprint})")
+        for now, then in (self.options, earlier.options), (self.layout, earlier.layout):
+            for name in sorted(now | then):
+                if now.get(name) != then.get(name):
+                    was = "the default" if then.get(name) in (None, [], {}) else then[name]
+                    changes.append(f"{name} (was {was})")
+        return changes
+
+
+def _beside(output: Path) -> Path:
+    return output.with_name(f"{output.name}.run")

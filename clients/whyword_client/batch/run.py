@@ -1,0 +1,167 @@
+"""A batch from start to end: what is already done, what remains, and the results in order."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, Protocol
+
+from whyword.errors import InvalidInput
+from whyword.schema import ExplainRequest, Explanation, Failure, ModelInfo, quote_some
+from whyword.text.tables import fold_label
+from whyword_client.batch import flat
+from whyword_client.batch.items import Item, Items
+from whyword_client.batch.journal import Journal, claim, read_lines
+from whyword_client.batch.record import Record
+
+
+class Explainer(Protocol):
+    """A `whyword.Model`, a `Client` or a `Cluster`."""
+
+    def explain_many(self, items: Iterable[ExplainRequest]) -> Iterator[Explanation | Failure]: ...
+
+
+@dataclass
+class Tally:
+    """The output's lines so far. `earlier` of them are from earlier runs."""
+
+    total: int
+    done: int = 0
+    earlier: int = 0
+    failed: int = 0
+    first_error: str | None = None
+
+    def count(self, line: dict[str, Any]) -> None:
+        self.done += 1
+        if "error" in line:
+            self.failed += 1
+            self.first_error = self.first_error or line["error"]["message"]
+
+
+def run_batch(
+    items: Items,
+    output: Path,
+    explainer: Explainer,
+    model: ModelInfo,
+    *,
+    progress: Callable[[Tally], None] = lambda tally: None,
+) -> Tally:
+    """Write a line for each item to `output`, after those that an earlier run of the same batch has written.
+
+    `model` is the one that `explainer` runs. An output that ends in .csv or .parquet is written at the end, from
+    lines that are kept beside it in a .jsonl.
+    """
+    _require_fit(items.defaults, model)
+    lines = flat.lines_file(output)
+    for path in {output, lines}:
+        if path.exists() and path.samefile(items.path):
+            raise InvalidInput(f"{path} is the input, and results would be written there; name another output")
+    with claim(lines):
+        record, resuming = Record.of(items, model), lines.exists() and lines.stat().st_size > 0
+        if resuming:
+            earlier = Record.read(lines)
+            if changes := record.changes_since(earlier):
+                raise _changed(f"{lines} is from a run that differs in {', '.join(changes)}")
+            record = earlier
+        if output != lines and output.exists() and output.name not in record.tables:
+            raise InvalidInput(f"{output} is in the way; remove it, or name another output", code="output_exists")
+        if not resuming:
+            record.write(lines)
+
+        run = _Run(items, lines, model)
+        length = run.recall() if resuming else 0
+        progress(run.tally)
+        if run.tally.done < len(items):
+            run.finish(explainer, length, progress)
+        if output != lines and not output.exists():
+            record.tables = sorted({*record.tables, output.name})
+            record.write(lines)
+            flat.write(lines, output)
+    return run.tally
+
+
+class _Run:
+    def __init__(self, items: Items, output: Path, model: ModelInfo) -> None:
+        self._items, self._output = items, output
+        self._fingerprints = {model.name: model.fingerprint}
+        self._labels = model.labels
+        self.tally = Tally(len(items))
+
+    def recall(self) -> int:
+        """Count the lines of earlier runs, and return their length. Each must be its own row's."""
+        remaining, length = iter(self._items), 0
+        for line, end in read_lines(self._output):
+            item = next(remaining, None)
+            text = item.request.text if item and isinstance(item.request, ExplainRequest) else None
+            if item is None or line.get("id") != item.tags["id"] or line.get("text", text) != text:
+                raise InvalidInput(
+                    f"{self._output}, line {self.tally.done + 1}: it is not the result of that row of the input; "
+                    "delete it and the lines below, and run again",
+                    code="invalid_file",
+                )
+            self._require_same_model(line)
+            self.tally.count(line)
+            length = end
+        self.tally.earlier = self.tally.done
+        return length
+
+    def finish(self, explainer: Explainer, length: int, progress: Callable[[Tally], None]) -> None:
+        # The explainer reads ahead in a pass of its own, so that no run of bad rows has to wait in memory.
+        ahead = (item.request for item in islice(self._items, self.tally.done, None))
+        results = explainer.explain_many(request for request in ahead if isinstance(request, ExplainRequest))
+        with closing(Journal(self._output, length)) as journal:
+            for item in islice(self._items, self.tally.done, None):
+                result = item.request if isinstance(item.request, Failure) else next(results, None)
+                self._items.require_unchanged()
+                assert result is not None
+                line = self._line(item, result)
+                self._require_same_model(line)
+                journal.add(line)
+                self.tally.count(line)
+                progress(self.tally)
+        self._items.require_unchanged()
+        next(results, None)  # Lets the explainer run to its end and release what it holds.
+
+    def _line(self, item: Item, result: Explanation | Failure) -> dict[str, Any]:
+        gold = item.tags["gold"]
+        gold = [self._spelled(label) for label in gold] if isinstance(gold, list) else gold and self._spelled(gold)
+        line: dict[str, Any] = item.tags | {"gold": gold} | result.model_dump(mode="json")
+        if isinstance(result, Failure):
+            line["error"]["message"] = f"{self._items.path.name}, {item.place}: {result.error.message}"
+        return line
+
+    def _spelled(self, label: str) -> str:
+        """The model's spelling of a label, so that `Positive` is not counted as a wrong prediction."""
+        if label in self._labels:
+            return label
+        alike = [known for known in self._labels if fold_label(known) == fold_label(label)]
+        return alike[0] if len(alike) == 1 else label
+
+    def _require_same_model(self, line: dict[str, Any]) -> None:
+        """A service may come back with other weights, and a cluster's nodes may hold different ones."""
+        if provenance := line.get("provenance"):
+            name, fingerprint = provenance["model"], provenance["fingerprint"]
+            if (first := self._fingerprints.setdefault(name, fingerprint)) != fingerprint:
+                raise _changed(f"the model {name} changed during the batch, from {first} to {fingerprint}")
+
+
+def _require_fit(defaults: ExplainRequest, model: ModelInfo) -> None:
+    """An option that would fail every row is wrong use."""
+    if not model.labels:
+        raise InvalidInput(
+            f"model: {model.name} has no classification head; fine-tune it with `whyword train`", code="missing_head"
+        )
+    if defaults.label not in (None, *model.labels):
+        raise InvalidInput(
+            f"label: {model.name} has no {defaults.label!r}; its labels are {quote_some(model.labels, 30)}",
+            code="unknown_label",
+        )
+    if defaults.method not in model.methods:
+        raise InvalidInput(
+            f"method: {model.name} has no {defaults.method}; use {', '.join(model.methods)}", code="unsupported_method"
+        )
+
+
+def _changed(cause: str) -> InvalidInput:
+    return InvalidInput(f"{cause}; undo that to resume, or name another output", code="batch_changed")

@@ -1,0 +1,47 @@
+"""The time and peak memory of `whyword batch` as the rows grow tenfold. A tiny model leaves the batch's own cost."""
+
+import argparse
+import csv
+import os
+import random
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+_WORDS = ["a", "warm", "funny", "engaging", "film", "but", "the", "plot", "is", "dull", "and", "bad", "en", "sjov"]
+_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+
+
+def write_input(path: Path, rows: int) -> None:
+    draw = random.Random(0)
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["id", "text"])
+        writer.writerows([index, " ".join(draw.choices(_WORDS, k=12))] for index in range(rows))
+
+
+def measure(arguments: list[str]) -> tuple[float, float, float]:
+    """One command's seconds on the clock, its CPU seconds, and its peak resident megabytes."""
+    start = time.perf_counter()
+    process = os.posix_spawn(sys.executable, [sys.executable, "-m", "whyword_cli", "batch", *arguments], os.environ)
+    _, status, usage = os.wait4(process, 0)
+    if status:
+        raise SystemExit("whyword batch failed")
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * _RSS_UNIT / 1e6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to whyword batch.")
+    parser.add_argument("--rows", type=int, nargs="+", default=[1, 5_000, 50_000], help="one row shows the start-up")
+    args, flags = parser.parse_known_args()
+    print("| Rows | Seconds | CPU seconds | Peak memory, MB |\n|---|---|---|---|")
+    for rows in args.rows:
+        with tempfile.TemporaryDirectory() as scratch:
+            write_input(source := Path(scratch, "rows.csv"), rows)
+            seconds, cpu, memory = measure([str(source), str(Path(scratch, "results.jsonl")), *flags])
+        print(f"| {rows:,} | {seconds:.1f} | {cpu:.1f} | {memory:.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
