@@ -29,11 +29,7 @@ class GrpcTransport:
 
     def __init__(self, address: Address) -> None:
         self._url, self._metadata = address.url, tuple(address.headers.items())
-        if address.secure:
-            credentials = grpc.ssl_channel_credentials(address.ca.encode() if address.ca else None)
-            self._channel = grpc.secure_channel(address.authority, credentials, _OPTIONS)
-        else:
-            self._channel = grpc.insecure_channel(address.authority, _OPTIONS)
+        self._channel = open_channel(address)
 
     async def send(self, call: Call[R], request: BaseModel | None, patience: float | None) -> R:
         method = self._channel.unary_unary(f"/{messages.SERVICE}/{call.rpc}")
@@ -60,6 +56,13 @@ class GrpcTransport:
         if name in ("UNAVAILABLE", "CANCELLED"):  # A service that is stopped cancels its calls.
             return Unavailable(f"cannot reach {self._url}: {failed.details()}")
         return faults.refusal(number, None, f"{self._url} answered {name}: {failed.details()}")
+
+
+def open_channel(address: Address) -> grpc.Channel:
+    if not address.secure:
+        return grpc.insecure_channel(address.authority, _OPTIONS)
+    credentials = grpc.ssl_channel_credentials(address.ca.encode() if address.ca else None)
+    return grpc.secure_channel(address.authority, credentials, _OPTIONS)
 
 
 async def _finished(future: Any) -> None:

@@ -1,0 +1,184 @@
+"""HTTP and gRPC users of a running service. Run `locust --config loadtests/locust.conf` in the checkout."""
+
+import itertools
+import logging
+import random
+import ssl
+import sys
+import time
+from argparse import ArgumentParser
+from typing import Any, NoReturn
+
+import grpc
+import httpx
+from grpc.experimental import gevent as grpc_gevent
+from locust import User, events, task
+from locust.env import Environment
+from locust.runners import WorkerRunner
+from locust.stats import RequestStats
+from pydantic import BaseModel, ValidationError
+
+import whyword
+from loadtests import traffic
+from whyword.rpc import convert, messages, status
+from whyword.schema import Failure, ModelList
+from whyword_client import DEFAULT_URL
+from whyword_client.address import Address, resolve
+from whyword_client.grpc_transport import open_channel
+from whyword_client.transport import EXPLAIN, MODELS, PREDICT, Call
+
+grpc_gevent.init_gevent()  # Or a gRPC call blocks every user, and its time is added to their latencies.
+logging.getLogger("httpx").setLevel(logging.WARNING)
+
+PATIENCE = 70
+"""Seconds: the service's default deadline, and time for it to say so."""
+
+_seeds = itertools.count()
+_methods: list[str] = []
+
+
+class Refused(Exception):
+    """Its message is short and the same each time, so that locust counts such failures together."""
+
+
+class Person(User):
+    """Asks, waits for the answer and pauses. Nothing is retried, so a refusal is a failure."""
+
+    abstract = True
+    protocol: str
+
+    def on_start(self) -> None:
+        self.options: Any = self.environment.parsed_options
+        self.requests = traffic.requests(next(_seeds), _methods)
+        self.connect()
+
+    def wait_time(self) -> float:
+        return random.uniform(0, 2 * self.options.think)
+
+    @task
+    def ask(self) -> None:
+        method, request = next(self.requests)
+        began, size, failure = time.perf_counter(), 0, None
+        try:
+            size = len(self.send(PREDICT if method == "predict" else EXPLAIN, request))
+        except Refused as error:
+            failure = error
+        self.environment.events.request.fire(
+            request_type=self.protocol,
+            name=method,
+            response_time=(time.perf_counter() - began) * 1000,
+            response_length=size,
+            exception=failure,
+        )
+
+    def connect(self) -> None:
+        raise NotImplementedError
+
+    def send(self, call: Call[Any], request: BaseModel) -> bytes:
+        raise NotImplementedError
+
+
+class HttpPerson(Person):
+    protocol = "HTTP"
+
+    def connect(self) -> None:
+        self.http = _open_http(resolve(self.options.host, None, None))
+
+    def send(self, call: Call[Any], request: BaseModel) -> bytes:
+        return _fetch(self.http, call, request)
+
+    def on_stop(self) -> None:
+        self.http.close()
+
+
+class GrpcPerson(Person):
+    protocol = "gRPC"
+
+    def connect(self) -> None:
+        self.address = _grpc_address(self.options)
+        self.channel = open_channel(self.address)
+
+    def send(self, call: Call[Any], request: BaseModel) -> bytes:
+        method = self.channel.unary_unary(f"/{messages.SERVICE}/{call.rpc}")
+        try:
+            return bytes(method(convert.encode(request), PATIENCE, tuple(self.address.headers.items())))
+        except grpc.RpcError as error:
+            raise Refused(dict(error.trailing_metadata()).get(status.CODE_TRAILER, error.code().name)) from None
+
+    def on_stop(self) -> None:
+        self.channel.close()
+
+
+@events.init_command_line_parser.add_listener  # type: ignore[untyped-decorator]
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--grpc-url", default="", help="the gRPC address (default: the host of --host, port 50051)")
+    parser.add_argument("--think", type=float, default=1.0, help="a user's mean pause in seconds (default: 1)")
+    parser.add_argument("--methods", default=",".join(traffic.METHODS), help="a part of the mix, such as lrp,lime")
+    parser.set_defaults(host=DEFAULT_URL, web_host="127.0.0.1")
+
+
+@events.init.add_listener  # type: ignore[untyped-decorator]
+def prepare(environment: Environment, **_: Any) -> None:
+    """Learn the model's methods, or stop with one line if the service is not there."""
+    options: Any = environment.parsed_options
+    try:
+        with _open_http(resolve(options.host, None, None)) as http:
+            served = ModelList.model_validate_json(_fetch(http, MODELS, None)).models[0].methods
+        _grpc_address(options)
+    except (whyword.Error, Refused, ValidationError) as error:
+        cause = "it is no whyword service" if isinstance(error, ValidationError) else error
+        _stop(f"cannot use {options.host}: {cause}. Start `whyword serve`, or give --host")
+    wanted, known = options.methods.split(","), ["predict", *served]
+    _methods[:] = [method for method in wanted if method in known]
+    if not _methods or not set(wanted) <= set(traffic.METHODS):
+        _stop(f"--methods: choose among {', '.join(known)}")
+    if not isinstance(environment.runner, WorkerRunner):
+        events.quit.add_listener(lambda **_: print(table(environment.stats)))  # type: ignore[no-untyped-call]
+
+
+def table(stats: RequestStats) -> str:
+    """In Markdown, as the docs have it."""
+    order = list(traffic.METHODS)
+    entries = sorted(stats.entries.values(), key=lambda entry: (order.index(entry.name), entry.method))
+    lines = [
+        "| Method | Protocol | Requests | Failed | p50 ms | p95 ms | p99 ms | Requests/s |",
+        "|---|---" + "|--:" * 6 + "|",
+    ]
+    for entry in [*entries, stats.total]:
+        names = ("all", "all") if entry is stats.total else (entry.name, entry.method)
+        latencies = [f"{entry.get_response_time_percentile(share):,.0f}" for share in (0.5, 0.95, 0.99)]
+        cells = [*names, entry.num_requests, entry.num_failures, *latencies, f"{entry.total_rps:.2f}"]
+        lines.append(f"| {' | '.join(map(str, cells))} |")
+    return "\n".join(lines)
+
+
+def _stop(message: str) -> NoReturn:
+    print(message, file=sys.stderr)
+    sys.exit(2)
+
+
+def _grpc_address(options: Any) -> Address:
+    http = httpx.URL(options.host)
+    beside = http.copy_with(scheme=http.scheme.replace("http", "grpc"), port=50051, path="/")
+    return resolve(options.grpc_url or str(beside), None, None)
+
+
+def _open_http(address: Address) -> httpx.Client:
+    return httpx.Client(
+        base_url=address.url,
+        headers={"content-type": "application/json", **address.headers},
+        verify=ssl.create_default_context(cadata=address.ca) if address.ca else True,
+        timeout=PATIENCE,
+    )
+
+
+def _fetch(http: httpx.Client, call: Call[Any], request: BaseModel | None) -> bytes:
+    try:
+        reply = http.post(call.route, content=request.model_dump_json()) if request else http.get(call.route)
+        if reply.is_success:
+            return reply.content
+        raise Refused(Failure.model_validate_json(reply.content).error.code)
+    except httpx.RequestError as error:
+        raise Refused(str(error) or type(error).__name__) from None
+    except ValidationError:
+        raise Refused(f"status {reply.status_code}") from None
