@@ -1,6 +1,10 @@
-"""The rationale corpus of Jørgensen, Caccavale, Igel and Søgaard 2022, for the benchmarks."""
+"""The rationale corpus of Jørgensen, Caccavale, Igel and Søgaard 2022, for the benchmarks.
+
+Run as a program, it prints the corpus as rows for `whyword batch` and `whyword calibrate`.
+"""
 
 import argparse
+import json
 import re
 import sys
 from dataclasses import dataclass
@@ -81,3 +85,8 @@ def of_length(sentences: list[Sentence], fewest: int, most: int) -> list[Sentenc
 
 def _numbers(cell: str) -> list[int]:
     return [int(number) for number in re.findall(r"\((\d+)\)(?:\||$)", cell.strip())]
+
+
+if __name__ == "__main__":
+    for each in read(arguments(__doc__).parse_args().data):
+        print(json.dumps({"id": each.id, "language": each.language, "gold": each.gold, **each.request}))

@@ -33,7 +33,10 @@ def sentences(every: list[corpus.Sentence]) -> tuple[list[corpus.Sentence], list
 
 def masked_text(model: whyword.Model, text: str) -> MaskedText:
     """For the predicted label."""
-    reading, runner = Reading(model.classifier, whyword.ExplainRequest(text=text)), DirectRunner(model.classifier.engine)
+    reading, runner = (
+        Reading(model.classifier, whyword.ExplainRequest(text=text)),
+        DirectRunner(model.classifier.engine),
+    )
     return reading.masked(runner, int(reading.logits(runner, [reading.encoded.row]).argmax()), None)
 
 

@@ -1,5 +1,6 @@
 import dataclasses
 import os
+import platform
 import subprocess
 import sys
 
@@ -50,6 +51,16 @@ def test_the_gpus_graph_and_call_shapes_stay_close_to_float32(checkpoints, famil
     assert 0 < np.abs(softmax(found, axis=1) - softmax(exact, axis=1)).max() < 0.02
 
 
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="other processors have other kernels")
+def test_a_row_gets_the_same_bits_in_any_call(model):
+    rows, engine = rows_of(model), model.classifier.engine
+    shuffled = np.random.default_rng(0).integers(len(rows), size=60)
+
+    alone = np.array([engine.logits([row])[0] for row in rows])
+
+    assert (engine.logits([rows[index] for index in shuffled]) == alone[shuffled]).all()
+
+
 class Fused(OpRun):
     op_domain = "com.microsoft"
 
@@ -98,7 +109,7 @@ rows_of_any_length = st.lists(st.integers(1, 70), min_size=1, max_size=40).map(
 )
 
 
-@given(rows_of_any_length, st.sampled_from([1, 8]))
+@given(rows_of_any_length, st.sampled_from([8, 16]))
 def test_packing_keeps_each_row_whole_in_one_lane_and_pads_no_token(rows, multiple):
     packed = pack(rows, multiple=multiple)
 

@@ -98,7 +98,7 @@ def test_the_only_word_that_matters_ranks_first_and_no_mask_runs_twice(method):
 def test_limes_standard_errors_are_its_spread_over_seeds():
     pull = np.random.default_rng(0).normal(size=15) * 2
     runs = [
-        lime(MaskedText(["w"] * 15, lambda masks: 1 / (1 + np.exp(-masks @ pull))), samples=300, seed=seed)
+        lime(MaskedText(["w"] * 15, lambda masks: 1 / (1 + np.exp(masks @ pull))), samples=300, seed=seed)
         for seed in range(40)
     ]
 

@@ -8,10 +8,10 @@ import sys
 from collections.abc import Sequence
 
 import whyword
-from whyword_cli import batch, explain, serve, train
+from whyword_cli import batch, calibrate, explain, serve, train
 from whyword_cli.terminal import printable
 
-_GROUPS = (explain, batch, serve, train)
+_GROUPS = (explain, batch, serve, train, calibrate)
 _WRONG_USE = (
     whyword.InvalidInput,
     whyword.ModelNotFound,

@@ -86,7 +86,8 @@ class Guard:
 
     async def _answer(self, route: Route, seen: Seen, scope: Scope, receive: Receive, send: Outlet) -> None:
         if route.request is None:
-            return await reply(self._core.models())(scope, receive, send)
+            await reply(self._core.models())(scope, receive, send)
+            return
         headers = Headers(scope=scope)
         exchange = Exchange(parse(route.request, await self._read_json(headers, receive)))
         seen.method = getattr(exchange.request, "method", "")

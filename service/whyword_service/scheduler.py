@@ -79,7 +79,7 @@ class Scheduler:
             factor = URGENT_FACTOR if urgent else LONG_FACTOR
             ahead = [claim for claim in claims if claim.urgent or not urgent]
             late = max(shortfall([*claims, new], factor), sum(c.work for c in [*ahead, new]) - self._max_seconds)
-            # Waiting would not help a request that is late all by itself, so with nothing ahead it runs at its own risk.
+            # Waiting cannot help a request that is late by itself, so with nothing ahead it runs at its own risk.
             if not ahead and (shortfall([new], factor) > 0 or new.work > self._max_seconds):
                 ticket.guarded = False
                 late = shortfall([*claims, ticket.claim(now)], factor)

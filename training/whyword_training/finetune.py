@@ -21,7 +21,6 @@ from whyword_training.recipe import Recipe
 
 log = logging.getLogger("whyword")
 
-RECORD = "training.json"
 _STATE = "training-state.pt"
 _LORA_TARGETS = ("query", "value", "intermediate.dense", "q_lin", "v_lin", "lin1")
 
@@ -135,15 +134,15 @@ def _has_module(model: Any, name: str) -> bool:
 
 def _is_finished(output: Path, record: dict[str, Any]) -> bool:
     """Refuse an output folder that holds anything but this same run."""
-    if not (output / RECORD).exists():
+    if not (output / hub.TRAINING).exists():
         require_empty(output)
         return False
-    earlier = json.loads((output / RECORD).read_text(encoding="utf-8"))
+    earlier = json.loads((output / hub.TRAINING).read_text(encoding="utf-8"))
     if changed := [key for key in record if earlier.get(key) != record[key]]:
         raise InvalidInput(f"{output} holds a run that differs in {', '.join(changed)}; name a new folder")
     return bool(earlier["finished"])
 
 
 def _write_record(output: Path, record: dict[str, Any]) -> None:
-    with replacing(output / RECORD) as partial:
+    with replacing(output / hub.TRAINING) as partial:
         partial.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")

@@ -15,6 +15,7 @@ from whyword_training.recipe import Recipe
 
 _BATCHES_SORTED_TOGETHER = 50
 _SECONDS_BETWEEN_SAVES = 30.0
+_WORK_PER_SAVE = 20  # A full model's state is gigabytes, so its saves lie further apart.
 
 
 def plan_batches(lengths: Sequence[int], recipe: Recipe) -> list[list[int]]:
@@ -73,6 +74,5 @@ def fit(
                 state = {"weights": weights, "optimiser": optimiser.state_dict(), "schedule": schedule.state_dict()}
                 with replacing(state_file) as partial, partial.open("wb") as file:
                     torch.save(state | {"done": step + 1}, file)
-                # A full model's state is gigabytes: keep saving under a twentieth of the time.
-                next_save = began + max(_SECONDS_BETWEEN_SAVES, 20 * (time.monotonic() - began))
+                next_save = began + max(_SECONDS_BETWEEN_SAVES, _WORK_PER_SAVE * (time.monotonic() - began))
     model.eval()

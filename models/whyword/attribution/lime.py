@@ -4,7 +4,7 @@ import numpy as np
 from lime.lime_text import LimeTextExplainer
 
 from whyword.arrays import Floats, Masks
-from whyword.attribution.masked import Attribution, MaskedText
+from whyword.attribution.masked import Attribution, MaskedText, too_few_samples
 from whyword.schema import Notice
 
 _RESAMPLES = 200
@@ -58,7 +58,4 @@ def _doubts(words: int, samples: int) -> tuple[Notice, ...]:
     if words == 1:
         message = "lime gives the empty text almost no weight, so it understates a lone word; use shap or shapley"
         return (Notice(code="understated_scores", message=message),)
-    if samples < 2 * words:
-        message = f"{samples} samples are too few to tell {words} words apart; raise samples, or use lrp or sentences"
-        return (Notice(code="few_samples", message=message),)
-    return ()
+    return too_few_samples(words, samples)

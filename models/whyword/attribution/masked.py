@@ -54,3 +54,9 @@ class Attribution:
     """Scores as they might be under that uncertainty, [draws, words]."""
     stopped: Stop | None = None
     warnings: tuple[Notice, ...] = ()
+
+
+def too_few_samples(words: int, samples: int) -> tuple[Notice, ...]:
+    """The warning of a sampling method whose budget cannot tell the words apart, if that is so."""
+    message = f"{samples} samples are too few to tell {words} words apart; raise samples, or use lrp or sentences"
+    return (Notice(code="few_samples", message=message),) if samples < 2 * words else ()

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from whyword.errors import UnsupportedModel
+from whyword.runtime.checkpoint import read_json
 
 FORMAT = 1
 MANIFEST = "whyword.json"
@@ -36,8 +37,6 @@ class Manifest(BaseModel):
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
-        from whyword.runtime.checkpoint import read_json
-
         content = read_json(folder / MANIFEST)
         if content.get("format") != FORMAT:
             raise UnsupportedModel(
@@ -59,8 +58,10 @@ def read_labels(config: dict[str, Any], classes: int, name: str) -> tuple[tuple[
     """The labels of a head with `classes` outputs, and whether each has its own sigmoid, as transformers decides."""
     if config.get("problem_type") == "regression":
         raise UnsupportedModel(f"{name} is a regression model, and has no classes to explain")
-    names = {int(index): str(label) for index, label in (config.get("id2label") or {}).items()}
-    labels = tuple(names.get(index, f"LABEL_{index}") for index in range(classes))
-    if len(set(labels)) < classes or (classes and len(names) not in (0, classes)):
+    indices = [str(index) for index in range(classes)]
+    names = config.get("id2label") or {index: f"LABEL_{index}" for index in indices}
+    names = {str(index): str(label) for index, label in names.items()} if isinstance(names, dict) else {}
+    labels = tuple(names.get(index, "") for index in indices)
+    if classes and (set(names) != set(indices) or len(set(labels)) < classes):
         raise UnsupportedModel(f"id2label of {name} must give its {classes} outputs one distinct name each: {names}")
     return labels, classes == 1 or config.get("problem_type") == "multi_label_classification"

@@ -35,8 +35,10 @@ class Device:
     """Whether more rows hardly lengthen a call, so that a prediction's call may carry others' too."""
 
 
+# With rows on the boundaries of the vector registers, a softmax sums them in one order wherever they lie. A row then
+# gets the same bits in any call, so a method that chooses its next rows by the last ones chooses alike under load.
 CPU = Device(
-    "cpu", "CPUExecutionProvider", half=False, budget=1024, shared_budget=96, lane_multiple=1, rows_ride_free=False
+    "cpu", "CPUExecutionProvider", half=False, budget=1024, shared_budget=96, lane_multiple=16, rows_ride_free=False
 )
 # CUDA's memory-efficient attention takes a bias only if its rows are a multiple of 8 long.
 CUDA = Device(

@@ -75,19 +75,23 @@ class Encoder:
             raise _needs_export(name, f"uses the activation {activation!r}")
         if config.get("is_decoder") or (config.get("position_embedding_type") or "absolute") != "absolute":
             raise _needs_export(name, "has causal attention or relative positions")
-        first = config.get("pad_token_id", 1) + 1 if family.positions_follow_padding else 0
-        try:
-            return cls(
-                family=family,
-                layers=config.get("n_layers") or config["num_hidden_layers"],
-                heads=config.get("n_heads") or config["num_attention_heads"],
-                width=config.get("dim") or config["hidden_size"],
-                epsilon=config.get("layer_norm_eps", 1e-12),
-                first_position=first,
-                window=config["max_position_embeddings"] - first,
-            )
-        except KeyError as error:
-            raise UnsupportedModel(f"the config.json of {name} lacks {error}") from error
+
+        def whole(*keys: str, least: int = 1, default: int | None = None) -> int:
+            value = next((config[key] for key in keys if config.get(key) is not None), default)
+            if not isinstance(value, int) or value < least:
+                raise UnsupportedModel(f"{keys[0]} in the config.json of {name} must be a whole number, not {value!r}")
+            return value
+
+        first = whole("pad_token_id", least=0, default=1) + 1 if family.positions_follow_padding else 0
+        return cls(
+            family=family,
+            layers=whole("num_hidden_layers", "n_layers"),
+            heads=whole("num_attention_heads", "n_heads"),
+            width=whole("hidden_size", "dim"),
+            epsilon=config.get("layer_norm_eps", 1e-12),
+            first_position=first,
+            window=whole("max_position_embeddings") - first,
+        )
 
     def classes(self, weights: Weights) -> int:
         """How many outputs the classification head has: 0 if the weights hold none."""
@@ -98,7 +102,10 @@ class Encoder:
     def tensors(self, weights: Weights) -> Iterator[tuple[str, Tensor]]:
         """Every weight under the graph's name for it. Matrices are [inputs, outputs]."""
         yield "tokens", weights["embeddings.word_embeddings.weight"]
-        yield "positions", weights["embeddings.position_embeddings.weight"][self.first_position :]
+        positions = weights["embeddings.position_embeddings.weight"][self.first_position :]
+        if positions.shape != (self.window, self.width) or self.width % self.heads:
+            raise UnsupportedModel("the window, width or heads in config.json do not fit the checkpoint's weights")
+        yield "positions", positions
         types = "embeddings.token_type_embeddings.weight"
         table = weights[types] if types in weights else np.zeros((1, self.width), np.float32)
         # A tokenizer may mark the second text of a pair although its model knows one type.

@@ -1,13 +1,14 @@
 """Finding a checkpoint's files, in a folder or on the Hugging Face hub."""
 
 import errno
-import logging
 from dataclasses import dataclass
 from pathlib import Path
 
 from whyword.errors import ModelNotFound, StorageError, UnsupportedModel
+from whyword.runtime.cache import cache_folder
 
-log = logging.getLogger("whyword")
+TRAINING = "training.json"
+"""What `whyword train` writes first, to say which run a folder holds."""
 
 # Data only: no pickle and no code is ever fetched.
 _FILES = [
@@ -40,6 +41,8 @@ def fetch(name: str, revision: str | None = None) -> Source:
     """Resolve a folder, a hub id or `id@revision`. A complete earlier download is used without the network."""
     if Path(name).expanduser().is_dir():
         folder = Path(name).expanduser().resolve()
+        if (folder / TRAINING).is_file() and not any(folder.glob("*.safetensors")):
+            raise UnsupportedModel(f"{name} is still being trained; run its `whyword train` command again to finish")
         return Source(str(folder), None, _with_safetensors(folder, name))
     name, _, pinned = name.partition("@")
     folder = _snapshot(name, pinned or revision)
@@ -57,8 +60,6 @@ def _with_safetensors(folder: Path, name: str) -> Path:
 
 def _snapshot(name: str, revision: str | None) -> Path:
     from huggingface_hub import errors, snapshot_download
-
-    from whyword.runtime.cache import cache_folder
 
     unknown = f"no model {name!r}: it is not xlmr-sentiment, mbert-sentiment, a folder or a hub id that you may read"
     # The hub's cache cannot tell an interrupted download from a whole one, so a note of ours says where that is.

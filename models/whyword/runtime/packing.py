@@ -54,7 +54,7 @@ def split_calls(rows: Sequence[Row], budget: int, *, padded: bool) -> Iterator[l
 
 
 def pack(rows: Sequence[Row], *, multiple: int = 1) -> dict[str, Ints]:
-    """The inputs of the packed graph. Lanes are a `multiple` of tokens long.
+    """The inputs of the packed graph. Within a lane, a row starts at a `multiple` of slots, which must divide `LANE`.
 
     `slots` is the token in each slot of each lane, `owners` its row (-1 for an empty slot), `places` the slot of
     each token, and `firsts` the first token of each row.
@@ -62,14 +62,15 @@ def pack(rows: Sequence[Row], *, multiple: int = 1) -> dict[str, Ints]:
     lengths = np.array([len(row.ids) for row in rows], np.int64)
     firsts = np.cumsum(lengths) - lengths
     total = int(lengths.sum())
-    lane = -(-max(int(lengths.max()), min(total, LANE)) // multiple) * multiple
+    widths = -(-lengths // multiple) * multiple
+    lane = max(int(widths.max()), min(int(widths.sum()), LANE))
 
     starts, slot = [], 0
-    for length in lengths.tolist():
-        if slot % lane + length > lane:
+    for width in widths.tolist():
+        if slot % lane + width > lane:
             slot += -slot % lane
         starts.append(slot)
-        slot += length
+        slot += width
     positions = np.arange(total, dtype=np.int64) - np.repeat(firsts, lengths)
     places = np.repeat(np.array(starts, np.int64), lengths) + positions
     slots = np.zeros(slot + -slot % lane, np.int64)

@@ -9,7 +9,6 @@ from whyword.attribution.masked import Attribution, MaskedText
 from whyword.attribution.normalise import normalise, ranks
 from whyword.errors import InvalidInput
 from whyword.evaluation import agreement, faithfulness
-from whyword.evaluation.features import word_features
 from whyword.runtime.engine import Trace
 from whyword.runtime.runner import Runner
 from whyword.schema import ExplainRequest, Explanation, Faithfulness, Provenance, Settings, Word, quote_some
@@ -111,8 +110,7 @@ class ExplainJob:
         by_player = {"score": found.scores} | ({} if found.errors is None else {"error": found.errors})
         if self._calibrator:
             own = trace if self._calibrator.method == "lrp" else None
-            words = [player.text(reading.passage) for player in reading.players]
-            by_player |= self._calibrator.apply(word_features(words, found.scores, own, reading.shares))
+            by_player |= self._calibrator.apply(reading.features(found.scores, own))
         columns = {name: reading.spread(values)[seen].tolist() for name, values in by_player.items()}
         columns |= {"normalised": normalise(importance[seen]).tolist(), "rank": ranks(importance[seen]).tolist()}
         scored = (dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))

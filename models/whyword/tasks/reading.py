@@ -10,6 +10,7 @@ from whyword.arrays import Floats, Masks
 from whyword.attribution.lrp import token_shares
 from whyword.attribution.masked import MaskedText
 from whyword.errors import InvalidInput
+from whyword.evaluation.features import word_features
 from whyword.runtime.engine import Trace
 from whyword.runtime.packing import Row
 from whyword.runtime.runner import Runner
@@ -49,6 +50,10 @@ class Reading:
     def shares(self) -> Floats:
         """[players, tokens]."""
         return token_shares(self.encoded.passage, self.players, self.encoded.spans)
+
+    def features(self, scores: Floats, trace: Trace | None) -> Floats:
+        """What a calibrator sees, [players, features]."""
+        return word_features([player.text(self.passage) for player in self.players], scores, trace, self.shares)
 
     def spread(self, values: Floats) -> Floats:
         """[..., players] to [..., units], with 0 for the other units."""

@@ -1,0 +1,71 @@
+"""A pool of masks, and the linear map from their values to Shapley values."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from whyword.arrays import Floats, Masks
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Masks in complementary pairs, equally many of each size (Musco and Witter 2025). The first is the empty one.
+
+    With every mask in the pool the map is exact. Otherwise it is KernelSHAP's weighted regression.
+    """
+
+    masks: Masks
+    """[masks, words]. Rows 2i and 2i + 1 are complements."""
+    operator: Floats
+    """[words, masks]. `operator @ values` are the Shapley values."""
+    unsampled: Floats
+    """[masks]. The share of the masks of this size that the pool leaves out."""
+
+    @classmethod
+    def draw(cls, words: int, size: int, random: np.random.Generator) -> "Pool":
+        """At most `size` masks, all distinct."""
+        halves, left = [np.zeros((1, words), bool)], size // 2 - 1
+        for present in sorted(range(1, words // 2 + 1), key=lambda present: _pairs(words, present)):
+            count = min(_pairs(words, present), left // (words // 2 + 1 - len(halves)))
+            halves.append(_distinct(words, present, count, random))
+            left -= count
+        half = np.concatenate(halves)
+        masks = np.stack([half, ~half], axis=1).reshape(-1, words)
+
+        sizes = masks.sum(axis=1)
+        counts = np.bincount(sizes, minlength=words + 1)
+        centred = masks - sizes[:, None] / words  # Zero for the empty mask and the full one.
+        weighted = centred / (counts[sizes] * np.maximum(sizes * (words - sizes), 1))[:, None]
+        operator = np.linalg.pinv(centred.T @ weighted, rcond=1e-9, hermitian=True) @ weighted.T
+        # The regression sees only what is left when the whole effect is shared evenly, so the scores add up to it.
+        even = 1 / words - operator @ (sizes / words)
+        operator[:, 0], operator[:, 1] = -operator.sum(axis=1) - even, even
+        unsampled = np.array([1 - int(count) / math.comb(words, present) for present, count in enumerate(counts)])
+        return cls(masks, operator, unsampled[sizes])
+
+    def sampling_noise(self, values: Floats, draws: int, random: np.random.Generator) -> Floats:
+        """How the scores of these values would move with another pool, [draws, words]."""
+        residuals = values - values[0] - self.masks @ (self.operator @ values)
+        effects = self.operator * residuals * np.sqrt(self.unsampled)
+        return random.standard_normal((draws, len(values) // 2)) @ (effects[:, ::2] + effects[:, 1::2]).T
+
+
+def _pairs(words: int, present: int) -> int:
+    return math.comb(words, present) // (2 if 2 * present == words else 1)
+
+
+def _distinct(words: int, present: int, count: int, random: np.random.Generator) -> Masks:
+    """`count` masks of `present` words. No two are equal or each other's complement."""
+    if (pairs := _pairs(words, present)) <= 4 * count:
+        # The combinations that hold word 0 come first, and at half of the words they are one of each pair.
+        every = np.array(list(itertools.islice(itertools.combinations(range(words), present), pairs)))
+        masks = np.zeros((count, words), bool)
+        np.put_along_axis(masks, every[random.permutation(pairs)[:count]], True, axis=1)
+        return masks
+    found: dict[bytes, Masks] = {}
+    while len(found) < count:
+        masks = random.permuted(np.tile(np.arange(words) < present, (count - len(found), 1)), axis=1)
+        found |= {(mask ^ mask[0]).tobytes(): mask for mask in masks}
+    return np.array(list(found.values()), bool).reshape(count, words)

@@ -1,0 +1,98 @@
+"""A Gaussian process that guesses the model's logit for the masks that it has not run.
+
+Its kernel is a line plus a product over words, in which each word has a scale of its own: toggling a weak word
+changes little. Its noise may grow or shrink with the mask's size, since a model is erratic on fragments.
+"""
+
+import numpy as np
+from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
+from scipy.optimize import minimize
+
+from whyword.arrays import Floats
+
+_SCALE_SPREAD = 0.7  # How far the log of a word's scale may be expected to stray from its first guess.
+_STEPS = 10
+_FEATURES = 1024
+
+
+class Surrogate:
+    """Fitted to `logits`, [rows], of `masks`, [rows, words] as 0 and 1. `earlier` gives its fit a head start."""
+
+    def __init__(self, masks: Floats, logits: Floats, earlier: "Surrogate | None" = None) -> None:
+        self._masks, self._mean = masks, logits.mean()
+        self._targets = logits - self._mean
+        words, variance = masks.shape[1], np.log(logits.var() + 1e-12)
+
+        centred = masks - masks.mean(axis=0)
+        effects = np.abs(np.linalg.solve(centred.T @ centred + np.eye(words), centred.T @ self._targets))
+        guess = effects / (effects.max() + 1e-12) + 0.1
+        self._guess = np.log(guess / guess.sum() * 1.5)
+        start = earlier._parameters if earlier else np.r_[self._guess, variance, variance - 1, variance - 5, 0]
+        bounds = [*[(-9, 2)] * words, *[(variance - 6, variance + 6)] * 2, (variance - 10, variance), (-6, 6)]
+        fit = minimize(self._loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": _STEPS})
+        self._set(fit.x)
+
+    def predict(self, masks: Floats) -> tuple[Floats, Floats]:
+        """The mean and the deviation of the logit, each [masks]."""
+        between = self._product(masks) + self._line(masks)
+        explained = solve_triangular(self._factor, between.T, lower=True, check_finite=False)
+        variance = self._amplitude + 2 * self._slope + self._noise(masks) - np.einsum("ij,ij->j", explained, explained)
+        return self._mean + between @ self._solve(self._targets), np.sqrt(variance.clip(0))
+
+    def deviations(self, masks: Floats, draws: int, random: np.random.Generator) -> Floats:
+        """Joint draws of the logit less its mean, [masks, draws], by pathwise conditioning (Wilson et al. 2020).
+
+        The product kernel is the mean of parities over random sets of words, which makes draws of its prior cheap.
+        """
+        both, words = np.r_[self._masks, masks], masks.shape[1]
+        sets = random.random((words, _FEATURES)) < (1 - np.exp(-self._scales[:, None])) / 2
+        odd = (both.astype(np.float32) @ sets.astype(np.float32)).astype(np.int16) & 1
+        prior = (1 - 2 * odd).astype(np.float32) @ random.standard_normal((_FEATURES, draws), np.float32)
+        prior = prior * np.sqrt(self._amplitude / _FEATURES)
+        line = np.c_[(2 * both - 1) / np.sqrt(words), np.ones(len(both))]
+        prior += np.sqrt(self._slope) * line @ random.standard_normal((words + 1, draws))
+        prior += np.sqrt(self._noise(both))[:, None] * random.standard_normal(prior.shape)
+        seen, unseen = np.split(prior, [len(self._masks)])
+        return unseen - (self._product(masks) + self._line(masks)) @ self._solve(seen)
+
+    def _set(self, parameters: Floats) -> tuple[Floats, Floats, Floats]:
+        self._parameters, self._scales = parameters, np.exp(parameters[:-4])
+        self._amplitude, self._slope, self._noise_level = np.exp(parameters[-4:-1])
+        product, line, noise = self._product(self._masks), self._line(self._masks), self._noise(self._masks)
+        self._factor = cholesky(product + line + np.diag(noise), lower=True, check_finite=False)
+        return product, line, noise
+
+    def _loss(self, parameters: Floats) -> tuple[float, Floats]:
+        """The negative log of the marginal likelihood and the scales' prior, and its gradient."""
+        product, line, noise = self._set(parameters)
+        masks, weights = self._masks, self._solve(self._targets)
+        lower, _ = lapack.dpotri(self._factor, lower=True)
+        slack = lower + np.tril(lower, -1).T - np.outer(weights, weights)
+        through_product, through_noise = slack * product, np.diag(slack) * noise
+        strays = parameters[:-4] - self._guess
+        strays = (strays - strays.mean()) / _SCALE_SPREAD
+        gradient = np.r_[
+            strays / _SCALE_SPREAD - self._scales * (through_product @ (1 - masks) * masks).sum(axis=0),
+            np.array(
+                [through_product.sum(), np.vdot(slack, line), through_noise.sum(), through_noise @ _fullness(masks)]
+            )
+            / 2,
+        ]
+        return (self._targets @ weights + strays @ strays) / 2 + np.log(np.diag(self._factor)).sum(), gradient
+
+    def _product(self, masks: Floats) -> Floats:
+        distances = (masks * self._scales) @ (1 - 2 * self._masks).T + self._masks @ self._scales
+        return np.exp(np.log(self._amplitude) - distances, dtype=np.float64)
+
+    def _line(self, masks: Floats) -> Floats:
+        return np.asarray((2 * masks - 1) * (self._slope / masks.shape[1]) @ (2 * self._masks - 1).T + self._slope)
+
+    def _noise(self, masks: Floats) -> Floats:
+        return np.asarray(self._noise_level * np.exp(self._parameters[-1] * _fullness(masks)))
+
+    def _solve(self, values: Floats) -> Floats:
+        return np.asarray(cho_solve((self._factor, True), values, check_finite=False))
+
+
+def _fullness(masks: Floats) -> Floats:
+    return masks.mean(axis=1) - 0.5
