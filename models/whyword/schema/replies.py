@@ -1,11 +1,16 @@
 """What callers get back. These types pass over fields that they do not know, so old programs read new replies."""
 
-from typing import Any, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from whyword.errors import Error
 from whyword.schema.requests import Importance, Method, Unit
+
+if TYPE_CHECKING:
+    import pandas
+    import shap
 
 RESULT_FORMAT = 1
 
@@ -134,6 +139,33 @@ class Explanation(Reply):
     settings: Settings
     warnings: list[Notice] = Field(default_factory=list)
     provenance: Provenance
+
+    def _repr_html_(self) -> str:
+        from whyword.views.card import card
+        from whyword.views.document import embedded
+
+        return embedded(card(self))
+
+    def save_html(self, path: str | Path) -> None:
+        """Write what a notebook shows as a page that needs no other file."""
+        from whyword.files import replacing
+        from whyword.views.card import card
+        from whyword.views.document import document
+
+        with replacing(Path(path)) as partial:
+            partial.write_bytes(document(card(self), title=f"whyword: {self.text[:60]}").encode())
+
+    def to_dataframe(self) -> "pandas.DataFrame":
+        """A row for each word. With a rationale, the columns `marked` and `ranked` hold it."""
+        from whyword.views.frame import frame
+
+        return frame(self)
+
+    def to_shap(self) -> "shap.Explanation":
+        """The words that the model read, for `shap.plots.text`, `bar` and `waterfall`."""
+        from whyword.views.shap_values import shap_values
+
+        return shap_values(self)
 
 
 class BatchReply(Reply):
