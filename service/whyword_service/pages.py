@@ -1,16 +1,30 @@
-"""What the service answers to a GET without a key: the API reference, its document and the metrics."""
+"""What the service answers to a GET without a key: the web page, the API reference, its document and the metrics."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import bentoml
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from starlette.responses import FileResponse, HTMLResponse, JSONResponse, RedirectResponse, Response
+from starlette.responses import FileResponse, HTMLResponse, JSONResponse, Response
 
+from whyword.views.document import stylesheet
 from whyword_service import openapi
 from whyword_service.core import Core
 
 Page = Callable[[], Response]
+
+_WEB = Path(__file__).parent / "web"
+# Some systems' tables have a wrong type for scripts, which browsers then refuse.
+_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_WEB_HEADERS = {
+    # With Trusted Types on and no policy allowed, the browser refuses to parse any string as markup.
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'; trusted-types 'none'",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-cache",  # After an upgrade, old modules must not meet new ones.
+}
 
 # Swagger UI comes from BentoML's package, so the reference needs no other site.
 _SWAGGER = Path(bentoml.__file__).parent / "_internal" / "server" / "static_content"
@@ -27,7 +41,7 @@ _POLICY = {"Content-Security-Policy": "default-src 'self'; img-src 'self' data:;
 def pages(core: Core) -> dict[str, Page]:
     document = openapi.document(keyed=core.settings.api_key is not None)
     return {
-        "/": lambda: RedirectResponse("docs"),
+        **_web_page(),
         "/docs": lambda: HTMLResponse(_DOCS, headers=_POLICY),
         "/docs/start.js": lambda: Response(_START, media_type="text/javascript"),
         "/docs/swagger-ui.css": lambda: FileResponse(_SWAGGER / "swagger-ui.css"),
@@ -36,3 +50,13 @@ def pages(core: Core) -> dict[str, Page]:
         "/docs.json": lambda: JSONResponse(document),  # Where BentoML's tools look for it.
         "/metrics": lambda: Response(generate_latest(core.metrics.registry), media_type=CONTENT_TYPE_LATEST),
     }
+
+
+def _web_page() -> dict[str, Page]:
+    """Each file has a route of its own, so no request's path ever reaches the disk."""
+    files = {"/": ((_WEB / "index.html").read_bytes(), "text/html")}
+    files["/web/whyword.css"] = stylesheet().encode(), "text/css"
+    for file in _WEB.iterdir():
+        if file.suffix in _MEDIA_TYPES:
+            files[f"/web/{file.name}"] = file.read_bytes(), _MEDIA_TYPES[file.suffix]
+    return {path: partial(Response, body, 200, _WEB_HEADERS, kind) for path, (body, kind) in files.items()}

@@ -1,0 +1,40 @@
+// The prediction for a text without its struck words.
+
+import { call } from "./api.js";
+import { element, note } from "./dom.js";
+import { percent, verdict } from "./figures.js";
+import { follow } from "./following.js";
+import { marksOf } from "./marks.js";
+
+export function withoutStruck(explanation, signal) {
+  const { text, text_pair, words, label, prediction, provenance } = explanation;
+  const marks = marksOf(explanation);
+
+  return follow(element("div", { class: "without", role: "status" }), marks, ["struck"], signal, async (signal) => {
+    if (!marks.struck.length) return null;
+    const struck = marks.struck.map((index) => words[index]);
+    const left = [text, text_pair]
+      .filter(Boolean)
+      .map((source, segment) => remove(source, struck.filter((word) => word.segment === segment)));
+    if (left.some((rest) => !rest.trim())) return "No word is left for the model to read.";
+    const request = { texts: [text_pair ? left : left[0]], model: provenance.model };
+    const [now] = (await call("v1/predict", request, { signal })).predictions;
+    const [before, after] = [prediction, now].map(({ probabilities }) => percent(probabilities[label]));
+    const what = struck.length > 1 ? `${struck.length} words` : ["“", element("bdi", {}, struck[0].text), "”"];
+    const change = now.label === label && !now.labels
+      ? note(`It was ${before}.`)
+      : note(element("bdi", {}, label), ` goes from ${before} to ${after}.`);
+    return [element("span", {}, "Without ", what), verdict(now, 0), change];
+  });
+}
+
+/** As the explainers delete words: the blanks around a gap become one, or none at an end of the text. */
+function remove(source, words) {
+  const points = [...source];
+  const kept = [0, ...words.map(({ end }) => end)].map((from, gap) => points.slice(from, words[gap]?.start).join(""));
+  return kept.reduce((before, after, gap) => {
+    const [head, tail] = [before.trimEnd(), after.trimStart()];
+    const apart = head && (head !== before || tail !== after) && (tail || gap < words.length);
+    return head + (apart ? " " : "") + tail;
+  });
+}
