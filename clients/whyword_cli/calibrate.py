@@ -42,7 +42,7 @@ def _calibrate(args: argparse.Namespace) -> None:
 
     from whyword.evaluation import calibration
     from whyword.evaluation.calibrator import CALIBRATOR
-    from whyword.runtime.store import EMBEDDED
+    from whyword.runtime.store import embedded_names
     from whyword.tasks import calibrate
     from whyword_client.batch import Items
 
@@ -63,7 +63,7 @@ def _calibrate(args: argparse.Namespace) -> None:
     _show(calibration.measure(samples, seed=args.seed), method)
     if not args.dry_run:
         # The package and the hub's cache are not ours to write in, so their models' cached bundles take it.
-        users_own = Path(args.model).expanduser().is_dir() and model.located.source != EMBEDDED / args.model
+        users_own = Path(args.model).expanduser().is_dir() and args.model not in embedded_names()
         folder = args.output or (model.located.source if users_own else model.located.bundle)
         calibrator.write(folder)
         log.info("Wrote %s. It predicts what people mark, and is not the model's reason", folder / CALIBRATOR)

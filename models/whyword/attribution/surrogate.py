@@ -12,7 +12,7 @@ from whyword.arrays import Floats
 
 _SCALE_SPREAD = 0.7  # How far the log of a word's scale may be expected to stray from its first guess.
 _STEPS = 10
-_FEATURES = 1024
+_FEATURES, _SET_SIZE = 1024, 3
 
 
 class Surrogate:
@@ -45,10 +45,14 @@ class Surrogate:
         The product kernel is the mean of parities over random sets of words, which makes draws of its prior cheap.
         """
         both, words = np.r_[self._masks, masks], masks.shape[1]
-        sets = random.random((words, _FEATURES)) < (1 - np.exp(-self._scales[:, None])) / 2
+        # The rows leave the most doubt about large sets, which are rare, so those are drawn more and weighed less.
+        odds = np.tanh(self._scales / 2)
+        boost = max(1, _SET_SIZE / odds.sum())
+        sets = random.random((words, _FEATURES)) < 1 - 1 / (1 + boost * odds[:, None])
+        shares = np.prod((1 + boost * odds) / (1 + odds)) * boost ** -sets.sum(axis=0, dtype=float) / _FEATURES
+        weights = np.sqrt(self._amplitude * shares)[:, None] * random.standard_normal((_FEATURES, draws))
         odd = (both.astype(np.float32) @ sets.astype(np.float32)).astype(np.int16) & 1
-        prior = (1 - 2 * odd).astype(np.float32) @ random.standard_normal((_FEATURES, draws), np.float32)
-        prior = prior * np.sqrt(self._amplitude / _FEATURES)
+        prior = ((1 - 2 * odd).astype(np.float32) @ weights.astype(np.float32)).astype(float)
         line = np.c_[(2 * both - 1) / np.sqrt(words), np.ones(len(both))]
         prior += np.sqrt(self._slope) * line @ random.standard_normal((words + 1, draws))
         prior += np.sqrt(self._noise(both))[:, None] * random.standard_normal(prior.shape)

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# The tests run on the CPU. Pin another torch with `make test TORCH=torch==…`.
+TORCH ?= torch==2.13.0
+
+export BENTOML_DO_NOT_TRACK := true
+export ORT_DISABLE_TELEMETRY := 1
+export RAY_USAGE_STATS_ENABLED := 0
+
+.PHONY: run test lint
+
+run: $(VENV)/.installed  ## Install, and serve on http://127.0.0.1:3000. ARGS go to `whyword serve`.
+	$(BIN)/whyword serve $(ARGS)
+
+test: $(VENV)/.installed-dev  ## Install everything, and run the tests. ARGS go to pytest.
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "whyword needs Python 3.11 or later; set PYTHON")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --editable .
+	touch $@
+
+$(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install "$(TORCH)" --editable ".[train,ray,load,dev]"
+	touch $@ $(VENV)/.installed

@@ -1,0 +1,178 @@
+"""The service's own figures: start, memory, cost, sharing, priority and overload. Run it on an idle machine.
+
+It starts `whyword serve` on loopback, with the reply cache off, and stops it again.
+"""
+
+import asyncio
+import itertools
+import os
+import random
+import socket
+import statistics
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import aiohttp
+import httpx
+import numpy as np
+import psutil
+
+import whyword
+from loadtests import corpus
+from loadtests.timing import seconds
+
+
+class Bench:
+    def __init__(
+        self, http: aiohttp.ClientSession, server: psutil.Process, model: whyword.Model, texts: list[str]
+    ) -> None:
+        self.http, self.server, self.model, self.texts = http, server, model, texts
+
+    async def post(self, route: str, **body: Any) -> tuple[int, float]:
+        began = time.perf_counter()
+        async with self.http.post(f"/v1/{route}", json=body) as reply:
+            await reply.read()
+        return reply.status, time.perf_counter() - began
+
+    async def predict(self, text: str) -> float:
+        status, spent = await self.post("predict", texts=[text])
+        assert status == 200, status
+        return spent
+
+    async def metric(self, name: str) -> float:
+        async with self.http.get("/metrics") as reply:
+            return sum(float(line.split()[-1]) for line in (await reply.text()).splitlines() if line.startswith(name))
+
+    def resident(self) -> float:
+        return float(self.server.memory_info().rss / 1e9)
+
+    async def cost(self) -> None:
+        pairs = [(await self.predict(text), seconds(partial(self.model.predict, [text]))) for text in self.texts]
+        over = statistics.median(served - direct for served, direct in pairs)
+        served = statistics.median(served for served, _ in pairs)
+        print(f"A prediction over HTTP: {1e3 * served:.1f} ms, {1e3 * over:.1f} ms over the library")
+
+    async def sharing(self) -> None:
+        ratios, calls = [], await self.metric("whyword_batch_requests_count")
+        for _ in range(3):
+            library, waiting, began = (
+                seconds(partial(self.model.predict, self.texts)),
+                iter(self.texts),
+                time.perf_counter(),
+            )
+
+            async def client(waiting: Iterator[str] = waiting) -> None:
+                for text in waiting:
+                    await self.predict(text)
+
+            await asyncio.gather(*(client() for _ in range(16)))
+            ratios.append(library / (time.perf_counter() - began))
+        shared = 3 * len(self.texts) / (await self.metric("whyword_batch_requests_count") - calls)
+        print(f"16 clients: {statistics.median(ratios):.1%} of the library's throughput, {shared:.1f} requests a call")
+
+    async def priority(self) -> None:
+        async def latencies() -> list[float]:
+            found = []
+            for text in self.texts[:100]:
+                await asyncio.sleep(random.uniform(0.02, 0.2))
+                found.append(await self.predict(text))
+            return found
+
+        async def explain_for_ever(first: int) -> None:
+            for text in itertools.cycle(self.texts[first::4]):
+                assert (await self.post("explain", text=text, method="lime"))[0] == 200
+
+        idle = statistics.median(await latencies())
+        load = [asyncio.ensure_future(explain_for_ever(first)) for first in range(4)]
+        await asyncio.sleep(1)
+        busy = np.quantile(await latencies(), 0.95)
+        assert not any(task.done() for task in load)
+        print(f"Beside four limes: p95 {1e3 * busy:.0f} ms, {busy / idle:.1f}× the idle median, {1e3 * idle:.0f} ms")
+
+        for task in load:
+            task.cancel()
+        began = time.perf_counter()
+        while await asyncio.to_thread(self.server.cpu_percent, 0.1) > 15:
+            pass
+        print(f"After they hang up, the CPU is idle within {time.perf_counter() - began:.1f} s")
+
+    async def overload(self) -> None:
+        """Ten times the capacity for two minutes: nine predictions to one lrp, and a lime for every hundred."""
+        mix: list[tuple[str, dict[str, str]]] = (
+            [("predict", {})] * 90 + [("explain", {"method": "lrp"})] * 9 + [("explain", {"method": "lime"})]
+        )
+
+        def send(kind: tuple[str, dict[str, str]], text: str) -> Any:
+            return self.post(kind[0], **kind[1], **({"text": text} if kind[1] else {"texts": [text]}))
+
+        began = time.perf_counter()
+        await asyncio.gather(*map(send, mix, self.texts))
+        rate = 10 * len(mix) / (time.perf_counter() - began)
+        sent, memory, began = [], [], time.perf_counter()
+        for turn in range(int(120 * rate)):
+            await asyncio.sleep(max(0, began + turn / rate - time.perf_counter()))
+            sent.append(asyncio.ensure_future(send(random.choice(mix), random.choice(self.texts))))
+            if turn % int(20 * rate) == 0:
+                memory.append(self.resident())
+        replies = await asyncio.gather(*sent)
+        drained = time.perf_counter() - began - 120
+        refusals = [spent for status, spent in replies if status == 429]
+        print(f"{rate:.0f} requests a second for two minutes: {dict(Counter(status for status, _ in replies))}")
+        print(f"Refusals: p99 {1e3 * np.quantile(refusals, 0.99):.0f} ms, the slowest {1e3 * max(refusals):.0f} ms")
+        print(f"Resident GB every 20 s: {' '.join(f'{size:.2f}' for size in [*memory, self.resident()])}")
+        after = statistics.median([await self.predict(text) for text in self.texts[:20]])
+        print(f"The queue is empty after {drained:.0f} s, and a prediction then takes {1e3 * after:.0f} ms")
+
+
+@contextmanager
+def serving() -> Iterator[tuple[str, psutil.Process]]:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-m", "whyword_cli", "serve", "--host=127.0.0.1", f"--port={port}", "--grpc-port=0"]
+    url, began = f"http://127.0.0.1:{port}", time.perf_counter()
+    with (
+        subprocess.Popen(
+            command, env=os.environ | {"WHYWORD_REPLY_CACHE_MB": "0"}, stderr=subprocess.DEVNULL
+        ) as server,
+        httpx.Client() as http,
+    ):
+        try:
+            while server.poll() is None:
+                try:
+                    http.get(f"{url}/readyz").raise_for_status()
+                    break
+                except httpx.TransportError:
+                    time.sleep(0.1)
+            else:
+                sys.exit("whyword serve did not start; run it to see why")
+            print(f"Ready in {time.perf_counter() - began:.1f} s")
+            yield url, psutil.Process(server.pid)
+        finally:
+            server.terminate()
+
+
+async def main() -> None:
+    parts = ["cost", "sharing", "priority", "overload"]
+    parser = corpus.arguments(__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    args = parser.parse_args()
+    texts = [sentence.text for sentence in corpus.of_length(corpus.read(args.data), 15, 19)]
+    model = whyword.load()  # It also builds the bundle that the service starts from.
+    random.seed(0)
+    with serving() as (url, server):
+        async with aiohttp.ClientSession(url, connector=aiohttp.TCPConnector(limit=0)) as http:
+            bench = Bench(http, server, model, texts)
+            print(f"Resident: {bench.resident():.2f} GB")
+            for part in args.parts:
+                await getattr(bench, part)()
+            print(f"Resident at the end: {bench.resident():.2f} GB")
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
