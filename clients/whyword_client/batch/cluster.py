@@ -1,0 +1,186 @@
+"""Explaining on the nodes of a Ray cluster, with Ray Data."""
+
+import logging
+import os
+import pickle
+import socket
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from itertools import islice
+from pathlib import Path
+from typing import Self
+
+import whyword
+from whyword.errors import DeviceUnavailable, Error, InvalidInput, Unavailable
+from whyword.schema import ExplainRequest, Explanation, Failure, ModelInfo
+
+log = logging.getLogger("whyword")
+
+_MOST_THREADS = 4
+_BLOCK = 64
+"""A block holds this many LRP rows. Other methods are so slow that a block of them is smaller."""
+_SLOW_ROW = 8
+_BLOCKS_A_DATASET = 2048
+"""A dataset's input is held whole, so this bounds the memory. Each dataset's actors load the model again."""
+
+
+@dataclass(frozen=True)
+class Pool:
+    """How many actors run, and what each one gets."""
+
+    actors: int
+    cpus: int
+    gpus: int
+
+
+def plan(nodes: Sequence[Mapping[str, float]], device: str, actors: int | None = None) -> Pool:
+    """An actor for each GPU of the nodes' resources, or else as many as their CPUs hold, up to `actors`."""
+    if actors is not None and actors < 1:
+        raise InvalidInput(f"actors: must be 1 or more, not {actors}")
+    gpus = sum(int(node.get("GPU", 0)) for node in nodes) if device != "cpu" else 0
+    if gpus:
+        return Pool(min(gpus, actors or gpus), cpus=0, gpus=1)
+    if device == "cuda":
+        raise DeviceUnavailable("the Ray cluster has no GPU; use the device cpu or auto")
+    sizes = [size for node in nodes if (size := int(node.get("CPU", 0)))]
+    if not sizes:
+        raise Unavailable("the Ray cluster has no node with a CPU to offer; add one")
+    cpus = min(_MOST_THREADS, *sizes)
+    room = sum(size // cpus for size in sizes)
+    return Pool(min(room, actors or room), cpus=cpus, gpus=0)
+
+
+class Cluster:
+    """A running Ray cluster at `host:port` or `auto`, on whose every node whyword is installed and finds `model`."""
+
+    def __init__(
+        self, address: str, model: str = whyword.DEFAULT_MODEL, *, device: str = "auto", actors: int | None = None
+    ) -> None:
+        _require_reachable(address)
+        if find_spec("ray") is None:
+            raise InvalidInput(
+                'this needs the ray extra: in the checkout, run pip install ".[ray]"', code="missing_extra"
+            )
+        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        import ray
+
+        try:
+            ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+        except Exception as error:  # Ray's errors share no base class.
+            raise Unavailable(f"cannot join the Ray cluster at {address}: {error}") from error
+        try:
+            self._pool = plan([node["Resources"] for node in ray.nodes() if node["Alive"]], device, actors)
+        except Error:
+            self.close()
+            raise
+        folder = Path(model).expanduser()
+        # A worker has another working directory.
+        self._model = str(folder.absolute()) if folder.is_dir() else model
+        log.info("Running on %d Ray actors, on %s", self._pool.actors, "GPUs" if self._pool.gpus else "CPUs")
+
+    def info(self) -> ModelInfo:
+        """The model as a worker finds it."""
+        import ray
+
+        task = ray.remote(num_cpus=self._pool.cpus, num_gpus=self._pool.gpus, max_calls=1)(_describe)
+        try:
+            found: ModelInfo | Error = ray.get(task.remote(self._model, self._pool))
+        except ray.exceptions.RayError as error:
+            raise _failed(error) from error
+        if isinstance(found, Error):
+            raise found
+        return found
+
+    def explain_many(self, items: Iterable[ExplainRequest]) -> Iterator[Explanation | Failure]:
+        """Lazily and in order. Ray starts a killed actor again, and runs its blocks anew."""
+        import ray.data
+
+        context = ray.data.DataContext.get_current()
+        context.execution_options.preserve_order = True
+        context.enable_progress_bars = context.print_on_execution_start = False
+        logging.getLogger("ray.data").setLevel(logging.CRITICAL)  # Its failures arrive as exceptions.
+
+        remaining = _blocks(items)
+        while blocks := [{"block": pickle.dumps(block)} for block in islice(remaining, _BLOCKS_A_DATASET)]:
+            dataset = ray.data.from_items(blocks, override_num_blocks=len(blocks)).map(
+                _Worker,
+                fn_constructor_args=(self._model, self._pool),
+                compute=ray.data.ActorPoolStrategy(size=min(self._pool.actors, len(blocks))),
+                num_cpus=self._pool.cpus,
+                num_gpus=self._pool.gpus,
+            )
+            try:
+                for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+                    for row in batch.to_pylist():
+                        if isinstance(results := pickle.loads(row["block"]), Error):
+                            raise results
+                        yield from results
+            except (ray.exceptions.RayError, ConnectionError) as error:
+                raise _failed(error) from error
+
+    def close(self) -> None:
+        import ray
+
+        ray.shutdown()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class _Worker:
+    """Holds one model. Our errors travel as values: raised, they would reach the user inside Ray's tracebacks."""
+
+    def __init__(self, model: str, pool: Pool) -> None:
+        os.environ.setdefault("WHYWORD_THREADS", str(pool.cpus or 1))
+        self.model: whyword.Model | Error
+        try:
+            self.model = whyword.load(model, device="cuda" if pool.gpus else "cpu")
+        except Error as error:
+            self.model = type(error)(f"on the Ray node {socket.gethostname()}: {error.message}", code=error.code)
+
+    def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:
+        try:
+            if isinstance(self.model, Error):
+                raise self.model
+            return {"block": pickle.dumps(list(self.model.explain_many(pickle.loads(row["block"]))))}
+        except Error as error:
+            return {"block": pickle.dumps(error)}
+
+
+def _describe(model: str, pool: Pool) -> ModelInfo | Error:
+    loaded = _Worker(model, pool).model
+    return loaded if isinstance(loaded, Error) else loaded.info()
+
+
+def _blocks(requests: Iterable[ExplainRequest]) -> Iterator[list[ExplainRequest]]:
+    block, weight = [], 0
+    for request in requests:
+        block.append(request)
+        weight += 1 if request.method == "lrp" else _SLOW_ROW
+        if weight >= _BLOCK:
+            yield block
+            block, weight = [], 0
+    if block:
+        yield block
+
+
+def _require_reachable(address: str) -> None:
+    """Ray would try a dead address for minutes, and would start a cluster of its own for `local`."""
+    if address == "auto":
+        return
+    host, _, port = address.rpartition(":")
+    if not host or "/" in host or not port.isdecimal() or int(port) > 65535:
+        raise InvalidInput(f"a Ray address is auto, or the head node's as in 10.0.0.5:6379, not {address!r}")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+    except (OSError, UnicodeError) as error:
+        raise Unavailable(f"no Ray cluster answers at {address}: {error}") from error
+
+
+def _failed(error: Exception) -> Unavailable:
+    cause = str(error).strip().splitlines()[-1:] or [type(error).__name__]
+    return Unavailable(f"the Ray cluster failed: {cause[0]}; run the batch again to resume")
