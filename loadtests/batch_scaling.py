@@ -33,7 +33,7 @@ def measure(arguments: list[str]) -> tuple[float, float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to whyword batch.")
-    parser.add_argument("--rows", type=int, nargs="+", default=[1, 5_000, 50_000], help="one row shows the start-up")
+    parser.add_argument("--rows", type=int, nargs="+", default=[1, 3_000, 30_000], help="one row shows the start-up")
     args, flags = parser.parse_known_args()
     print("| Rows | Seconds | CPU seconds | Peak memory, MB |\n|---|---|---|---|")
     for rows in args.rows:
