@@ -15,7 +15,7 @@ import pytest
 
 from tests.serving import free_port, serve, wait_until
 
-LONG = {"text": "the plot is dull but a warm funny cast and great music " * 4, "method": "lime", "samples": 30_000}
+LONG = {"text": "the plot is dull but a warm funny cast and great music " * 4, "method": "lime", "samples": 20_000}
 JSON = {"content-type": "application/json"}
 
 

@@ -62,8 +62,8 @@ def test_the_surrogates_gradient_is_that_of_its_loss_and_its_draws_have_its_spre
     masks = np.unique(random.random((60, 8)) < 0.5, axis=0).astype(float)
     surrogate = Surrogate(masks[10:], game(8)(masks[10:]))
 
-    ratio = surrogate.deviations(masks[:10], 4000, random).std(axis=1) / surrogate.predict(masks[:10])[1]
-    np.testing.assert_allclose(ratio, 1, atol=0.15)
+    draws = np.hstack([surrogate.deviations(masks[:10], 100, random) for _ in range(40)])
+    np.testing.assert_allclose(draws.std(axis=1), surrogate.predict(masks[:10])[1], rtol=0.1)
     point = surrogate._parameters + 0.3
     assert check_grad(lambda p: surrogate._loss(p)[0], lambda p: surrogate._loss(p)[1], point) < 1e-3
 

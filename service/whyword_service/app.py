@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, cast
 
 import bentoml
+from bentoml._internal.server.http.traffic import TimeoutMiddleware
 from bentoml._internal.utils.analytics.usage_stats import do_not_track
 from pydantic import BaseModel
 from starlette.requests import Request
@@ -32,7 +33,10 @@ class GuardedService(bentoml.Service[Any]):
         if self.core is None:
             logging.getLogger("whyword").setLevel(logging.INFO)
             self.core = Core(Settings.read())
-        return Guard(super().to_asgi(is_main), self.core)
+        app: Any = super().to_asgi(is_main)
+        # The core keeps the deadlines. BentoML's layer for them would hide a cancellation from the API method.
+        app.user_middleware = [layer for layer in app.user_middleware if layer.cls is not TimeoutMiddleware]
+        return Guard(app, self.core)
 
     async def start_grpc(self) -> None:
         if self.core and not self._grpc:
@@ -78,7 +82,6 @@ async def _answer(verb: Callable[[Core, Any], Awaitable[BaseModel]]) -> Response
     service_class=GuardedService,
     workers=1,  # One scheduler owns the device.
     http={"host": "127.0.0.1"},
-    traffic={"timeout": 86_400},  # The core keeps the deadlines.
     metrics={"enabled": False},
     logging={"access": {"enabled": False}},
 )
