@@ -114,6 +114,14 @@ def test_unknown_keys_can_be_skipped(batch, tmp_path, output):
     assert batch("in.jsonl", output, "--skip-columns", "source") == 0
 
 
+def test_running_a_finished_batch_again_succeeds_and_still_names_its_failed_rows(batch, tmp_path, capsys):
+    (tmp_path / "in.jsonl").write_text('{"text": "good"}\n{"text": " "}\n')
+
+    assert [batch("in.jsonl", "out.jsonl") for _ in range(2)] == [1, 0]
+
+    assert capsys.readouterr().err.count("1 of them failed") == 2
+
+
 def test_a_finished_batch_is_left_alone(batch, tmp_path):
     (tmp_path / "in.txt").write_text("good\nbad\n")
     batch("in.txt", "out.csv")

@@ -52,7 +52,7 @@ def _batch(args: argparse.Namespace) -> int:
     log.info("%s holds all %d rows%s", args.output, tally.total, earlier)
     if tally.first_error:
         log.warning("%d of them failed. The first: %s", tally.failed, printable(tally.first_error))
-    return 1 if tally.failed else 0
+    return 1 if tally.failed and tally.earlier < tally.total else 0  # A finished batch has nothing left to fail at.
 
 
 @contextmanager
