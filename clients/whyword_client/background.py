@@ -5,6 +5,7 @@ early, hangs up at once, which stops the service's work. It also works where a l
 """
 
 import asyncio
+import concurrent.futures
 import os
 import sys
 import threading
@@ -27,12 +28,14 @@ def run(work: Coroutine[Any, Any, T]) -> T:
         future.cancel()
 
 
-def start(work: Coroutine[Any, Any, None]) -> None:
-    """Do not wait. Finalisers use this, as they may run on the loop's own thread, or when that has gone."""
+def clean_up(work: Coroutine[Any, Any, None]) -> None:
+    """As `run`, for finalisers, which may run on the loop's own thread, under any lock, or when the loop has gone."""
     if sys.is_finalizing():
         work.close()
-    else:
-        asyncio.run_coroutine_threadsafe(work, _loop())
+        return
+    future = asyncio.run_coroutine_threadsafe(work, _loop())
+    if threading.current_thread().name != _THREAD:
+        concurrent.futures.wait([future], timeout=1)
 
 
 def _loop() -> asyncio.AbstractEventLoop:

@@ -74,7 +74,7 @@ class Client:
             while (more := [ExplainRequest.fields(item, options) for item in islice(remaining, window.room)]) or window:
                 yield background.run(_advance(window, more))
         finally:
-            background.start(window.close())
+            background.clean_up(window.close())
 
     def agreement(
         self,
@@ -119,4 +119,4 @@ async def _advance(window: Window, more: list[Any]) -> Explanation | Failure:
 
 def _release(by_process: dict[int, AsyncClient]) -> None:
     if client := by_process.get(os.getpid()):
-        background.start(client.close())
+        background.clean_up(client.close())
