@@ -66,7 +66,7 @@ class Person(User):
         self.environment.events.request.fire(
             request_type=self.protocol,
             name=method,
-            response_time=(time.perf_counter() - began) * 1000,
+            response_time=round((time.perf_counter() - began) * 1000),
             response_length=size,
             exception=failure,
         )
