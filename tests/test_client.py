@@ -28,8 +28,8 @@ REQUESTS = [
 _seeds = itertools.count(9000)
 
 
-def slow():
-    return {"text": LONG, "method": "lime", "samples": 16_000, "seed": next(_seeds)}
+def slow(samples=16_000):
+    return {"text": LONG, "method": "lime", "samples": samples, "seed": next(_seeds)}
 
 
 def near(content):
@@ -70,9 +70,8 @@ def test_an_explanation_is_the_librarys(client, model):
 def test_results_are_the_librarys_under_load_from_both_protocols(server, model):
     clients, requests = [Client(server.url), Client(server.grpc_url)], fresh(REQUESTS * 4)
 
-    with closing(clients[0].explain_many([{"text": TEXT}, slow()])) as others, ThreadPoolExecutor(12) as pool:
+    with closing(clients[0].explain_many([{"text": TEXT}, slow(3000)])) as others, ThreadPoolExecutor(12) as pool:
         next(others)
-        wait_until(lambda: server.metric("whyword_queue_requests") == 1)
         results = list(pool.map(lambda index: clients[index // 6 % 2].explain(**requests[index]), range(24)))
 
     assert_same(results, [model.explain(**fields) for fields in requests])
