@@ -191,6 +191,11 @@ def test_a_long_pair_shares_the_window_and_one_huge_word_is_cut_inside(model):
     assert codes(model.explain("ab" * 5000)) == ["truncated"]
 
 
+def test_countless_words_in_a_single_token_are_refused_before_any_work(model):
+    with pytest.raises(whyword.InvalidInput, match="50,000 units"):
+        model.explain("😡" * 50_000)
+
+
 def test_importance_decides_the_order_but_not_the_scores(model):
     text = "the plot is dull but a warm funny cast"
     absolute, signed = (model.explain(text, importance=kind).words for kind in ("absolute", "signed"))

@@ -176,6 +176,7 @@ def test_ranked_words_in_one_sentence_rank_it_once():
         ({"span": [1, "good"]}, "span[1]: 'good' is in the text 2 times, at positions 0 and 6"),
         ({"span": [8]}, "from 0 to 7"),
         ({"span": [{"start": 4, "end": 5}]}, "touch no word"),
+        ({"span": [{"start": 4, "end": 2}]}, "4 to 2 is no range"),
         ({"span": [{"start": 4, "end": 99}]}, "33 characters"),
         ({"span": [{"start": 0, "end": 1, "segment": 1}]}, "needs a text_pair"),
         ({"rank": ["but not"]}, "covers the words [3, 4]"),

@@ -20,7 +20,8 @@ from whyword.text.alignment import align
 from whyword.text.masking import delete
 from whyword.text.words import Passage, Span, split_sentences, split_subwords, split_words
 
-_TOKENS_AT_ONCE = 131_072  # Bounds the memory, and the time between two looks at the deadline, of a huge budget.
+_MOST_PLAYERS = 2048
+_CHARACTERS_AT_ONCE = 500_000  # Bounds the memory, and the time between two looks at the deadline, of a huge budget.
 
 
 class Reading:
@@ -43,6 +44,12 @@ class Reading:
         ]
         if not self.players:
             raise InvalidInput("text: no word lies within the model's window; shorten what stands before the first")
+        # A run of unknown characters is one token to some models, so the window alone does not bound the words.
+        if len(self.players) > (most := max(_MOST_PLAYERS, classifier.manifest.window)):
+            raise InvalidInput(
+                f"text: the model reads {len(self.players):,} units of it, and at most {most:,} can be scored; "
+                "shorten it, or use unit: sentence"
+            )
         self.rows = self.tokens = 0
         self._logits: dict[Row, Floats] = {}
 
@@ -79,7 +86,7 @@ class Reading:
 
     def masked(self, runner: Runner, label: int, trace: Trace | None) -> MaskedText:
         """The text for a method. `trace` explains the predicted label."""
-        passage, step = self.encoded.passage, max(1, _TOKENS_AT_ONCE // len(self.encoded.row.ids))
+        passage, step = self.encoded.passage, max(1, _CHARACTERS_AT_ONCE // sum(map(len, self.encoded.passage)))
 
         def probabilities(masks: Masks) -> Floats:
             logits = []

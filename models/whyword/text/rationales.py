@@ -3,9 +3,9 @@
 import bisect
 import difflib
 import unicodedata
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import accumulate
 
 from whyword.errors import InvalidInput
 from whyword.schema import Mark, Rationale, ResolvedRationale, TextRange, quote_some
@@ -67,7 +67,8 @@ class _Finder:
     def _range(self, mark: TextRange, field: str) -> Span:
         if mark.segment >= len(self._passage):
             raise _refuse(field, "segment 1 needs a text_pair")
-        if not mark.start < mark.end <= (length := len(self._passage[mark.segment])):
+        length = len(self._passage[mark.segment])
+        if not mark.start < mark.end <= length:
             raise _refuse(field, f"{mark.start} to {mark.end} is no range within the text's {length} characters")
         return Span(mark.segment, mark.start, mark.end)
 
@@ -77,7 +78,7 @@ class _Finder:
         if not whole and (len(mark.split()) > 1 or unicodedata.name(mark[:1] or " ", "").startswith(_WITHOUT_BLANKS)):
             whole = places
         if not whole:
-            whole = [place for place in places if place in self._words or len(self._touched(place)) > 1]
+            whole = [place for place in places if self._is_units(place)]
         if len(whole) > 1:
             indices = [str(touched[0]) for place in whole[:10] if (touched := self._touched(place))]
             raise _refuse(
@@ -93,14 +94,21 @@ class _Finder:
         return whole[0]
 
     def _occurrences(self, mark: str) -> list[Span]:
-        spelled, wanted, letters = spell(mark), canonical(mark), self._letters
-        places = [
-            letters.span(first, first + len(spelled) - 1)
-            for first in (self._by_letter.get(spelled[0], []) if spelled else [])
-            if letters.spelled[first + len(spelled) - 1 : first + len(spelled)] == spelled[-1:]
-            and letters.spelled[first : first + len(spelled)] == spelled
-        ]
-        return [place for place in places if canonical(place.text(self._passage)) == wanted]
+        sought, wanted, places = "".join(spell(mark)), canonical(mark), []
+        joined, letter_at = self._joined
+        found = joined.find(sought) if sought else -1
+        while found >= 0:
+            if found in letter_at and found + len(sought) in letter_at:
+                place = self._letters.span(letter_at[found], letter_at[found + len(sought)] - 1)
+                if canonical(place.text(self._passage)) == wanted:
+                    places.append(place)
+            found = joined.find(sought, found + 1)
+        return places
+
+    def _is_units(self, span: Span) -> bool:
+        """Whether a piece of a word is a unit of its own, such as a subword, or reaches over several."""
+        touched = self._touched(span)
+        return len(touched) > 1 or any(self._words[index] == span for index in touched)
 
     def _touched(self, span: Span) -> list[int]:
         touched = []
@@ -117,11 +125,10 @@ class _Finder:
         return Letters.of(self._passage)
 
     @cached_property
-    def _by_letter(self) -> dict[str, list[int]]:
-        places = defaultdict(list)
-        for place, letter in enumerate(self._letters.spelled):
-            places[letter].append(place)
-        return places
+    def _joined(self) -> tuple[str, dict[int, int]]:
+        """The letters as one string, and the letter that starts at each offset in it."""
+        offsets = accumulate(map(len, self._letters.spelled), initial=0)
+        return "".join(self._letters.spelled), {offset: letter for letter, offset in enumerate(offsets)}
 
     @cached_property
     def _edges(self) -> set[tuple[int, int]]:
