@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import shap as shap_package
+import threadpoolctl
 import torch
 import transformers
 from lime.lime_text import LimeTextExplainer
@@ -93,6 +94,18 @@ def test_the_only_word_that_matters_ranks_first_and_no_mask_runs_twice(method):
 
     assert found[3] > 5 * np.abs(np.delete(found, 3)).max()
     assert len(np.unique(np.concatenate(calls), axis=0)) == sum(map(len, calls)) <= 200
+
+
+@pytest.mark.parametrize("method", [lime, shapley])
+def test_blas_has_one_thread_during_a_method_and_its_own_number_after(method):
+    def threads():
+        return {pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas"}
+
+    during = []
+    with threadpoolctl.threadpool_limits(2, "blas"):
+        method(MaskedText("ab", lambda masks: during.append(threads()) or masks.mean(axis=1)), samples=9, seed=0)
+
+        assert (during, threads()) == ([{1}], {2})
 
 
 def test_limes_standard_errors_are_its_spread_over_seeds():

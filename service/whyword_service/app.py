@@ -80,6 +80,7 @@ async def _answer(verb: Callable[[Core, Any], Awaitable[BaseModel]]) -> Response
 @bentoml.service(
     name="whyword",
     service_class=GuardedService,
+    image=bentoml.images.Image().build_include("."),  # The image installs the project, so it needs the source first.
     workers=1,  # One scheduler owns the device.
     http={"host": "127.0.0.1"},
     metrics={"enabled": False},

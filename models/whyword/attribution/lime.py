@@ -4,6 +4,7 @@ import numpy as np
 from lime.lime_text import LimeTextExplainer
 
 from whyword.arrays import Floats, Masks
+from whyword.attribution import blas
 from whyword.attribution.masked import Attribution, MaskedText, too_few_samples
 from whyword.schema import Notice
 
@@ -11,6 +12,7 @@ _RESAMPLES = 200
 _RIDGE = 1.0  # The package's.
 
 
+@blas.one_thread()
 def lime(text: MaskedText, *, samples: int, seed: int) -> Attribution:
     """One weight for every position. `base_value` is the intercept."""
     masks = np.zeros((samples, len(text)), bool)

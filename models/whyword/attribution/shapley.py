@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from whyword.arrays import Floats, Ints, Masks
+from whyword.attribution import blas
 from whyword.attribution.coalitions import Pool
 from whyword.attribution.masked import Attribution, MaskedText, too_few_samples
 from whyword.attribution.surrogate import Surrogate
@@ -20,6 +21,7 @@ _DRAWS = 200
 _SURE = 0.95
 
 
+@blas.one_thread()
 def shapley(
     text: MaskedText,
     *,

@@ -1,0 +1,32 @@
+"""Keeping the methods' own linear algebra on one thread.
+
+Its matrices are small, and BLAS's spinning workers would take the cores from the model. One thread also makes the
+last digits the same whatever the machine's number of cores.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import scipy.linalg  # noqa: F401 (its BLAS must be loaded before the controller looks)
+from threadpoolctl import ThreadpoolController
+
+_controller, _limit, _lock = ThreadpoolController(), ExitStack(), threading.Lock()
+_users = 0
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """The limit is the whole process's, so the first thread to enter sets it and the last to leave lifts it."""
+    global _users
+    with _lock:
+        if not _users:
+            _limit.enter_context(_controller.limit(limits=1, user_api="blas"))
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if not _users:
+                _limit.close()
