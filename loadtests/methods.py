@@ -14,7 +14,7 @@ from whyword.schema import Explanation, ResolvedRationale
 
 
 def top_five(result: Explanation) -> list[list[int]]:
-    return agreement.top_words(ranks(np.abs([word.score or 0 for word in result.words])), 5)  # type: ignore[return-value]
+    return agreement.top_words(ranks(np.abs([word.score or 0 for word in result.words])), 5)
 
 
 def compare(model: whyword.Model, sentences: list[corpus.Sentence]) -> None:

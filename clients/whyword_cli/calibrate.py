@@ -48,7 +48,7 @@ def _calibrate(args: argparse.Namespace) -> None:
 
     items = Items(args.data, layout=layout.from_flags(args), samples=args.samples, seed=args.seed)
     model = options.load_model(args.model, args.device)
-    method = args.method or ("lrp" if "lrp" in model.classifier.methods else "shap")
+    method: Method = args.method or ("lrp" if "lrp" in model.classifier.methods else "shap")
     texts = []
     for item in items:
         if isinstance(item.request, Failure):

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import bentoml
 from bentoml._internal.server.http.traffic import TimeoutMiddleware
@@ -18,11 +18,13 @@ from whyword_service.guard import EXCHANGE, Exchange, Guard, reply
 from whyword_service.routes import ROUTES
 from whyword_service.settings import Settings
 
+F = TypeVar("F")
+
 # `bentoml serve` asks this, and caches the answer, before it imports the package that turns tracking off.
 do_not_track.cache_clear()
 
 
-class GuardedService(bentoml.Service[Any]):
+class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]
     """Owns what outlives a request: the core, and the gRPC server beside BentoML's HTTP one."""
 
     core: Core | None = None
@@ -54,7 +56,7 @@ class GuardedService(bentoml.Service[Any]):
             await self._grpc.stop(self.core.settings.drain_seconds)
 
 
-def _api(path: str) -> Callable[[Callable[..., Any]], Any]:
+def _api(path: str) -> Callable[[F], F]:
     """Declare a route with its strict types. The guard has checked the body, so BentoML does not read it again."""
     route = ROUTES[path]
 
@@ -65,7 +67,7 @@ def _api(path: str) -> Callable[[Callable[..., Any]], Any]:
         return type(kind.__name__, (bentoml.IODescriptor, kind), {"__module__": __name__, **members})
 
     reads = spec(route.request, from_http_request=classmethod(from_http_request))
-    return bentoml.api(route=path, input_spec=reads, output_spec=spec(route.reply))
+    return cast(Callable[[F], F], bentoml.api(route=path, input_spec=reads, output_spec=spec(route.reply)))
 
 
 async def _answer(verb: Callable[[Core, Any], Awaitable[BaseModel]]) -> Response:
@@ -89,11 +91,11 @@ async def _answer(verb: Callable[[Core, Any], Awaitable[BaseModel]]) -> Response
 class Whyword:
     """Predictions, word attributions, and their agreement with people's rationales."""
 
-    @bentoml.on_startup
+    @bentoml.on_startup  # type: ignore[untyped-decorator]
     async def start(self) -> None:
         await service.start_grpc()
 
-    @bentoml.on_shutdown
+    @bentoml.on_shutdown  # type: ignore[untyped-decorator]
     async def stop(self) -> None:
         await service.drain()
         cast(Core, service.core).close()

@@ -23,7 +23,7 @@ _RETRY_AFTER = {"Retry-After": {"description": "Seconds", "required": True, "sch
 
 
 def document(*, keyed: bool) -> dict[str, Any]:
-    kinds = [Failure, *(kind for route in ROUTES.values() for kind in (route.request, route.reply) if kind)]
+    kinds: list[Any] = [Failure, *(kind for route in ROUTES.values() for kind in (route.request, route.reply) if kind)]
     _, content = models_json_schema([(kind, "validation") for kind in kinds], ref_template=_SCHEMAS + "{model}")
     schemas = content["$defs"]
     schemas["BatchRequest"]["properties"]["items"]["items"] = {

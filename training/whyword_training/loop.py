@@ -63,7 +63,7 @@ def fit(
             loss = loss_of(steps[step])
             if not loss.isfinite():
                 raise InvalidInput(f"the loss is {loss.item()} at step {step + 1}; lower the learning rate")
-            loss.backward()
+            torch.autograd.backward(loss)
             torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
             optimiser.step()
             schedule.step()

@@ -49,7 +49,7 @@ class Pool:
         """How the scores of these values would move with another pool, [draws, words]."""
         residuals = values - values[0] - self.masks @ (self.operator @ values)
         effects = self.operator * residuals * np.sqrt(self.unsampled)
-        return random.standard_normal((draws, len(values) // 2)) @ (effects[:, ::2] + effects[:, 1::2]).T
+        return np.asarray(random.standard_normal((draws, len(values) // 2)) @ (effects[:, ::2] + effects[:, 1::2]).T)
 
 
 def _pairs(words: int, present: int) -> int:

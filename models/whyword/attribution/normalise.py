@@ -12,7 +12,7 @@ def normalise(scores: Floats) -> Floats:
     """Min-max one text's scores, [words], into [0, 1]. When all are tied, all become 1."""
     if ranks(scores).max() == 1:
         return np.ones_like(scores)
-    return (scores - scores.min()) / (scores.max() - scores.min())
+    return np.asarray((scores - scores.min()) / (scores.max() - scores.min()))
 
 
 def ranks(scores: Floats) -> Ints:

@@ -73,7 +73,7 @@ def _rounds(budget: int, words: int) -> list[int]:
 
 
 def _errors(deviations: Floats) -> Floats:
-    return np.sqrt(np.mean(deviations**2, axis=0))
+    return np.asarray(np.sqrt(np.mean(deviations**2, axis=0)))
 
 
 def _is_settled(scores: Floats, deviations: Floats, top_k: int, absolute: bool) -> bool:

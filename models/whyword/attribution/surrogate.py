@@ -57,7 +57,7 @@ class Surrogate:
         prior += np.sqrt(self._slope) * line @ random.standard_normal((words + 1, draws))
         prior += np.sqrt(self._noise(both))[:, None] * random.standard_normal(prior.shape)
         seen, unseen = np.split(prior, [len(self._masks)])
-        return unseen - (self._product(masks) + self._line(masks)) @ self._solve(seen)
+        return np.asarray(unseen - (self._product(masks) + self._line(masks)) @ self._solve(seen))
 
     def _set(self, parameters: Floats) -> tuple[Floats, Floats, Floats]:
         self._parameters, self._scales = parameters, np.exp(parameters[:-4])
@@ -86,7 +86,7 @@ class Surrogate:
 
     def _product(self, masks: Floats) -> Floats:
         distances = (masks * self._scales) @ (1 - 2 * self._masks).T + self._masks @ self._scales
-        return np.exp(np.log(self._amplitude) - distances, dtype=np.float64)
+        return np.asarray(np.exp(np.log(self._amplitude) - distances, dtype=np.float64))
 
     def _line(self, masks: Floats) -> Floats:
         return np.asarray((2 * masks - 1) * (self._slope / masks.shape[1]) @ (2 * self._masks - 1).T + self._slope)
@@ -99,4 +99,4 @@ class Surrogate:
 
 
 def _fullness(masks: Floats) -> Floats:
-    return masks.mean(axis=1) - 0.5
+    return np.asarray(masks.mean(axis=1) - 0.5)

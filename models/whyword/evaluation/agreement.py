@@ -1,6 +1,6 @@
 """How well a text's word scores agree with a person's rationale."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -21,9 +21,9 @@ def roc_auc(rank: Ints, span: Sequence[int]) -> float | None:
     return float(1 - above.mean() / 2 / len(others))
 
 
-def top_words(rank: Ints, top_k: int) -> list[list[Hashable]]:
+def top_words(rank: Ints, top_k: int) -> list[list[int]]:
     """The tie groups that begin within `top_k`, strongest first. One that crosses it is kept whole."""
-    groups: dict[int, list[Hashable]] = {}
+    groups: dict[int, list[int]] = {}
     for index in np.flatnonzero(rank <= top_k).tolist():
         groups.setdefault(int(rank[index]), []).append(index)
     return [groups[place] for place in sorted(groups)]

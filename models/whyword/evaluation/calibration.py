@@ -39,7 +39,7 @@ class Sample:
     def truth(self, target: Target) -> Masks | None:
         """Which words a person marked, or ranked. None if the rationale does not say."""
         span, rank = self.rationale.span, self.rationale.rank
-        indices = span if target == "highlight" else rank and [index for tie in rank for index in tie]
+        indices = span if target == "highlight" else [index for tie in rank for index in tie] if rank else None
         return None if indices is None else np.isin(np.arange(len(self.scores)), indices)
 
 
@@ -99,7 +99,7 @@ def _folds(samples: Sequence[Sample], seed: int) -> list[int]:
 
 
 def _cross_validate(samples: Sequence[Sample], folds: list[int], target: Target) -> dict[int, Floats]:
-    chances = {}
+    chances: dict[int, Floats] = {}
     for held_out in range(FOLDS):
         if model := fit([sample for sample, fold in zip(samples, folds, strict=True) if fold != held_out], target):
             chances |= {i: model.chance(samples[i].features) for i, fold in enumerate(folds) if fold == held_out}

@@ -29,7 +29,7 @@ class Logistic(BaseModel):
         """[words, features] to [words]."""
         if features.shape[1] != len(self.weights):
             raise UnsupportedModel(f"{CALIBRATOR} has the wrong number of weights; run `whyword calibrate` again")
-        return np.exp(-np.logaddexp(0, -(features @ np.array(self.weights) + self.bias)))
+        return np.asarray(np.exp(-np.logaddexp(0, -(features @ np.array(self.weights) + self.bias))))
 
 
 class Calibrator(BaseModel):

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from whyword.errors import InvalidInput
 
-Ranking = Sequence[Hashable | list[Hashable]]
+Ranking = Sequence[Hashable | Sequence[Hashable]]
 _Depths = tuple[int, int]
 """The first and the last depth of an item's tie group."""
 

@@ -44,7 +44,7 @@ class Weights:
         self._places: dict[str, tuple[Any, str]] = {}
         for path in files:  # A later file overrides, as an adapter's head does.
             try:
-                file = safe_open(path, framework="np")
+                file: Any = safe_open(path, framework="np")
             except (SafetensorError, OSError) as error:
                 raise UnsupportedModel(f"{path} is not a whole safetensors file: {error}") from error
             self._places.update({_plain(key): (file, key) for key in file.keys()})  # noqa: SIM118 (not a dict)

@@ -51,7 +51,7 @@ def _from_files(folder: Path, config: dict[str, Any]) -> Tokenizer:
         pairs = ByteLevelBPETokenizer(str(folder / "vocab.json"), str(folder / "merges.txt"), add_prefix_space=prefix)
         tokenizer = Tokenizer.from_str(pairs.to_str())
         tokenizer.add_special_tokens([token for token in _ROBERTA_CONTROLS if tokenizer.token_to_id(token) is not None])
-        end, start = ((token, tokenizer.token_to_id(token)) for token in ("</s>", "<s>"))
+        end, start = ((token, tokenizer.get_vocab()[token]) for token in ("</s>", "<s>"))
         tokenizer.post_processor = processors.RobertaProcessing(end, start, add_prefix_space=prefix)
         return tokenizer
     if any(folder.glob("*.model")) or any(folder.glob("vocab.*")):

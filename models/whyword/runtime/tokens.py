@@ -37,7 +37,7 @@ class Tokens:
     def encode(self, passage: Passage) -> Encoded:
         """Tokenise, first cutting at a word whatever lies past the window."""
         whole = passage
-        while len(encoding := self._tokenizer.encode(*passage)) > self.window:
+        while len(encoding := self._tokenizer.encode(passage[0], passage[1] if passage[1:] else None)) > self.window:
             passage = self._shorten(passage)
         spans = tuple(
             None if segment is None else Span(segment, start, end)

@@ -12,7 +12,7 @@ _FEWEST_SAMPLES = 16
 
 def estimate(reading: Reading, request: ExplainRequest, method: Method, words: int) -> float:
     whole = len(reading.encoded.row.ids)
-    masks = {
+    masks: int = {
         "lrp": 0,
         "shap": min(request.samples, words * words + 1),  # Near the masks of a balanced tree.
         "lime": min(request.samples, 2 ** min(words, 20)),

@@ -11,7 +11,7 @@ from whyword.errors import InvalidInput
 from whyword.evaluation import agreement, faithfulness
 from whyword.runtime.engine import Trace
 from whyword.runtime.runner import Runner
-from whyword.schema import ExplainRequest, Explanation, Faithfulness, Provenance, Settings, Word, quote_some
+from whyword.schema import ExplainRequest, Explanation, Faithfulness, Notice, Provenance, Settings, Word, quote_some
 from whyword.tasks import cost
 from whyword.tasks.classifier import Classifier
 from whyword.tasks.reading import Reading
@@ -49,7 +49,7 @@ class ExplainJob:
         found = self._attribute(text)
 
         importance = self._importance(found.scores)
-        agreed, undefined = None, []
+        agreed, undefined = None, list[Notice]()
         if self._rationale:
             draws = None if found.draws is None else self._importance(found.draws)
             agreed, undefined = agreement.measure(
