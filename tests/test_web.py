@@ -246,7 +246,10 @@ def test_words_are_struck_as_the_explainers_delete_them(page):
 def test_lrp_stands_in_for_a_slow_method_which_can_be_cancelled(page, server):
     explain(page, f"{TEXT} {TEXT}")
     press(page, "Options")
-    page.get_by_label("Samples").fill("20000")
+    # A refusal names the samples that fit its deadline, so the run is long but admitted at any machine's pace.
+    too_much = {"text": f"{TEXT} {TEXT}", "method": "lime", "samples": 65_536, "timeout": 1}
+    fitting = re.search(r"samples: (\d+)", httpx.post(f"{server.url}/v1/explain", json=too_much).text)
+    page.get_by_label("Samples").fill(str(min(15 * int(fitting[1]), 65_536)))
     hung_up = server.metric("whyword_requests_total", status="499")
 
     page.select_option("[name=method]", "lime")
@@ -257,6 +260,7 @@ def test_lrp_stands_in_for_a_slow_method_which_can_be_cancelled(page, server):
     expect(page.get_by_text("Cancelled lime.")).to_be_visible()
     expect(page.get_by_role("button", name="Try again")).to_be_focused()
     wait_until(lambda: server.metric("whyword_requests_total", status="499") > hung_up)
+    wait_until(lambda: server.metric("whyword_queue_requests") == 0, 5)
 
 
 def test_errors_and_warnings_appear_in_place(page):
@@ -264,7 +268,7 @@ def test_errors_and_warnings_appear_in_place(page):
     expect(page.get_by_role("alert")).to_contain_text("the text is blank")
 
     explain(page, "a good film " * 30)
-    expect(page.get_by_role("alert")).to_have_count(0)
+    assert page.get_by_role("alert").all_text_contents() == []
     expect(page.locator(".ww-notice", has_text="truncated")).to_be_visible()
     expect(words(page).last).to_have_accessible_name("film, not read by the model")
 

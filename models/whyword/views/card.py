@@ -51,7 +51,7 @@ def coloured_text(explanation: Explanation) -> str:
 
 def _word(word: Word, strongest: float, marked: bool, place: int | None) -> str:
     kind = "ww-unread" if word.score is None else _side(word.score)
-    title = "not read by the model" if word.score is None else f"{_score(word)}, rank {word.rank}"
+    title = "not read by the model" if word.score is None else f"{_score(word)}, the model's number {word.rank}"
     rank = "" if place is None else f' data-rank="{place}"'
     return (
         f'<span class="ww-word {kind}{" ww-marked" * marked}" style="--strength:{abs(word.score or 0) / strongest:.3f}"'

@@ -1,7 +1,7 @@
-// Texts to try. Each weighs praise against blame, so that both colours show.
+// Texts to try. Each weighs praise against blame.
 
 export const EXAMPLES = [
-  { name: "English", texts: { en: "The plot is thin, but the acting is warm, funny and wonderful." } },
+  { name: "English", texts: { en: "A messy story, saved by brilliant acting and gorgeous music." } },
   { name: "Dansk", texts: { da: "Smukke billeder, men historien er kedelig og alt for lang." } },
   { name: "Italiano", texts: { it: "Un inizio lento, ma il finale è davvero splendido." } },
   { name: "العربية", texts: { ar: "الفندق جميل، لكن الخدمة كانت سيئة وبطيئة جدًا." } },

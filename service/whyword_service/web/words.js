@@ -28,8 +28,10 @@ export function colouredText(explanation, signal) {
   listen(passage, nodes, explanation, (index) => {
     fill(readout, index >= 0 && [element("bdi", {}, words[index].text), ` ${summary(words[index])}`]);
   });
-  showMarks(nodes, words, marks);
-  onMarks((changed) => changed === marks && showMarks(nodes, words, marks), signal);
+  showMarks(nodes, words, marks, words.keys());
+  // A long text has thousands of words, and only those with a range have ever had a mark.
+  const touched = () => Object.keys(marks.ranges).map(Number);
+  onMarks((changed) => changed === marks && showMarks(nodes, words, marks, touched()), signal);
   return element("div", {}, passage, legend(explanation, readout));
 }
 
@@ -85,9 +87,10 @@ function listen(passage, nodes, explanation, describe) {
   });
 }
 
-function showMarks(nodes, words, marks) {
+function showMarks(nodes, words, marks, indices) {
   const [span, struck] = [new Set(marks.span), new Set(marks.struck)];
-  nodes.forEach((node, index) => {
+  for (const index of indices) {
+    const node = nodes[index];
     const place = marks.rank.indexOf(index) + 1;
     node.classList.toggle("ww-marked", span.has(index));
     node.classList.toggle("struck", struck.has(index));
@@ -95,7 +98,8 @@ function showMarks(nodes, words, marks) {
     else delete node.dataset.rank;
     const states = [span.has(index) && "marked", place && `your number ${place}`, struck.has(index) && "struck out"];
     node.ariaLabel = [words[index].text, summary(words[index]), ...states].filter(Boolean).join(", ");
-  });
+  }
 }
 
-const summary = (word) => (word.score === null ? "not read by the model" : `${scoreOf(word)}, rank ${word.rank}`);
+const summary = (word) =>
+  word.score === null ? "not read by the model" : `${scoreOf(word)}, the model's number ${word.rank}`;
