@@ -120,7 +120,9 @@ class _Game:
             drawn = expit(
                 self._logits[unknown, None] + self._surrogate.deviations(self._points[unknown], _DRAWS, random)
             )
-            deviations += (pool.operator[:, unknown] @ (drawn - self.values[unknown, None])).T
+            # The scales were fitted to the same rows, which flatters the surrogate when those are few.
+            widen = max(0.25, 1 - 2 * len(self._text) / self.known.sum()) ** -0.5
+            deviations += widen * (pool.operator[:, unknown] @ (drawn - self.values[unknown, None])).T
             plausible[unknown] = drawn[:, 0]
         return pool.operator @ self.values, deviations + pool.sampling_noise(plausible, _DRAWS, random)
 

@@ -38,7 +38,7 @@ class Device:
 # With rows on the boundaries of the vector registers, a softmax sums them in one order wherever they lie. A row then
 # gets the same bits in any call, so a method that chooses its next rows by the last ones chooses alike under load.
 CPU = Device(
-    "cpu", "CPUExecutionProvider", half=False, budget=1024, shared_budget=96, lane_multiple=16, rows_ride_free=False
+    "cpu", "CPUExecutionProvider", half=False, budget=512, shared_budget=96, lane_multiple=16, rows_ride_free=False
 )
 # CUDA's memory-efficient attention takes a bias only if its rows are a multiple of 8 long.
 CUDA = Device(
@@ -76,14 +76,12 @@ def thread_count() -> int:
     return int(cpu_count(only_physical_cores=True))
 
 
-def open_session(graph: Path | bytes, device: Device, *, prepack: bool = True) -> ort.InferenceSession:
-    """Without `prepack`, the session works on the mapped weights file and holds no copy of its own on the CPU."""
+def open_session(graph: Path | bytes, device: Device) -> ort.InferenceSession:
     options = ort.SessionOptions()
     options.intra_op_num_threads = thread_count()
     options.log_severity_level = 4  # Failures arrive as exceptions.
     options.enable_mem_pattern = False  # It plans memory for each shape, and hardly two calls have the same one.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    options.add_session_config_entry("session.disable_prepacking", "0" if prepack else "1")
     try:
         session = ort.InferenceSession(graph, options, providers=[device.provider], enable_fallback=0)
     except Exception as error:  # The runtime's errors share no base class.

@@ -15,7 +15,7 @@ from whyword.runtime import bundle
 from whyword.runtime.devices import Device, open_session
 from whyword.runtime.packing import Row, pack, pad
 
-LRP_COST = 2.5
+LRP_COST = 2.2
 """What a token costs in the LRP graph, in tokens of the forward graph."""
 
 
@@ -62,7 +62,7 @@ class Engine:
         """One call of the LRP graph. A label of None stands for the predicted one."""
         with self._opening:
             if self._lrp is None:
-                self._lrp = open_session(self._folder / bundle.LRP_GRAPH, self.device, prepack=False)
+                self._lrp = open_session(self._folder / bundle.LRP_GRAPH, self.device)
         inputs = pack(rows, multiple=self.device.lane_multiple)
         inputs["labels"] = np.array([-1 if label is None else label for label in labels], np.int64)
         logits, *by_token = self._run(self._lrp, inputs)

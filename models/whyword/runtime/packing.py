@@ -8,8 +8,8 @@ import numpy as np
 
 from whyword.arrays import Ints
 
-LANE = 48
-"""A lane's least length. Attention costs its square, and shorter lanes only add overhead."""
+LANE = 16
+"""A lane's least length. Attention costs its square, so a lane is otherwise as short as the longest row allows."""
 
 
 class Row(NamedTuple):

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 def lrp_budget(device: Device) -> int:
     """The most tokens in a call of the LRP graph, which keeps every layer's activations."""
-    return device.budget // 4
+    return min(device.budget // 2, 4096)
 
 
 class Runner(Protocol):

@@ -1,0 +1,46 @@
+"""Real models against torch on corpus sentences of mixed length: tokens, float32 logits, and the GPU's graph."""
+
+import dataclasses
+
+import numpy as np
+import torch
+
+import whyword
+from loadtests import corpus
+from whyword.runtime import devices
+from whyword.runtime.checkpoint import Checkpoint
+from whyword.runtime.engine import Engine
+from whyword.runtime.runner import DirectRunner
+from whyword_training.export import load_torch
+
+GPU_ON_CPU = dataclasses.replace(devices.CUDA, provider=devices.CPU.provider)
+
+
+def main() -> None:
+    parser = corpus.arguments(__doc__)
+    parser.add_argument("--model", nargs="+", default=["xlmr-sentiment", "mbert-sentiment"])
+    args = parser.parse_args()
+    texts = [sentence.text for sentence in corpus.read(args.data)]
+    for name in args.model:
+        model = whyword.load(name, device="cpu")
+        stock, tokenizer = load_torch(Checkpoint.at(model.located.source), name)
+        classifier = model.classifier
+        rows = [classifier.tokens.encode((text,)).row for text in texts]
+        same = sum(list(row.ids) == tokenizer(text).input_ids for row, text in zip(rows, texts, strict=True))
+        some = rows[::25]
+        with torch.inference_mode():
+            truth = np.array([stock(torch.tensor([row.ids])).logits[0].numpy() for row in some], float)
+        together = classifier.engine.logits(some)
+        alone = np.array([classifier.engine.logits([row])[0] for row in some])
+        half = DirectRunner(Engine(model.located.bundle, classifier.manifest, GPU_ON_CPU)).logits(some)
+        drift = np.abs(classifier.probabilities(half) - classifier.probabilities(together)).max()
+        print(
+            f"{name}: the same tokens for {same} of {len(texts)} texts. On {len(some)}, logits within "
+            f"{np.abs(together - truth).max():.1e} of torch, and {np.abs(together - alone).max():.1e} of each alone; "
+            f"float16 probabilities within {drift:.1e}",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
