@@ -68,10 +68,14 @@ def useful_flops(config: Any, rows: int, tokens: int) -> float:
     return float(tokens * (config.num_hidden_layers * (before + after) - after) + rows * after)
 
 
+def typical(model: whyword.Model, sentences: list[corpus.Sentence]) -> str:
+    """The one with the median number of tokens. Our time follows that number, and the stock tools' hardly does."""
+    texts = sorted((s.text for s in sentences), key=lambda text: len(model.classifier.tokens.offsets(text)))
+    return texts[len(texts) // 2]
+
+
 def main() -> None:
-    parser = corpus.arguments(__doc__)
-    parser.add_argument("--sentences", type=int, default=3)
-    args = parser.parse_args()
+    sentences = corpus.read(corpus.arguments(__doc__).parse_args().data)
     torch.set_num_threads(thread_count())
     model = whyword.load(device="cpu")
     stock, clock = Stock(model), ModelClock(model)
@@ -81,8 +85,8 @@ def main() -> None:
     stock.lime("Warm up", 5)
 
     times: dict[str, list[float]] = defaultdict(list)
-    for sentence in corpus.of_length(corpus.read(args.data), 15, 19)[: args.sentences]:
-        text = sentence.text
+    for words in range(15, 20):
+        text = typical(model, corpus.of_length(sentences, words, words))
         quick: dict[str, Callable[[], object]] = {
             "stock predict": partial(stock.pipeline, text),
             "predict": partial(model.predict, [text]),
@@ -99,6 +103,7 @@ def main() -> None:
             times["matrix rate"].append(rate)
             times["share"].append(useful_flops(stock.model.config, clock.rows, clock.tokens) / clock.forward / rate)
             times[f"{method} outside"].append(1 - clock.total / times[method][-1])
+            print(f"{words} words, {method}: {times[f'stock {method}'][-1] / times[method][-1]:.1f}×", flush=True)
 
     mean = {name: statistics.mean(values) for name, values in times.items()}
     print("| What | Against | Theirs | Ours | Faster by |\n|---|---|---|---|---|")

@@ -183,6 +183,12 @@ def test_text_past_the_window_is_cut_at_a_word_as_predict_cuts_it(model, method)
     assert result.agreement.roc_auc == pytest.approx((59 - len(read)) / 2 / 59)
 
 
+def test_the_warning_names_whole_words(model):
+    (warning,) = model.predict("good Lovely 👩‍👩‍👧")[0].warnings
+
+    assert "'Lovely', '👩‍👩‍👧'," in warning.message
+
+
 def test_a_long_pair_shares_the_window_and_one_huge_word_is_cut_inside(model):
     both = model.explain("good " * 99, text_pair="bad " * 99, method="lrp")
     read = [word.segment for word in both.words if word.score is not None]

@@ -25,6 +25,7 @@ def parse(kind: type[M], content: Any) -> M:
 def quote_some(texts: Sequence[str], most: int = 5) -> str:
     """A short list for a message."""
     quoted = [repr(text if len(text) <= 40 else text[:39] + "…") for text in texts[:most]]
+    quoted = [text.replace("\\u200d", "\u200d") for text in quoted]  # Joined emoji stay whole.
     return ", ".join(quoted) + (f" and {len(texts) - most} more" if len(texts) > most else "")
 
 

@@ -13,7 +13,7 @@ from whyword.runtime.engine import Engine
 from whyword.runtime.store import Located
 from whyword.runtime.tokens import Encoded, Tokens
 from whyword.schema import Method, Notice, Prediction, quote_some
-from whyword.text.words import Passage, is_blank
+from whyword.text.words import Passage, Span, is_blank, split_words
 
 
 @dataclass(frozen=True)
@@ -68,11 +68,19 @@ class Classifier:
         """What the model could not read."""
         found = []
         if encoded.truncated:
-            read = " and ".join(str(len(text)) for text in encoded.passage)
-            message = f"the model reads {self.manifest.window} tokens, so it saw only the first {read} characters"
+            first, *second = map(len, encoded.passage)
+            read = f"{first} characters of the text" + "".join(f" and {length} of its pair" for length in second)
+            message = f"the model reads {self.manifest.window} tokens, so it saw only {read}"
             found.append(Notice(code="truncated", message=message))
         if encoded.unknown:
-            unknown = list(dict.fromkeys(span.text(encoded.passage).strip() for span in encoded.unknown))
-            message = f"the model has no token for {quote_some(unknown)}, and cannot tell such words apart"
+            unknown = quote_some(_words_touching(encoded.passage, encoded.unknown))
+            message = f"the model has no token for some or all of {unknown}, and cannot tell such characters apart"
             found.append(Notice(code="unknown_words", message=message))
         return found
+
+
+def _words_touching(passage: Passage, spans: tuple[Span, ...]) -> list[str]:
+    """The distinct words that share a character with a span, or else the spans' own texts."""
+    touched = {(span.segment, position) for span in spans for position in range(span.start, span.end)}
+    words = [w for w in split_words(passage) if any((w.segment, p) in touched for p in range(w.start, w.end))]
+    return list(dict.fromkeys(span.text(passage) for span in words or spans))
