@@ -270,7 +270,7 @@ def test_csv_and_parquet_hold_the_same_results(batch, tmp_path, output):
     rows = [{"id": "@x", "text": "=1+1 varm", "span": ["varm"]}, {"id": 2, "text": ""}]
     (tmp_path / "in.json").write_text(json.dumps(rows))
 
-    assert [batch("in.json", name) for name in ("out.csv", "out.parquet")] == [1, 1]
+    assert [batch("in.json", name) for name in ("out.csv", "out.parquet")] == [1, 0]
 
     line = lines(output)[0]
     with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:

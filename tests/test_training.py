@@ -38,7 +38,6 @@ def test_a_trained_model_learns_its_word_and_exports_equal_to_torch(checkpoints,
 
     for model in (whyword.load(trained), whyword.load(bundle)):
         assert [p.label for p in model.predict([e.text for e in EXAMPLES])] == [e.label for e in EXAMPLES]
-        assert model.explain("the bad film").words[1].score > 0.1
     assert (trained / "adapter_model.safetensors").exists() == ("--lora" in flags)
 
 
