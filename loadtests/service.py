@@ -4,6 +4,7 @@ It starts `whyword serve` on loopback, with the reply cache off, and stops it ag
 """
 
 import asyncio
+import gc
 import itertools
 import os
 import random
@@ -86,13 +87,14 @@ class Bench:
 
         async def explain_for_ever(first: int) -> None:
             for text in itertools.cycle(self.texts[first::4]):
-                assert (await self.post("explain", text=text, method="lime"))[0] == 200
+                limes[(await self.post("explain", text=text, method="lime"))[0]] += 1
 
+        limes: Counter[int] = Counter()
         idle = statistics.median(await latencies())
         load = [asyncio.ensure_future(explain_for_ever(first)) for first in range(4)]
         await asyncio.sleep(1)
         busy = np.quantile(await latencies(), 0.95)
-        assert not any(task.done() for task in load)
+        print(f"The lime requests that ended meanwhile, by status: {dict(limes)}")
         print(f"Beside four limes: p95 {1e3 * busy:.0f} ms, {busy / idle:.1f}× the idle median, {1e3 * idle:.0f} ms")
 
         for task in load:
@@ -165,9 +167,12 @@ async def main() -> None:
     texts = [sentence.text for sentence in corpus.of_length(corpus.read(args.data), 15, 19)]
     model = whyword.load()  # It also builds the bundle that the service starts from.
     random.seed(0)
+    gc.disable()  # Our own pauses would count as the service's.
     with serving() as (url, server):
         async with aiohttp.ClientSession(url, connector=aiohttp.TCPConnector(limit=0)) as http:
             bench = Bench(http, server, model, texts)
+            await bench.post("explain", text="Warm up", method="lime")
+            await asyncio.sleep(2)
             print(f"Resident: {bench.resident():.2f} GB")
             for part in args.parts:
                 await getattr(bench, part)()

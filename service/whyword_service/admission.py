@@ -1,18 +1,19 @@
 """Whether the queue can take more work without making any request miss its deadline."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
-# Estimates are rough, so work counts for more than its estimate. The difference between the two factors is the
-# room that is left for quick requests when long ones have filled the queue.
-LONG_FACTOR = 1.5
-URGENT_FACTOR = 1.2
-SPARE = 0.1
+# Estimates are rough, so work counts for more than its estimate. The difference between the first two factors is
+# the room that is left for quick requests when long ones have filled the queue.
+LONG_FACTOR = 1.4
+URGENT_FACTOR = 1.3
+RESCUE_FACTOR = 1.2
+"""Long work that is short of even this margin goes ahead of urgent work."""
+SPARE = 0.05
 """The share of a request's time that is never planned with."""
 
 
-@dataclass(frozen=True)
-class Claim:
+class Claim(NamedTuple):
     """What one request still needs, and the seconds in which it must get that."""
 
     work: float
@@ -30,6 +31,6 @@ def shortfall(claims: Iterable[Claim], factor: float) -> float:
     work, worst = 0.0, float("-inf")
     for claim in sorted(claims, key=lambda claim: (not claim.urgent, claim.time_left)):
         work += claim.work * factor
-        if claim.guarded and claim.work:
+        if claim.guarded:
             worst = max(worst, work - claim.time_left)
     return worst

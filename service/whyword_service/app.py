@@ -1,9 +1,10 @@
 """The BentoML service, which `bentoml serve` and `whyword serve` both run."""
 
 import asyncio
+import gc
 import logging
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, get_args
 
 import bentoml
 from bentoml._internal.server.http.traffic import TimeoutMiddleware
@@ -12,6 +13,8 @@ from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import Response
 
+from whyword.attribution import load_method
+from whyword.schema import Method
 from whyword_service import grpc_server
 from whyword_service.core import Core
 from whyword_service.guard import EXCHANGE, Exchange, Guard, reply
@@ -56,6 +59,13 @@ class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]
             await self._grpc.stop(self.core.settings.drain_seconds)
 
 
+def _finish_warming_up() -> None:
+    """Import the slow methods while the quick ones are served already."""
+    for method in get_args(Method):
+        load_method(method)
+    gc.freeze()  # A full collection would walk all that the imports made, and stall every request meanwhile.
+
+
 def _api(path: str) -> Callable[[F], F]:
     """Declare a route with its strict types. The guard has checked the body, so BentoML does not read it again."""
     route = ROUTES[path]
@@ -94,6 +104,7 @@ class Whyword:
     @bentoml.on_startup  # type: ignore[untyped-decorator]
     async def start(self) -> None:
         await service.start_grpc()
+        asyncio.get_running_loop().run_in_executor(None, _finish_warming_up)
 
     @bentoml.on_shutdown  # type: ignore[untyped-decorator]
     async def stop(self) -> None:

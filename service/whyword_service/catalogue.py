@@ -1,7 +1,5 @@
 """The served models. They are fixed at the start: no request makes the service load one."""
 
-from importlib import import_module
-
 import whyword
 from whyword.runtime.store import Exporter
 from whyword.schema import ModelList, quote_some
@@ -35,9 +33,7 @@ class Catalogue:
 
 
 def _warm_up(model: whyword.Model) -> None:
-    """Do now what would slow the first requests: the imports, the LRP session and the measuring of the pace."""
-    for method in model.classifier.methods:
-        import_module(f"whyword.attribution.{method}")
+    """Do now what would slow the first requests: opening the LRP graph, and measuring the pace."""
     if model.classifier.engine.has_lrp:
         model.explain("Ready", method="lrp")
     model.classifier.engine.seconds_per_token()

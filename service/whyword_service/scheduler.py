@@ -17,8 +17,10 @@ from whyword.runtime.engine import LRP_COST, Trace
 from whyword.runtime.packing import Call, Row
 from whyword.runtime.runner import lrp_budget
 from whyword.tasks.classifier import Classifier
-from whyword_service.admission import LONG_FACTOR, SPARE, URGENT_FACTOR, Claim, shortfall
+from whyword_service.admission import LONG_FACTOR, RESCUE_FACTOR, SPARE, URGENT_FACTOR, Claim, shortfall
 from whyword_service.metrics import Metrics
+
+_FULL = "the queue is full; retry after the delay in Retry-After"
 
 
 @dataclass(eq=False)
@@ -52,7 +54,7 @@ class Ticket:
         return self.scheduler.run(_Order(self, rows, labels))
 
     def claim(self, now: float) -> Claim:
-        work = max(self.tokens_left, 0) * self.classifier.engine.seconds_per_token()
+        work = max(self.tokens_left, 1) * self.classifier.engine.seconds_per_token()
         return Claim(work, self.due - now, self.urgent, self.guarded)
 
 
@@ -75,6 +77,8 @@ class Scheduler:
         now = time.monotonic()
         ticket = Ticket(self, classifier, tokens, urgent, due=now + timeout * (1 - SPARE))
         with self._changed:
+            if len(self._tickets) >= self._max_requests:
+                raise Overloaded(_FULL)
             claims, new = self._claims(), ticket.claim(now)
             factor = URGENT_FACTOR if urgent else LONG_FACTOR
             ahead = [claim for claim in claims if claim.urgent or not urgent]
@@ -83,8 +87,8 @@ class Scheduler:
             if not ahead and (shortfall([new], factor) > 0 or new.work > self._max_seconds):
                 ticket.guarded = False
                 late = shortfall([*claims, ticket.claim(now)], factor)
-            if late > 0 or len(claims) >= self._max_requests:
-                error = Overloaded("the queue is full; retry after the delay in Retry-After")
+            if late > 0:
+                error = Overloaded(_FULL)
                 error.retry_after = max(1, math.ceil(min(late, sum(claim.work for claim in claims))))
                 raise error
             self._tickets.add(ticket)
@@ -99,11 +103,13 @@ class Scheduler:
                 self._finish(order, ticket.stopped)
 
     def run(self, order: _Order) -> list[Any]:
+        tokens = sum(len(row.ids) for row in order.rows)
         with self._changed:
             if order.ticket.stopped:
                 raise order.ticket.stopped
             if not order.rows:
                 return []
+            order.ticket.tokens_left = max(order.ticket.tokens_left, tokens)  # The estimate may have been too low.
             self._orders.append(order)
             self._changed.notify()
         return order.done.result()
@@ -133,7 +139,9 @@ class Scheduler:
     def _fill(self) -> tuple[Call, dict[_Order, int]]:
         """The next call, and how many of its rows each order has."""
         orders = sorted(self._orders, key=lambda order: not order.ticket.urgent)
-        if not orders[0].ticket.urgent and shortfall(self._claims(), LONG_FACTOR) > 0:
+        # Long requests stop taking turns when time is short, and pass even urgent ones when they would else be late.
+        factor = RESCUE_FACTOR if orders[0].ticket.urgent else LONG_FACTOR
+        if not orders[-1].ticket.urgent and shortfall(self._claims(), factor) > 0:
             orders.sort(key=lambda order: (not order.ticket.guarded, order.ticket.due))
         first = orders[0]
         engine, traced = first.ticket.classifier.engine, first.labels is not None

@@ -1,5 +1,6 @@
 """A bundle's graphs on a device: one model call at a time."""
 
+import statistics
 import threading
 import time
 from collections.abc import Sequence
@@ -44,6 +45,7 @@ class Engine:
         self._lrp: Any = None
         self._opening = threading.Lock()
         self._paces: list[float] = []
+        self._pace = 0.0
 
     def logits(self, rows: Sequence[Row]) -> Floats:
         """One call. [rows, classes]."""
@@ -56,6 +58,7 @@ class Engine:
         # A small call is mostly overhead, and says little about a long explanation.
         if (tokens := sum(len(row.ids) for row in rows)) >= self.device.shared_budget // 2:
             self._paces = [*self._paces[-63:], (time.perf_counter() - began) / tokens]
+            self._pace = statistics.median(self._paces)
         return logits
 
     def traces(self, rows: Sequence[Row], labels: Sequence[int | None]) -> list[Trace]:
@@ -74,7 +77,7 @@ class Engine:
         while len(self._paces) < 3:
             length = min(16, self._manifest.window)
             self.logits([Row((1,) * length, (0,) * length)] * (self.device.shared_budget // length))
-        return float(np.median(self._paces))
+        return self._pace
 
     def _run(self, session: Any, inputs: dict[str, Ints]) -> list[Floats]:
         binding = session.io_binding()

@@ -1,5 +1,7 @@
 """What an explanation will cost, in tokens through the forward graph, before any of it runs."""
 
+import math
+
 from whyword.errors import InvalidInput
 from whyword.evaluation import faithfulness
 from whyword.runtime.engine import LRP_COST
@@ -12,10 +14,10 @@ _FEWEST_SAMPLES = 16
 
 def estimate(reading: Reading, request: ExplainRequest, method: Method, words: int) -> float:
     whole = len(reading.encoded.row.ids)
-    masks: int = {
+    masks: float = {
         "lrp": 0,
         "shap": min(request.samples, words * words + 1),  # Near the masks of a balanced tree.
-        "lime": min(request.samples, 2 ** min(words, 20)),
+        "lime": _distinct_lime_masks(words, request.samples),
         "shapley": min(request.samples, 2 ** min(words, 20)),
     }[method]
     first = whole * (LRP_COST if method == "lrp" or reading.classifier.calibrator else 1)
@@ -44,6 +46,12 @@ def check(reading: Reading, request: ExplainRequest, timeout: float) -> None:
         f"and the deadline is {timeout:g} s; {fix}",
         code="too_slow",
     )
+
+
+def _distinct_lime_masks(words: int, samples: int) -> float:
+    """lime draws each number of words equally often, so it repeats the masks of the sizes that have few."""
+    counts = (min(math.comb(words, min(size, words - size, 20)), 10**9) for size in range(words))
+    return sum(count * (1 - (1 - 1 / count) ** (samples / words)) for count in counts)
 
 
 def _mean_row(reading: Reading) -> float:

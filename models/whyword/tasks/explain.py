@@ -1,10 +1,9 @@
 """The way of an explain request: words, a method's scores, importance, agreement."""
 
-from importlib import import_module
-
 import numpy as np
 
 from whyword.arrays import Floats
+from whyword.attribution import load_method
 from whyword.attribution.masked import Attribution, MaskedText
 from whyword.attribution.normalise import normalise, ranks
 from whyword.errors import InvalidInput
@@ -85,14 +84,11 @@ class ExplainJob:
 
     def _attribute(self, text: MaskedText) -> Attribution:
         request = self.request
-        # The lime and shap packages take seconds to import, so a method is loaded when it is first used.
-        method = getattr(import_module(f"whyword.attribution.{request.method}"), request.method)
         stops = {}
         if request.method == "shapley":
             top_k = request.top_k if request.settle else None
             stops = {"tolerance": request.tolerance, "top_k": top_k, "absolute": request.importance == "absolute"}
-        found: Attribution = method(text, samples=request.samples, seed=request.seed, **stops)
-        return found
+        return load_method(request.method)(text, samples=request.samples, seed=request.seed, **stops)
 
     def _importance(self, scores: Floats) -> Floats:
         """[..., players] to [..., units], with -inf beyond the window."""
