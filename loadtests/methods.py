@@ -1,49 +1,76 @@
 """The four methods on the same corpus sentences: time, agreement with people, faithfulness and stability."""
 
+import itertools
 import time
 from collections import defaultdict
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 import whyword
-from loadtests import corpus
-from loadtests.timing import ModelClock
+from loadtests import corpus, exact
+from loadtests.shapley import by_definition, look_up
+from loadtests.timing import ModelClock, seconds
+from whyword.attribution import load_method
+from whyword.attribution.masked import MaskedText
 from whyword.attribution.normalise import ranks
-from whyword.evaluation import agreement
-from whyword.schema import Explanation, ResolvedRationale
+from whyword.evaluation import agreement, faithfulness
+from whyword.schema import Explanation, Method, ResolvedRationale
+from whyword.text.alignment import align
+from whyword.text.words import split_words
+
+SAMPLING: tuple[Method, ...] = ("shapley", "shap", "lime")
+SEEDS = 4
+TIMED = 3
 
 
-def top_five(result: Explanation) -> list[list[int]]:
-    return agreement.top_words(ranks(np.abs([word.score or 0 for word in result.words])), 5)
+def on_our_words(sentence: corpus.Sentence) -> ResolvedRationale:
+    """The rationale on whyword's words. Where an annotator's word is several of ours, those are tied."""
+    passage = (sentence.text,)
+    theirs, ours = align(passage, sentence.words)[0], split_words(passage)
+
+    def touched(indices: list[int]) -> list[int]:
+        marked = [theirs[index] for index in indices]
+        return [i for i, word in enumerate(ours) if any(m.start < word.end and word.start < m.end for m in marked)]
+
+    rank: list[list[int]] = []
+    for tie in sentence.rank:
+        rank.append([index for index in touched(tie) if not any(index in earlier for earlier in rank)])
+    return ResolvedRationale(span=touched(sentence.span), rank=[tie for tie in rank if tie])
 
 
 def compare(model: whyword.Model, sentences: list[corpus.Sentence]) -> None:
+    """On the sentences whose every mask is known, so that only the timing runs the model again."""
     figures: dict[str, dict[str, list[float | None]]] = defaultdict(lambda: defaultdict(list))
-    for sentence in sentences:
-        for method in model.info().methods:
-            began, own = time.perf_counter(), figures[method]
-            result = model.explain(**sentence.request, method=method)
-            own["Seconds"].append(time.perf_counter() - began)
-            assert result.agreement
-            own["ROC AUC"].append(result.agreement.roc_auc)
-            own["RBO_EXT"].append(result.agreement.rbo_ext)
-            # The second seed's run also measures faithfulness, which would else be timed.
-            again = model.explain(**sentence.request, method=method, seed=1, faithfulness=True)
-            assert again.faithfulness
-            own["Comprehensiveness"].append(again.faithfulness.aopc.comprehensiveness)
-            own["Sufficiency"].append(again.faithfulness.aopc.sufficiency)
-            own["RBO between seeds"].append(whyword.rbo_ext(top_five(result), top_five(again)))
-        rationale = ResolvedRationale(span=sentence.span, rank=sentence.rank)
-        lengths = np.array([len(word) for word in sentence.words], float)
-        for name, agreed in (
-            ("word length", agreement.measure(lengths, rationale, rbo_p=0.68, top_k=5)[0]),
-            ("random", agreement.by_chance(len(lengths), rationale, rbo_p=0.68, top_k=5)),
-        ):
-            figures[name]["ROC AUC"].append(agreed.roc_auc)
-            figures[name]["RBO_EXT"].append(agreed.rbo_ext)
+    for turn, sentence in enumerate(sentences):
+        values, rationale = exact.table(model, sentence.text), on_our_words(sentence)
+        words = model.explain(sentence.text, method="lrp").words
+        text, truth = MaskedText([word.text for word in words], look_up(values)), by_definition(values)
+        runs = {"lrp": [np.array([word.score for word in words])] * SEEDS}
+        for method in SAMPLING:
+            runs[method] = [load_method(method)(text, samples=500, seed=seed).scores for seed in range(SEEDS)]
+        runs["word length"] = [np.array([len(word.text) for word in words], float)] * SEEDS
+        runs["random"] = [*np.random.default_rng(turn).random((50, len(words)))]
+        for name, every in runs.items():
+            ranked = [ranks(np.abs(scores)) for scores in every]
+            agreed = [agreement.measure(np.abs(scores), rationale, rbo_p=0.68, top_k=5)[0] for scores in every]
+            erased = [faithfulness.measure(text, ranks(scores), top_k=5, marked=None).aopc for scores in every]
+            tops = [set(np.flatnonzero(rank <= 5)) for rank in ranked]
+            by_seed: dict[str, list[Any]] = {
+                "ROC AUC": [each.roc_auc for each in agreed],
+                "RBO_EXT": [each.rbo_ext for each in agreed],
+                "Comprehensiveness": [each.comprehensiveness for each in erased],
+                "Sufficiency": [each.sufficiency for each in erased],
+                "Same top five": [one == other for one, other in itertools.combinations(tops, 2)],
+                "Correlation with exact": [np.corrcoef(scores, truth)[0, 1] for scores in every],
+            }
+            for column, found in by_seed.items():
+                figures[name][column].append(None if None in found else float(np.mean(found)))
+        for method in model.info().methods if turn < TIMED else []:
+            figures[method]["Seconds"].append(seconds(partial(model.explain, sentence.text, method=method)))
     columns = list(figures["shap"])
-    print(f"{len(sentences)} sentences; mean ± standard error")
-    print(f"| | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
+    print(f"{len(sentences)} sentences; mean ± standard error\n| | {' | '.join(columns)} |")
     for name, own in figures.items():
         print(f"| {name} | {' | '.join(summary(own[column]) for column in columns)} |")
 
@@ -79,13 +106,10 @@ def main() -> None:
     parser = corpus.arguments(__doc__)
     parser.add_argument("part", choices=["compare", "lrp", "arithmetic"])
     parser.add_argument("--model", default=whyword.DEFAULT_MODEL)
-    parser.add_argument("--sentences", type=int, default=21, help="to compare, of 15 to 19 words")
     args = parser.parse_args()
     model, sentences = whyword.load(args.model), corpus.read(args.data)
     if args.part == "compare":
-        for method in model.info().methods:
-            model.explain("Warm up", method=method)
-        compare(model, corpus.of_length(sentences, 15, 19)[: args.sentences])
+        compare(model, [sentence for part in exact.sentences(sentences) for sentence in part])
     else:
         (lrp_on_corpus if args.part == "lrp" else shapley_arithmetic)(model, sentences)
 

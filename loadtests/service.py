@@ -88,13 +88,14 @@ class Bench:
         async def explain_for_ever(first: int) -> None:
             for text in itertools.cycle(self.texts[first::4]):
                 limes[(await self.post("explain", text=text, method="lime"))[0]] += 1
+                await asyncio.sleep(0.2)
 
         limes: Counter[int] = Counter()
         idle = statistics.median(await latencies())
         load = [asyncio.ensure_future(explain_for_ever(first)) for first in range(4)]
         await asyncio.sleep(1)
         busy = np.quantile(await latencies(), 0.95)
-        print(f"The lime requests that ended meanwhile, by status: {dict(limes)}")
+        print(f"{await self.metric('whyword_queue_requests'):.0f} limes are running; by status, {dict(limes)} ended")
         print(f"Beside four limes: p95 {1e3 * busy:.0f} ms, {busy / idle:.1f}× the idle median, {1e3 * idle:.0f} ms")
 
         for task in load:

@@ -153,6 +153,22 @@ def test_a_full_queue_refuses_long_work_at_once_and_keeps_room_for_predictions(s
         await s.lime(seed=99)
 
 
+def test_predictions_get_in_when_long_work_has_used_up_the_margin(scenario):
+    @scenario(timeout=60)
+    async def _(s):
+        s.open.clear()
+        long = s.lime()
+        await s.waiting(1)
+        s.core._catalogue.classifier(None).engine.seconds_per_token = lambda: 0.02  # Now it needs its whole minute.
+        quick = [s.predict(text) for text in ("good", "bad")]
+        await s.waiting(3)
+        with pytest.raises(whyword.Overloaded):
+            await s.lime(seed=1, samples=100)
+        s.open.set()
+
+        assert len(await asyncio.gather(long, *quick)) == 3
+
+
 def test_what_is_admitted_in_a_flood_meets_its_deadline(scenario):
     @scenario(timeout=6)
     async def _(s):

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-# Estimates are rough, so work counts for more than its estimate. The difference between the first two factors is
-# the room that is left for quick requests when long ones have filled the queue.
-LONG_FACTOR = 1.4
-URGENT_FACTOR = 1.3
-RESCUE_FACTOR = 1.2
-"""Long work that is short of even this margin goes ahead of urgent work."""
+MARGIN = 1.3
+"""Estimates are rough, so work is admitted as if it were this much larger."""
+LEAST_MARGIN = 1.2
+"""Long work that is short of even this goes ahead of urgent work."""
+URGENT_RESERVE = 1.0
+"""The seconds of urgent work that may wait however full of long work the queue is."""
 SPARE = 0.05
 """The share of a request's time that is never planned with."""
 
