@@ -91,7 +91,17 @@ def lrp_on_corpus(model: whyword.Model, sentences: list[corpus.Sentence]) -> Non
 def shapley_arithmetic(model: whyword.Model, sentences: list[corpus.Sentence]) -> None:
     clock, words = ModelClock(model), [word for s in sentences if s.language == "en" for word in s.words]
     model.explain("Warm up the imports", method="shapley")
-    for count, samples in ((6, 500), (10, 500), (12, 256), (12, 500), (17, 500), (40, 500), (100, 500)):
+    for count, samples in (
+        (6, 500),
+        (10, 500),
+        (12, 256),
+        (12, 500),
+        (14, 500),
+        (17, 500),
+        (25, 500),
+        (40, 500),
+        (100, 500),
+    ):
         clock.reset()
         began = time.perf_counter()
         model.explain(" ".join(words[:count]), words=words[:count], method="shapley", samples=samples)

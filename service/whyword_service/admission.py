@@ -3,10 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-MARGIN = 1.3
-"""Estimates are rough, so work is admitted as if it were this much larger."""
-LEAST_MARGIN = 1.2
-"""Long work that is short of even this goes ahead of urgent work."""
+LEEWAY = 0.1
+"""How far urgent work may eat into the margin before long work goes ahead of it."""
 URGENT_RESERVE = 1.0
 """The seconds of urgent work that may wait however full of long work the queue is."""
 SPARE = 0.05
@@ -21,6 +19,11 @@ class Claim(NamedTuple):
     urgent: bool
     guarded: bool = True
     """False for a request that was too large to be promised anything."""
+
+
+def margin(requests: int) -> float:
+    """How much larger than its estimate work is taken to be. Serving a crowd also takes cores from the model."""
+    return 1.25 + 0.6 * min(1, requests / 32)
 
 
 def shortfall(claims: Iterable[Claim], factor: float) -> float:

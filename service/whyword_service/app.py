@@ -3,12 +3,15 @@
 import asyncio
 import gc
 import logging
+import sys
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar, cast, get_args
 
 import bentoml
+from bentoml._internal.configuration.containers import BentoMLContainer
 from bentoml._internal.server.http.traffic import TimeoutMiddleware
 from bentoml._internal.utils.analytics.usage_stats import do_not_track
+from opentelemetry.instrumentation.asgi import OpenTelemetryMiddleware
 from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import Response
@@ -40,7 +43,10 @@ class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]
             self.core = Core(Settings.read())
         app: Any = super().to_asgi(is_main)
         # The core keeps the deadlines. BentoML's layer for them would hide a cancellation from the API method.
-        app.user_middleware = [layer for layer in app.user_middleware if layer.cls is not TimeoutMiddleware]
+        unwanted: set[Any] = {TimeoutMiddleware}
+        if not BentoMLContainer.tracing.exporter_type.get():  # Spans that go nowhere still take time.
+            unwanted.add(OpenTelemetryMiddleware)
+        app.user_middleware = [layer for layer in app.user_middleware if layer.cls not in unwanted]
         return Guard(app, self.core)
 
     async def start_grpc(self) -> None:
@@ -104,6 +110,7 @@ class Whyword:
     @bentoml.on_startup  # type: ignore[untyped-decorator]
     async def start(self) -> None:
         await service.start_grpc()
+        sys.setswitchinterval(0.001)  # The event loop waits this long for a method's thread after each system call.
         asyncio.get_running_loop().run_in_executor(None, _finish_warming_up)
 
     @bentoml.on_shutdown  # type: ignore[untyped-decorator]

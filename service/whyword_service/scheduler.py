@@ -17,7 +17,7 @@ from whyword.runtime.engine import LRP_COST, Trace
 from whyword.runtime.packing import Call, Row
 from whyword.runtime.runner import lrp_budget
 from whyword.tasks.classifier import Classifier
-from whyword_service.admission import LEAST_MARGIN, MARGIN, SPARE, URGENT_RESERVE, Claim, shortfall
+from whyword_service.admission import LEEWAY, SPARE, URGENT_RESERVE, Claim, margin, shortfall
 from whyword_service.metrics import Metrics
 
 _FULL = "the queue is full; retry after the delay in Retry-After"
@@ -79,16 +79,16 @@ class Scheduler:
         with self._changed:
             if len(self._tickets) >= self._max_requests:
                 raise Overloaded(_FULL)
-            claims, new = self._claims(), ticket.claim(now)
+            claims, new, factor = self._claims(), ticket.claim(now), margin(len(self._tickets))
             ahead = [claim for claim in claims if claim.urgent or not urgent]
             backlog = new.work + sum(claim.work for claim in ahead)
             reserved = urgent and backlog <= URGENT_RESERVE
             others = ahead if reserved else claims
-            late = max(shortfall([*others, new], MARGIN), backlog - self._max_seconds)
+            late = max(shortfall([*others, new], factor), backlog - self._max_seconds)
             # Waiting cannot help a request that is late by itself, so with nothing ahead it runs at its own risk.
-            if not ahead and (shortfall([new], MARGIN) > 0 or new.work > self._max_seconds):
+            if not ahead and (shortfall([new], factor) > 0 or new.work > self._max_seconds):
                 ticket.guarded = False
-                late = shortfall([*others, ticket.claim(now)], MARGIN)
+                late = shortfall([*others, ticket.claim(now)], factor)
             if late > 0:
                 error = Overloaded(_FULL)
                 error.retry_after = max(1, math.ceil(min(late, sum(claim.work for claim in claims))))
@@ -142,7 +142,7 @@ class Scheduler:
         """The next call, and how many of its rows each order has."""
         orders = sorted(self._orders, key=lambda order: not order.ticket.urgent)
         # Long requests stop taking turns when time is short, and pass even urgent ones when they would else be late.
-        factor = LEAST_MARGIN if orders[0].ticket.urgent else MARGIN
+        factor = margin(len(self._tickets)) - (LEEWAY if orders[0].ticket.urgent else 0)
         if not orders[-1].ticket.urgent and shortfall(self._claims(), factor) > 0:
             orders.sort(key=lambda order: (not order.ticket.guarded, order.ticket.due))
         first = orders[0]

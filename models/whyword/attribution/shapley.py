@@ -14,7 +14,7 @@ from whyword.attribution.masked import Attribution, MaskedText, too_few_samples
 from whyword.attribution.surrogate import Surrogate
 from whyword.schema import Stop
 
-_POOL_A_ROW, _POOL = 16, (1024, 8192)
+_POOL_A_ROW, _POOL = 16, (1024, 6144)
 _MOST_FITTED = 768  # The surrogate costs the cube of its rows. Later rows only take the place of its guesses.
 _GROWTH = 1.6
 _DRAWS = 200

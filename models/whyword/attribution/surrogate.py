@@ -12,6 +12,7 @@ from whyword.arrays import Floats
 
 _SCALE_SPREAD = 0.7  # How far the log of a word's scale may be expected to stray from its first guess.
 _STEPS = 10
+_SETTLED_ROWS = 256  # With more, a step is dear, and the earlier fit is close already.
 _FEATURES, _SET_SIZE = 1024, 3
 
 
@@ -29,7 +30,8 @@ class Surrogate:
         self._guess = np.log(guess / guess.sum() * 1.5)
         start = earlier._parameters if earlier else np.r_[self._guess, variance, variance - 1, variance - 5, 0]
         bounds = [*[(-9, 2)] * words, *[(variance - 6, variance + 6)] * 2, (variance - 10, variance), (-6, 6)]
-        fit = minimize(self._loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": _STEPS})
+        steps = _STEPS // 2 if earlier and len(masks) > _SETTLED_ROWS else _STEPS
+        fit = minimize(self._loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": steps})
         self._set(fit.x)
 
     def predict(self, masks: Floats) -> tuple[Floats, Floats]:
