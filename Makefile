@@ -31,5 +31,5 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install "$(TORCH)" --editable ".[train,ray,load,dev]"
+	$(BIN)/pip install --no-compile "$(TORCH)" --editable ".[train,ray,load,dev]"
 	touch $@ $(VENV)/.installed

@@ -43,6 +43,30 @@ def model(checkpoints):
 
 
 @pytest.fixture(scope="session")
+def heads(tmp_path_factory):
+    """`heads(head, family)` is the folder of a tiny model for "choice" or "mask". Do not change it."""
+    import transformers
+
+    from tests import tiny
+
+    @functools.cache
+    def build(head, family="xlm-roberta", **options):
+        kind = {"choice": transformers.AutoModelForMultipleChoice, "mask": transformers.AutoModelForMaskedLM}[head]
+        return tiny.checkpoint(tmp_path_factory.mktemp("model") / f"{family}-{head}", family, head=kind, **options)
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def heads_server(checkpoints, heads):
+    """A service with a masked language model, a classifier and a multiple-choice model, in that order."""
+    from tests.serving import serve
+
+    with serve(heads("mask"), checkpoints(), heads("choice")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
 def embedded(users_cache):
     """`embedded(name)` is a shipped model. Mark a test that uses it with `embedded`."""
 

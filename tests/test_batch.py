@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 import whyword
 from tests.batches import assert_same, count_lines, lines, running, wait_for_lines, write_rows
+from whyword.journal import claim
 from whyword_cli.main import main
 from whyword_client.batch import Items, flat, run_batch
-from whyword_client.batch.journal import claim
 
 TEXT = "En varm, sjov film."
 

@@ -8,13 +8,18 @@ import subprocess
 import sys
 
 import httpx
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.results import drawn, write
 from tests.serving import serve, wait_until
 from whyword import Explanation
+from whyword.evaluation.audit import audit
 from whyword.text.masking import delete
 from whyword.text.words import split_words
+from whyword.views.report import report
+from whyword_client import Client
 
 TEXT = "The plot is dull and bad, but the music is great"
 MARKUP = 'good a<b>x and y<!-- bad & "fine"'
@@ -74,7 +79,7 @@ def explain(page, text=TEXT):
 
 def choose(page, **choices):
     for name, value in choices.items():
-        page.select_option(f"[name={name}]", value)
+        page.select_option(f"form:not([hidden]) [name={name}]", value)
         settle(page)
 
 
@@ -451,3 +456,59 @@ def test_the_api_reference_works_without_another_site(page):
     press(page, "Execute")
 
     expect(page.locator(".live-responses-table")).to_contain_text("xlm-roberta")
+
+
+def test_a_question_is_answered_and_any_option_explained_marked_and_struck(tab, heads_server):
+    question, options = "Is the <b>plot dull?", ["bad", "a <i>warm film", "good"]
+    client = Client(heads_server.url)
+    choice = client.choose(question, options)
+    other = options[choice.index - 1]
+    tab.goto(heads_server.url)
+    tab.get_by_role("link", name="Answer a question").click()
+    tab.get_by_label("Question", exact=True).fill(question)
+    tab.get_by_label("Options, one a line").fill("\n".join(options))
+
+    press(tab, "Choose")
+
+    expect(tab.locator(".options .ww-number")).to_have_text([f"{value:.1%}" for value in choice.probabilities])
+    expect(tab.locator(".options .best button")).to_have_text(options[choice.index])
+    press(tab, other)
+    expect(tab.locator(".ww-legend .ww-for")).to_have_text(f"for {other}")
+    click(tab, "Mark", 5)
+    marked = client.explain(question, options=options, label=other, method="lrp", rationale={"span": [5]})
+    assert figures(tab) == [f"{marked.agreement.roc_auc:.2f}"]
+    click(tab, "Strike out", 6)
+    expect(tab.locator(".without")).to_contain_text(
+        f"{max(client.choose('Is the <b>plot ?', options).probabilities):.1%}"
+    )
+    with tab.expect_download() as download:
+        press(tab, "Download JSON Lines")
+    assert json.loads(download.value.path().read_text())["options"] == options
+
+
+def test_statements_are_ranked_with_their_words_shares(tab, heads_server, server):
+    texts = [MARKUP, "good film", ARABIC]
+    expected = sorted(Client(heads_server.url).probe(texts).statements, key=lambda statement: statement.rank)
+    tab.goto(f"{heads_server.url}/#probe")
+    tab.get_by_label("Statements, one a line").fill("\n".join(texts))
+
+    press(tab, "Rank")
+
+    expect(tab.locator(".ranking .ww-number b")).to_have_text([f"−{-each.log_likelihood:.1f}" for each in expected])
+    assert tab.locator(".ranking .ww-word").all_text_contents() == [w.text for each in expected for w in each.words]
+    tab.goto(f"{server.url}/#probe")
+    expect(tab.locator("#trouble")).to_contain_text("whyword serve --model xlmr")
+
+
+def test_the_audits_report_loads_nothing_and_keeps_texts_as_text(tab, tmp_path):
+    generator, names = np.random.default_rng(0), ["<script>x", "da"]
+    rows = [drawn(generator, name, language=code, model="<img src=x>") for code in names for name in range(5)]
+    (tmp_path / "audit.html").write_text(report(audit(write(tmp_path / "r.jsonl", rows))), encoding="utf-8")
+
+    tab.goto((tmp_path / "audit.html").as_uri())
+
+    assert tab.locator("script, img").count() == 0
+    expect(tab.get_by_role("heading", name="<img src=x> · lrp")).to_be_visible()
+    assert tab.locator(".ww-plot .ww-range").count() == 6
+    first, second = (tab.locator(".ww-texts > div").nth(index).bounding_box() for index in (0, 1))
+    assert (first["y"], first["x"] < second["x"]) == (second["y"], True)

@@ -5,11 +5,11 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import whyword
-from whyword.errors import InvalidInput, ModelNotFound
-from whyword.schema import ModelInfo, quote_some
+from whyword.errors import InvalidInput
+from whyword.schema import ModelInfo
 from whyword_cli import layout, options
 from whyword_cli.terminal import printable
 
@@ -18,14 +18,30 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("whyword")
 
-_COLUMNS = ("text", "text_pair", "id", "language", "gold", "label", "words", "span", "rank")
+COLUMNS = (
+    "text",
+    "text_pair",
+    "id",
+    "language",
+    "gold",
+    "label",
+    "words",
+    "span",
+    "rank",
+    "mask",
+    "weights",
+    "ranges",
+    "annotator",
+    "options",
+)
+_FORMATS = ("table", "sheets", "eraser", "label-studio", "doccano", "opinions", "questions")
 
 
 def register(commands: options.Commands) -> None:
     batch = commands.add_parser(
         "batch", help="explain every row of a file", epilog="Run the same command again to resume."
     )
-    batch.add_argument("input", type=Path, metavar="INPUT", help="JSON Lines, JSON, CSV, TSV, xlsx, Parquet or lines")
+    batch.add_argument("input", type=Path, metavar="INPUT", help="a table, an annotation tool's export or a data set")
     batch.add_argument(
         "output", type=Path, metavar="OUTPUT", help="a .jsonl; or a .csv or .parquet, written beside one"
     )
@@ -34,8 +50,28 @@ def register(commands: options.Commands) -> None:
     batch.add_argument("--ray", metavar="ADDRESS", help="run on a Ray cluster: its head's host:port, or auto")
     batch.add_argument("--actors", type=int, metavar="N", help="the most Ray actors (default: fill the cluster)")
     options.add_explain_options(batch)
-    layout.add_flags(batch, _COLUMNS)
+    add_source_flags(batch)
+    options.add_subset(batch)
+    layout.add_flags(batch, COLUMNS)
     batch.set_defaults(run=_batch)
+
+
+def add_source_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=_FORMATS, help="(default: told from the content)")
+    joined = parser.add_mutually_exclusive_group()
+    joined.add_argument("--labels", type=Path, dest="joined", metavar="FILE", help="SST's dev.txt, for the sheets")
+    joined.add_argument("--highlights", type=Path, dest="joined", metavar="FILE", help="CoS-E, for CommonsenseQA")
+    parser.add_argument("--default-language", metavar="CODE", help="for rows that name none")
+
+
+def source_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The arguments of `Items` that say how to read the input."""
+    return {
+        "layout": layout.from_flags(args),
+        "format": args.format,
+        "joined": args.joined,
+        "language": args.default_language,
+    }
 
 
 def _batch(args: argparse.Namespace) -> int:
@@ -45,8 +81,8 @@ def _batch(args: argparse.Namespace) -> int:
         raise InvalidInput("give --url or --ray, but not both")
     if args.actors is not None and args.ray is None:
         raise InvalidInput("--actors counts Ray's actors; give --ray too, or leave it out")
-    items = Items(args.input, layout=layout.from_flags(args), **options.explain_options(args))
-    with _open(args) as (explainer, model), _progress_bar() as progress:
+    items = Items(args.input, subset=args.subset, **source_options(args), **options.explain_options(args))
+    with _open(args, items.choosing) as (explainer, model), progress_bar() as progress:
         tally = run_batch(items, args.output, explainer, model, progress=progress)
     earlier = f" ({tally.earlier} from earlier runs)" if tally.earlier else ""
     log.info("%s holds all %d rows%s", args.output, tally.total, earlier)
@@ -56,31 +92,25 @@ def _batch(args: argparse.Namespace) -> int:
 
 
 @contextmanager
-def _open(args: argparse.Namespace) -> Iterator[tuple["Explainer", ModelInfo]]:
+def _open(args: argparse.Namespace, choosing: bool) -> Iterator[tuple["Explainer", ModelInfo]]:
+    name = args.model or (options.CHOOSER if choosing else whyword.DEFAULT_MODEL)
     if args.url:
         from whyword_client import Client
 
         with Client(args.url, timeout=None, retries=args.retries) as client:
-            yield client, _served(client.models(), args.model)
+            yield client, options.served(client.models(), args.model, "choose" if choosing else "predict")
     elif args.ray is not None:
         from whyword_client.batch.cluster import Cluster
 
-        with Cluster(args.ray, args.model or whyword.DEFAULT_MODEL, device=args.device, actors=args.actors) as cluster:
+        with Cluster(args.ray, name, device=args.device, actors=args.actors) as cluster:
             yield cluster, cluster.info()
     else:
-        model = options.load_model(args.model or whyword.DEFAULT_MODEL, args.device)
+        model = options.load_model(name, args.device)
         yield model, model.info()
 
 
-def _served(models: list[ModelInfo], name: str | None) -> ModelInfo:
-    for model in models:
-        if name in (None, model.name):
-            return model
-    raise ModelNotFound(f"model: the service has no {name!r}, only {quote_some([model.name for model in models], 30)}")
-
-
 @contextmanager
-def _progress_bar() -> Iterator[Callable[["Tally"], None]]:
+def progress_bar() -> Iterator[Callable[["Tally"], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, get_args
 
 import whyword
 from whyword.schema import Failure, Method
-from whyword_cli import layout, options
+from whyword_cli import batch, layout, options
 from whyword_cli.terminal import printable
 
 if TYPE_CHECKING:
@@ -33,7 +33,8 @@ def register(commands: options.Commands) -> None:
         "--output", type=Path, metavar="FOLDER", help="for calibrator.json (default: with the model)"
     )
     calibrate.add_argument("--dry-run", action="store_true", help="measure, and write nothing")
-    layout.add_flags(calibrate, ("text", "text_pair", "id", "language", "gold", "words", "span", "rank"))
+    batch.add_source_flags(calibrate)
+    layout.add_flags(calibrate, [column for column in batch.COLUMNS if column not in ("label", "options")])
     calibrate.set_defaults(run=_calibrate)
 
 
@@ -46,7 +47,7 @@ def _calibrate(args: argparse.Namespace) -> None:
     from whyword.tasks import calibrate
     from whyword_client.batch import Items
 
-    items = Items(args.data, layout=layout.from_flags(args), samples=args.samples, seed=args.seed)
+    items = Items(args.data, samples=args.samples, seed=args.seed, **batch.source_options(args))
     model = options.load_model(args.model, args.device)
     method: Method = args.method or ("lrp" if "lrp" in model.classifier.methods else "shap")
     texts = []

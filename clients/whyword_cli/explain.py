@@ -1,4 +1,4 @@
-"""`whyword explain` and `whyword predict`."""
+"""`whyword explain`, `predict`, `choose` and `probe`."""
 
 import argparse
 import json
@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from whyword.errors import InvalidInput
-from whyword.schema import ExplainRequest, Predictions, parse
+from whyword.schema import ChooseRequest, ExplainRequest, Predictions, parse
 from whyword_cli import options, terminal
 
 
@@ -18,6 +18,7 @@ def register(commands: options.Commands) -> None:
     )
     explain.add_argument("text", metavar="TEXT", help="the text, or - to read it from standard input")
     explain.add_argument("--text-pair", metavar="TEXT", help="the second text, for a model that reads pairs")
+    explain.add_argument("--options", nargs="+", metavar="OPTION", help="for multiple choice; TEXT is the question")
     options.add_model(explain)
     explain.add_argument("--span", nargs="+", metavar="W", help="the words or phrases that a person marked")
     explain.add_argument("--rank", nargs="+", metavar="W", help="the person's words, strongest first")
@@ -34,13 +35,27 @@ def register(commands: options.Commands) -> None:
     predict.add_argument("--json", action="store_true", help="print the predictions as the API returns them")
     predict.set_defaults(run=_predict)
 
+    choose = commands.add_parser("choose", help="pick the best of several options")
+    choose.add_argument("question", metavar="QUESTION", help="the question, or - to read it from standard input")
+    choose.add_argument("options", nargs="+", metavar="OPTION")
+    options.add_model(choose, options.CHOOSER)
+    choose.add_argument("--json", action="store_true", help="print the choice as the API returns it")
+    choose.set_defaults(run=_choose)
+
+    probe = commands.add_parser("probe", help="rank statements by how likely a masked language model finds them")
+    probe.add_argument("statements", nargs="+", metavar="STATEMENT")
+    options.add_model(probe, "xlmr")
+    options.add_masking(probe)
+    probe.add_argument("--json", action="store_true", help="print the statements as the API returns them")
+    probe.set_defaults(run=_probe)
+
 
 def _explain(args: argparse.Namespace) -> None:
     text = _text(args.text)
     fields = {"text_pair": args.text_pair, "words": args.words, "rationale": _rationale(args, text)}
-    fields |= options.explain_options(args)
+    fields |= options.explain_options(args) | ({"options": args.options} if args.options else {})
     parse(ExplainRequest, {"text": text, **fields})  # A wrong flag is refused before a model takes seconds to load.
-    explanation = options.open_model(args).explain(text, **fields)
+    explanation = options.open_model(args, options.CHOOSER if args.options else None).explain(text, **fields)
     if args.json:
         print(explanation.model_dump_json())
     else:
@@ -55,6 +70,25 @@ def _predict(args: argparse.Namespace) -> None:
         print(Predictions(predictions=predictions).model_dump_json())
     else:
         terminal.show_predictions(texts, predictions)
+
+
+def _choose(args: argparse.Namespace) -> None:
+    request = parse(ChooseRequest, {"question": _text(args.question), "options": args.options})
+    model = options.open_model(args, options.CHOOSER)
+    choice = model.choose(request.question, request.options, model=args.model if args.url else None)
+    if args.json:
+        print(choice.model_dump_json())
+    else:
+        terminal.show_choice(request.options, choice)
+
+
+def _probe(args: argparse.Namespace) -> None:
+    model = options.open_model(args, "xlmr")
+    probe = model.probe(args.statements, masking=args.masking, model=args.model if args.url else None)
+    if args.json:
+        print(probe.model_dump_json())
+    else:
+        terminal.show_probe(probe)
 
 
 def _text(argument: str) -> str:

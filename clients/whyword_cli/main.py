@@ -8,10 +8,10 @@ import sys
 from collections.abc import Sequence
 
 import whyword
-from whyword_cli import batch, calibrate, explain, serve, train
+from whyword_cli import audit, batch, calibrate, corpus, evaluate, experiment, explain, forward, serve, train, translate
 from whyword_cli.terminal import printable
 
-_GROUPS = (explain, batch, serve, train, calibrate)
+_GROUPS = (explain, batch, audit, evaluate, serve, train, calibrate, experiment, translate, corpus, forward)
 _WRONG_USE = (
     whyword.InvalidInput,
     whyword.ModelNotFound,

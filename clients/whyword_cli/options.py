@@ -1,12 +1,13 @@
 """The flags that several commands share, and what they open."""
 
 import argparse
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 import whyword
-from whyword.schema import ExplainRequest, Importance, Method, Unit
+from whyword.schema import ExplainRequest, Importance, Masking, Method, ModelInfo, Unit, quote_some
 
 if TYPE_CHECKING:
     from whyword.runtime.checkpoint import Checkpoint
@@ -15,7 +16,9 @@ if TYPE_CHECKING:
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
-MODEL_HELP = f"an embedded name, a bundle, a Hugging Face folder or a hub id (default: {whyword.DEFAULT_MODEL})"
+CHOOSER = "xlmr-commonsense"
+_MODELS = "an embedded name, xlmr, mbert, a bundle, a Hugging Face folder or a hub id"
+MODEL_HELP = f"{_MODELS} (default: {whyword.DEFAULT_MODEL})"
 _EXPLAIN_FLAGS: dict[str, dict[str, Any]] = {
     "method": {"choices": get_args(Method), "help": "how words are scored"},
     "label": {"help": "the class to explain (default: the predicted one)"},
@@ -36,8 +39,8 @@ def add_device(parser: argparse.ArgumentParser, default: str | None = "auto") ->
     parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default=default, help="(default: auto)")
 
 
-def add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", metavar="M", help=MODEL_HELP)
+def add_model(parser: argparse.ArgumentParser, default: str = whyword.DEFAULT_MODEL) -> None:
+    parser.add_argument("--model", metavar="M", help=f"{_MODELS} (default: {default})")
     parser.add_argument("--url", help="ask a service, such as http://127.0.0.1:3000 or grpc://127.0.0.1:50051")
     add_device(parser)
 
@@ -49,23 +52,46 @@ def add_explain_options(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(f"--{name.replace('_', '-')}", default=None, **flag | {"help": flag["help"] + shown})
 
 
+def add_masking(parser: argparse.ArgumentParser) -> None:
+    help = "word also masks the rest of a token's word (default: token)"
+    parser.add_argument("--masking", choices=get_args(Masking), default="token", help=help)
+
+
+def add_subset(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--subset", type=int, metavar="N", help="a random N of the ids, the same in every language")
+
+
+def add_question_flags(parser: argparse.ArgumentParser) -> None:
+    add_subset(parser)
+    parser.add_argument("--max-options", type=int, metavar="N", help="keep the right option and N - 1 wrong ones")
+
+
 def explain_options(args: argparse.Namespace) -> dict[str, Any]:
     """The request fields that flags gave. With `--url`, `--model` picks among the served models."""
     given = {name: getattr(args, name, None) for name in _EXPLAIN_FLAGS} | {"model": args.url and args.model}
     return {name: value for name, value in given.items() if value is not None}
 
 
-def open_model(args: argparse.Namespace) -> "whyword.Model | Client":
+def open_model(args: argparse.Namespace, default: str | None = None) -> "whyword.Model | Client":
     if args.url:
         from whyword_client import Client
 
         return Client(args.url)
-    return load_model(args.model or whyword.DEFAULT_MODEL, args.device)
+    return load_model(args.model or default or whyword.DEFAULT_MODEL, args.device)
 
 
 def load_model(name: str, device: str) -> "whyword.Model":
     """As `whyword.load`, but an architecture outside the BERT family is exported when torch is there."""
     return whyword.Model.load(name, device=device, exporter=exporter())
+
+
+def served(models: list[ModelInfo], name: str | None, *verbs: str) -> ModelInfo:
+    """The model of that name, or else the first with one of the verbs."""
+    for model in sorted(models, key=lambda model: not set(verbs).intersection(model.verbs)):
+        if name in (None, model.name):
+            return model
+    only = quote_some([model.name for model in models], 30)
+    raise whyword.ModelNotFound(f"model: the service has no {name!r}, only {only}")
 
 
 def exporter() -> "Exporter | None":
@@ -74,6 +100,21 @@ def exporter() -> "Exporter | None":
 
 def can_train() -> bool:
     return all(find_spec(package) for package in ("torch", "transformers", "peft", "onnxscript"))
+
+
+def require_apart(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
+    taken = {path.resolve() for path in inputs}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise whyword.InvalidInput(f"{path} is an input or another output, and would be written over; name another")
+        taken.add(path.resolve())
+
+
+def require_torch() -> None:
+    if not can_train():
+        raise whyword.InvalidInput(
+            'this needs the train extra: in the checkout, run pip install ".[train]"', code="missing_extra"
+        )
 
 
 def export_with_torch(checkpoint: "Checkpoint", folder: Path, name: str) -> None:

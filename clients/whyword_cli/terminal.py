@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from whyword.schema import Explanation, Interval, Notice, Prediction
+from whyword.schema import Choice, Explanation, Interval, Notice, Prediction, Probe
+
+if TYPE_CHECKING:
+    from whyword.views.grids import Grid
 
 _FOR, _AGAINST = (90, 160, 240), (245, 150, 60)  # Blue and orange stay apart for colour-blind readers.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -19,10 +23,56 @@ def printable(text: str) -> str:
     return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
+def say(text: str, style: str = "") -> None:
+    Console().print(Text(printable(text), style))
+
+
+def show_grid(grid: "Grid", title: str = "") -> None:
+    """Nothing, if it has no rows. In a narrow terminal an interval goes below its figure; elsewhere nothing wraps."""
+    if not grid.rows:
+        return
+    table = Table(box=None, pad_edge=False, padding=(0, 1))
+    for place, name in enumerate(grid.head):
+        table.add_column(Text(printable(name)), overflow="fold")
+        table.columns[place].no_wrap = place < grid.labels and max(len(row[place]) for row in grid.rows) < 30
+    console = Console()
+    narrow = sum(max(map(len, column)) + 2 for column in zip(grid.head, *grid.rows, strict=True)) - 2 > console.width
+    for index, row in enumerate(grid.rows):
+        cells = [printable(cell.replace(" [", "\n[") if narrow and console.is_terminal else cell) for cell in row]
+        minor = index in grid.minor
+        table.add_row(Text("  " * minor + cells[0]), *map(Text, cells[1:]), style="dim" if minor else None)
+    if title:
+        say(title, "bold")
+    (console if console.is_terminal else Console(width=1000)).print(table, "", sep="\n", end="\n")
+
+
+def show_choice(options: Sequence[str], choice: Choice) -> None:
+    for index, (option, probability) in enumerate(zip(options, choice.probabilities, strict=True)):
+        best = index == choice.index
+        Console(soft_wrap=True).print(
+            Text(f"{'>' if best else ' '} {probability:6.1%}  {printable(option)}", "bold" * best)
+        )
+    warn(choice.warnings)
+
+
+def show_probe(probe: Probe) -> None:
+    """The likeliest first, each with its words' shares below it."""
+    console = Console(soft_wrap=True)
+    least = min(word.log_likelihood for statement in probe.statements for word in statement.words) or -1.0
+    for statement in sorted(probe.statements, key=lambda statement: statement.rank):
+        head = f"{statement.rank:>2} {statement.log_likelihood:8.2f}  {printable(statement.text)}"
+        shares = Text(" " * 13)
+        for word in statement.words:
+            shares.append(printable(word.text), _shade(-word.log_likelihood / least))
+            shares.append(f" {round(word.log_likelihood, 1) + 0:.1f}  ", "dim")
+        console.print(Text(head, "bold" * (statement.rank == 1)), shares, sep="\n")
+        warn(statement.warnings)
+
+
 def show_predictions(texts: Sequence[str], predictions: Sequence[Prediction]) -> None:
     for text, prediction in zip(texts, predictions, strict=True):
         Console(soft_wrap=True).print(_verdict(prediction) + "  " + printable(text))
-        _warn(prediction.warnings)
+        warn(prediction.warnings)
 
 
 def show_explanation(explanation: Explanation) -> None:
@@ -52,7 +102,7 @@ def show_explanation(explanation: Explanation) -> None:
             if erasure:
                 figures = f"comprehensiveness {erasure.comprehensiveness:.3f}, sufficiency {erasure.sufficiency:.3f}"
                 console.print(f"Faithfulness of the {name}: {figures}")
-    _warn(explanation.warnings)
+    warn(explanation.warnings)
 
 
 def _table(explanation: Explanation, strongest: float) -> Table:
@@ -90,7 +140,7 @@ def _figure(value: float | None, interval: Interval | None) -> str:
     return f"{value:.3f}" + (f" (95%: {interval.low:.3f} to {interval.high:.3f})" if interval else "")
 
 
-def _warn(warnings: Sequence[Notice]) -> None:
+def warn(warnings: Sequence[Notice]) -> None:
     for warning in warnings:
         line = Text(f"warning: {printable(warning.message)} [{warning.code}]", "yellow")
         Console(stderr=True, soft_wrap=True).print(line)

@@ -6,21 +6,24 @@ from dataclasses import replace
 from pathlib import Path
 
 from whyword.errors import InvalidInput
+from whyword.text.tables import Layout
 from whyword_cli import layout, options
 from whyword_training.recipe import FULL, LORA
 
 log = logging.getLogger("whyword")
 
-BASES = {"xlmr": "FacebookAI/xlm-roberta-base", "mbert": "google-bert/bert-base-multilingual-cased"}
 _RECIPE_FLAGS = {"epochs": int, "learning_rate": float, "batch_size": int, "max_tokens": int, "seed": int}
 
 
 def register(commands: options.Commands) -> None:
     train = commands.add_parser(
-        "train", help="fine-tune a model on labelled texts", epilog="Run the same command again to resume."
+        "train", help="fine-tune a model on labelled texts or questions", epilog="Run the same command again to resume."
     )
-    train.add_argument("data", type=Path, metavar="DATA", help="a table with texts and labels, or SST's trees")
+    train.add_argument("data", type=Path, metavar="DATA", help="texts with labels, SST's trees, or questions")
     train.add_argument("output", type=Path, metavar="OUTPUT", help="a new folder, which --model then takes")
+    train.add_argument(
+        "--task", choices=["classify", "choice"], default="classify", help="choice also takes MCP (default: classify)"
+    )
     train.add_argument("--base", default="xlmr", help="xlmr (the default), mbert, a folder or a hub id")
     train.add_argument("--lora", action="store_true", help="train a small adapter, and not every weight")
     train.add_argument("--lora-rank", type=int, metavar="N", help=f"implies --lora (default: {LORA.lora_rank})")
@@ -29,6 +32,7 @@ def register(commands: options.Commands) -> None:
         default = f"(default: {full}{'' if full == lora else f', or {lora} with --lora'})"
         train.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=default)
     train.add_argument("--phrases", type=int, default=0, metavar="N", help="from trees, add this many short phrases")
+    options.add_question_flags(train)
     options.add_device(train)
     layout.add_flags(train, ("text", "text_pair", "label"))
     train.set_defaults(run=_train)
@@ -41,28 +45,40 @@ def register(commands: options.Commands) -> None:
 
 
 def _train(args: argparse.Namespace) -> None:
+    from whyword.text.corpora.questions import read_questions
     from whyword.text.examples import read_examples
 
     given = {name: value for name in (*_RECIPE_FLAGS, "lora_rank") if (value := getattr(args, name)) is not None}
     recipe = replace(LORA if args.lora or "lora_rank" in given else FULL, **given)
+    run = {
+        "base": args.base,
+        "output": args.output,
+        "recipe": recipe,
+        "device": args.device,
+    }
+    if args.task == "choice":
+        if args.phrases or layout.from_flags(args) != Layout(skip=[]):
+            raise InvalidInput("--phrases and the flags for reading a table are for --task classify; leave them out")
+        questions = read_questions([args.data], subset=args.subset, max_options=args.max_options, seed=recipe.seed)
+        options.require_torch()
+        from whyword_training.finetune import finetune_choice
+
+        finetune_choice(questions, **run)
+        log.info('Try it: whyword choose --model %s "your question" "an option" "another"', args.output)
+        return
+    if args.subset is not None or args.max_options is not None:
+        raise InvalidInput("--subset and --max-options are for questions; give --task choice, or leave them out")
     examples = read_examples(args.data, phrases=args.phrases, seed=recipe.seed, layout=layout.from_flags(args))
-    _require_torch()
+    options.require_torch()
     from whyword_training.finetune import finetune
 
-    finetune(examples, base=BASES.get(args.base, args.base), output=args.output, recipe=recipe, device=args.device)
+    finetune(examples, **run)
     log.info('Try it: whyword explain --model %s "your text"', args.output)
 
 
 def _export(args: argparse.Namespace) -> None:
-    _require_torch()
+    options.require_torch()
     from whyword_training.export import export
 
     error = export(args.model, args.output, tolerance=args.tolerance)
     log.info("Wrote %s. Its logits are within %.1e of torch's", args.output, error)
-
-
-def _require_torch() -> None:
-    if not options.can_train():
-        raise InvalidInput(
-            'this needs the train extra: in the checkout, run pip install ".[train]"', code="missing_extra"
-        )

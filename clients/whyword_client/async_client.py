@@ -9,14 +9,20 @@ from pydantic import BaseModel
 
 from whyword.errors import InvalidInput
 from whyword.schema import (
+    Choice,
+    ChooseRequest,
     ExplainOptions,
     ExplainRequest,
     Explanation,
     Failure,
     Importance,
+    Masking,
     ModelInfo,
+    ModelRequest,
     Prediction,
     PredictRequest,
+    Probe,
+    ProbeRequest,
     Rationale,
     ScoreReply,
     ScoreRequest,
@@ -25,7 +31,7 @@ from whyword.schema import (
 from whyword_client import address
 from whyword_client.http_transport import HttpTransport
 from whyword_client.retries import retrying
-from whyword_client.transport import AGREEMENT, EXPLAIN, MODELS, PREDICT, Call, R, Transport
+from whyword_client.transport import AGREEMENT, CHOOSE, EXPLAIN, MODELS, PREDICT, PROBE, Call, R, Transport
 from whyword_client.window import Window
 
 DEFAULT_URL = "http://127.0.0.1:3000"
@@ -72,6 +78,25 @@ class AsyncClient:
         """One prediction a text. An item that is a list of two texts is a pair."""
         fields = {"texts": [texts] if isinstance(texts, str) else texts, "model": model, "timeout": timeout}
         return (await self._call(PREDICT, parse(PredictRequest, fields))).predictions
+
+    async def choose(
+        self, question: str, options: Iterable[str], *, model: str | None = None, timeout: float | None = None
+    ) -> Choice:
+        """The best of the options, by a multiple-choice model."""
+        fields = {"question": question, "options": options, "model": model, "timeout": timeout}
+        return await self._call(CHOOSE, parse(ChooseRequest, fields))
+
+    async def probe(
+        self,
+        statements: Iterable[str],
+        *,
+        masking: Masking = "token",
+        model: str | None = None,
+        timeout: float | None = None,
+    ) -> Probe:
+        """Rank statements by their pseudo-log-likelihood under a masked language model."""
+        fields = {"statements": statements, "masking": masking, "model": model, "timeout": timeout}
+        return await self._call(PROBE, parse(ProbeRequest, fields))
 
     async def explain(self, text: str, **options: Unpack[ExplainOptions]) -> Explanation:
         """Why the model gives `text` its label. The options are the fields of `ExplainRequest`."""
@@ -135,7 +160,7 @@ class AsyncClient:
         if self._closed:
             raise RuntimeError("this client is closed; make a new one")
         timeout = self._timeout
-        if isinstance(request, PredictRequest | ExplainRequest):
+        if isinstance(request, ModelRequest):
             timeout = request.timeout or timeout
             request = request.model_copy(update={"timeout": timeout})
         return await self._transport.send(call, request, timeout and min(timeout, _A_YEAR) + _GRACE_SECONDS)

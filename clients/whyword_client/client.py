@@ -9,13 +9,16 @@ from pathlib import Path
 from typing import Any, Self, Unpack
 
 from whyword.schema import (
+    Choice,
     ExplainOptions,
     ExplainRequest,
     Explanation,
     Failure,
     Importance,
+    Masking,
     ModelInfo,
     Prediction,
+    Probe,
     Rationale,
     ScoreReply,
 )
@@ -54,9 +57,24 @@ class Client:
         self, texts: str | Iterable[str | Sequence[str]], *, model: str | None = None, timeout: float | None = None
     ) -> list[Prediction]:
         """One prediction a text. An item that is a list of two texts is a pair."""
-        if isinstance(texts, Iterable) and not isinstance(texts, str | bytes | Mapping):
-            texts = list(texts)  # The caller's own code, such as a database cursor, runs on the caller's thread.
-        return background.run(self._client.predict(texts, model=model, timeout=timeout))
+        return background.run(self._client.predict(_drawn(texts), model=model, timeout=timeout))
+
+    def choose(
+        self, question: str, options: Iterable[str], *, model: str | None = None, timeout: float | None = None
+    ) -> Choice:
+        """The best of the options, by a multiple-choice model."""
+        return background.run(self._client.choose(question, _drawn(options), model=model, timeout=timeout))
+
+    def probe(
+        self,
+        statements: Iterable[str],
+        *,
+        masking: Masking = "token",
+        model: str | None = None,
+        timeout: float | None = None,
+    ) -> Probe:
+        """Rank statements by their pseudo-log-likelihood under a masked language model."""
+        return background.run(self._client.probe(_drawn(statements), masking=masking, model=model, timeout=timeout))
 
     def explain(self, text: str, **options: Unpack[ExplainOptions]) -> Explanation:
         """Why the model gives `text` its label. The options are the fields of `ExplainRequest`."""
@@ -109,6 +127,11 @@ class Client:
     @property
     def _client(self) -> AsyncClient:
         return self._by_process.get(os.getpid()) or self._by_process.setdefault(os.getpid(), self._open())
+
+
+def _drawn(items: Any) -> Any:
+    """The caller's own code, such as a database cursor, runs on the caller's thread."""
+    return list(items) if isinstance(items, Iterable) and not isinstance(items, str | bytes | Mapping) else items
 
 
 async def _advance(window: Window, more: list[Any]) -> Explanation | Failure:

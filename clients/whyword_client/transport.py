@@ -5,7 +5,7 @@ from typing import Generic, Protocol, TypeVar
 
 from pydantic import BaseModel
 
-from whyword.schema import Explanation, ModelList, Predictions, ScoreReply
+from whyword.schema import Choice, Explanation, ModelList, Predictions, Probe, ScoreReply
 
 R = TypeVar("R", bound=BaseModel)
 
@@ -19,6 +19,8 @@ class Call(Generic[R]):
 
 PREDICT = Call("/v1/predict", "Predict", Predictions)
 EXPLAIN = Call("/v1/explain", "Explain", Explanation)
+CHOOSE = Call("/v1/choose", "Choose", Choice)
+PROBE = Call("/v1/probe", "Probe", Probe)
 AGREEMENT = Call("/v1/agreement", "Agreement", ScoreReply)
 MODELS = Call("/v1/models", "Models", ModelList)
 

@@ -20,7 +20,18 @@ from whyword.errors import (
     UnsupportedModel,
 )
 from whyword.evaluation.rbo import rbo_ext
-from whyword.schema import Agreement, ExplainRequest, Explanation, Failure, ModelInfo, Prediction, Rationale, Word
+from whyword.schema import (
+    Agreement,
+    Choice,
+    ExplainRequest,
+    Explanation,
+    Failure,
+    ModelInfo,
+    Prediction,
+    Probe,
+    Rationale,
+    Word,
+)
 from whyword.version import __version__
 
 if TYPE_CHECKING:
@@ -31,6 +42,7 @@ DEFAULT_MODEL = "xlmr-sentiment"
 __all__ = [
     "DEFAULT_MODEL",
     "Agreement",
+    "Choice",
     "DeadlineExceeded",
     "DeviceUnavailable",
     "Error",
@@ -43,6 +55,7 @@ __all__ = [
     "ModelNotFound",
     "Overloaded",
     "Prediction",
+    "Probe",
     "Rationale",
     "StorageError",
     "TooLarge",

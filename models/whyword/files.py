@@ -31,6 +31,11 @@ def replacing(target: Path) -> Iterator[Path]:
         _remove(partial)
 
 
+def write_text(target: Path, text: str) -> None:
+    with replacing(target) as partial:
+        partial.write_bytes(text.encode(errors="replace"))
+
+
 def require_empty(folder: Path) -> None:
     """Refuse to write a folder over anything."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

@@ -130,6 +130,14 @@ class Whyword:
     async def explain_batch(self, **fields: Any) -> Response:
         return await _answer(Core.explain_batch)
 
+    @_api("/v1/choose")
+    async def choose(self, **fields: Any) -> Response:
+        return await _answer(Core.choose)
+
+    @_api("/v1/probe")
+    async def probe(self, **fields: Any) -> Response:
+        return await _answer(Core.probe)
+
     @_api("/v1/agreement")
     async def agreement(self, **fields: Any) -> Response:
         return await _answer(Core.score)

@@ -2,8 +2,9 @@
 
 import whyword
 from whyword.runtime.store import Exporter
-from whyword.schema import ModelList, quote_some
+from whyword.schema import ModelList, ModelRequest, quote_some
 from whyword.tasks.classifier import Classifier
+from whyword.tasks.model import head_for
 from whyword_service.settings import Settings
 
 
@@ -16,24 +17,25 @@ class Catalogue:
             if model.name in self._models:
                 raise whyword.InvalidInput(f"two models are named {model.name!r}; rename one's folder")
             self._models[model.name], self._aliases[given] = model, model.name
-            if model.labels:
+            if model.info().verbs:
                 _warm_up(model)
 
     def describe(self) -> ModelList:
         return ModelList(models=[model.info() for model in self._models.values()])
 
-    def classifier(self, name: str | None) -> Classifier:
-        """By its name, or by what the operator gave to load it. The default is the first."""
+    def classifier(self, request: ModelRequest) -> Classifier:
+        """By its name, or by what the operator gave to load it. The default is the first that has the head."""
+        name, models = request.model, list(self._models.values())
         if name is None:
-            return next(iter(self._models.values())).classifier
+            return next((model for model in models if model.answers(request)), models[0]).head(head_for(request))
         if model := self._models.get(name) or self._models.get(self._aliases.get(name, "")):
-            return model.classifier
+            return model.head(head_for(request))
         served = quote_some(list(self._models), 20)
         raise whyword.ModelNotFound(f"model: {quote_some([name])} is not served; use one of {served}")
 
 
 def _warm_up(model: whyword.Model) -> None:
     """Do now what would slow the first requests: opening the LRP graph, and measuring the pace."""
-    if model.classifier.engine.has_lrp:
-        model.explain("Ready", method="lrp")
-    model.classifier.engine.seconds_per_token()
+    if model.head().engine.has_lrp:
+        model.explain("Ready", options=None if model.labels else ["yes", "no"], method="lrp")
+    model.head().engine.seconds_per_token()

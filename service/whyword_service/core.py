@@ -5,7 +5,7 @@ import hashlib
 import hmac
 import time
 from collections import deque
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, aclosing
 from typing import Any, TypeVar
@@ -17,18 +17,25 @@ from whyword.runtime.store import Exporter
 from whyword.schema import (
     BatchReply,
     BatchRequest,
+    Choice,
+    ChooseRequest,
     ExplainRequest,
     Explanation,
     Failure,
     ModelList,
+    ModelRequest,
     Predictions,
     PredictRequest,
+    Probe,
+    ProbeRequest,
     ScoreReply,
     ScoreRequest,
     parse,
 )
+from whyword.tasks.choose import ChooseJob
 from whyword.tasks.explain import ExplainJob
 from whyword.tasks.predict import PredictJob
+from whyword.tasks.probe import ProbeJob
 from whyword.tasks.score import score
 from whyword_service.catalogue import Catalogue
 from whyword_service.metrics import Metrics
@@ -38,6 +45,12 @@ from whyword_service.settings import Settings
 
 T = TypeVar("T")
 
+_JOBS: dict[type, Any] = {
+    PredictRequest: PredictJob,
+    ExplainRequest: ExplainJob,
+    ChooseRequest: ChooseJob,
+    ProbeRequest: ProbeJob,
+}
 _BATCH_WINDOW = 32
 _SMALL_REQUEST = 2000  # Bytes. Checking one takes less time than handing it to a thread.
 _MOST_CHECKS = 32
@@ -84,11 +97,19 @@ class Core:
         return await self._check(lambda: score(request), size=len(request.scores))
 
     async def predict(self, request: PredictRequest) -> Predictions:
-        _limit("texts", len(request.texts), self.settings.max_batch_items, "items")
-        for index, item in enumerate(request.texts):
-            longest = len(item) if isinstance(item, str) else max(map(len, item))
-            _limit(f"texts[{index}]", longest, self.settings.max_text_chars, "characters")
+        self._limit_texts("texts", [item if isinstance(item, str) else max(item, key=len) for item in request.texts])
         reply: Predictions = await (await self._begin(request))
+        return reply
+
+    async def choose(self, request: ChooseRequest) -> Choice:
+        _limit("question", len(request.question), self.settings.max_text_chars, "characters")
+        self._limit_texts("options", request.options)
+        reply: Choice = await (await self._begin(request))
+        return reply
+
+    async def probe(self, request: ProbeRequest) -> Probe:
+        self._limit_texts("statements", request.statements)
+        reply: Probe = await (await self._begin(request))
         return reply
 
     async def explain(self, request: ExplainRequest) -> Explanation:
@@ -139,17 +160,18 @@ class Core:
         for name, text in (("text", request.text), ("text_pair", request.text_pair or "")):
             _limit(name, len(text), self.settings.max_text_chars, "characters")
         _limit("words", len(request.words or []), self.settings.max_text_chars, "items")
+        self._limit_texts("options", request.options or [])
         future = await self._begin(request, end)
         future.add_done_callback(self._record_agreement)
         return future
 
-    async def _begin(self, request: PredictRequest | ExplainRequest, end: float | None = None) -> asyncio.Future[Any]:
+    async def _begin(self, request: ModelRequest, end: float | None = None) -> asyncio.Future[Any]:
         """Check and admit a request, and return its reply to come. Every refusal is raised here."""
         if self.draining:
             raise Unavailable("the service is shutting down; retry")
         timeout = self._timeout(request.timeout)
         end = min(end or float("inf"), time.monotonic() + timeout)
-        classifier = self._catalogue.classifier(request.model)
+        classifier = self._catalogue.classifier(request)
         content = request.model_dump_json(exclude={"timeout", "model"})
         key = _digest(f"{classifier.name} {content}")
         kept = self._cache.get(key)
@@ -157,28 +179,26 @@ class Core:
         if kept:
             return asyncio.ensure_future(asyncio.sleep(0, kept[0]))
 
-        def prepare() -> PredictJob | ExplainJob:
-            if isinstance(request, PredictRequest):
-                return PredictJob(classifier, request, timeout)
-            return ExplainJob(classifier, request, timeout)
-
-        job = await self._check(prepare, size=len(content))
+        # A question is read once for each option, and a statement once for each of its tokens.
+        size = len(content) * (1 if classifier.manifest.head == "classify" else 10)
+        job = await self._check(lambda: _JOBS[type(request)](classifier, request, timeout), size=size)
         late = DeadlineExceeded(f"timeout: the deadline of {timeout:g} s passed, and the work was stopped")
         if (left := end - time.monotonic()) <= 0:
             raise late
-        urgent = isinstance(request, PredictRequest) or request.method == "lrp"
+        urgent = (
+            request.method == "lrp" if isinstance(request, ExplainRequest) else not isinstance(request, ProbeRequest)
+        )
         ticket = self._scheduler.admit(classifier, job.cost, urgent=urgent, timeout=left)
         if seen := CURRENT.get():
             seen.progress = lambda: min(1 - ticket.tokens_left / job.cost, 0.99)
 
-        async def finish() -> Predictions | Explanation:
+        async def finish() -> Any:
             try:
                 async with asyncio.timeout(left):
                     reply = await asyncio.wrap_future(self._workers.submit(lambda: job.run(ticket)))
             except TimeoutError:
                 raise late from None
-            parts = reply.words if isinstance(reply, Explanation) else reply.predictions
-            if (size := 4 * len(content) + _BYTES_A_PART * (len(parts) + 2)) <= self._cache.maxsize:
+            if (size := 4 * len(content) + _BYTES_A_PART * (_parts(reply) + 2)) <= self._cache.maxsize:
                 self._cache[key] = reply, size
             return reply
 
@@ -198,6 +218,11 @@ class Core:
         finally:
             self._checks -= 1
 
+    def _limit_texts(self, field: str, texts: Sequence[str]) -> None:
+        _limit(field, len(texts), self.settings.max_batch_items, "items")
+        for index, text in enumerate(texts):
+            _limit(f"{field}[{index}]", len(text), self.settings.max_text_chars, "characters")
+
     def _timeout(self, asked: float | None) -> float:
         return min(asked or self.settings.timeout, self.settings.timeout)
 
@@ -208,6 +233,17 @@ class Core:
         for histogram, value in ((self.metrics.rbo_ext, agreed.rbo_ext), (self.metrics.roc_auc, agreed.roc_auc)):
             if value is not None:
                 histogram.labels(*labels).observe(value)
+
+
+def _parts(reply: Predictions | Explanation | Choice | Probe) -> int:
+    match reply:
+        case Probe():
+            return sum(len(statement.words) + 1 for statement in reply.statements)
+        case Explanation():
+            return len(reply.words)
+        case Predictions():
+            return len(reply.predictions)
+    return 1
 
 
 def _limit(field: str, size: int, most: int, unit: str) -> None:

@@ -15,7 +15,16 @@ from pydantic import BaseModel
 
 from whyword.errors import DeadlineExceeded, Error, InvalidInput, Overloaded, TooLarge, Unavailable
 from whyword.rpc import convert, messages, status
-from whyword.schema import BatchRequest, ExplainRequest, ModelList, PredictRequest, ScoreRequest
+from whyword.schema import (
+    BatchRequest,
+    ChooseRequest,
+    ExplainRequest,
+    ModelList,
+    ModelRequest,
+    PredictRequest,
+    ProbeRequest,
+    ScoreRequest,
+)
 from whyword_service.core import Core
 
 log = logging.getLogger("whyword.service")
@@ -116,6 +125,8 @@ def _service(core: Core, calls: Calls) -> grpc.GenericRpcHandler:
         "ExplainStream": grpc.unary_stream_rpc_method_handler(
             _guarded(core, calls, "/v1/explain/batch", BatchRequest, stream)
         ),
+        "Choose": unary("/v1/choose", ChooseRequest, core.choose),
+        "Probe": unary("/v1/probe", ProbeRequest, core.probe),
         "Agreement": unary("/v1/agreement", ScoreRequest, core.score),
         "Models": unary("/v1/models", convert.ModelsRequest, models),
     }
@@ -156,7 +167,7 @@ def _read(core: Core, kind: type[BaseModel], data: bytes, seconds_left: float | 
     if len(data) > (limit := core.settings.max_body_bytes):
         raise TooLarge(f"the request is {len(data):,} bytes, and the limit is {limit:,}; send less at once")
     request = convert.decode(kind, data)
-    if seconds_left is None or not isinstance(request, PredictRequest | ExplainRequest | BatchRequest):
+    if seconds_left is None or not isinstance(request, ModelRequest | BatchRequest):
         return request
     if seconds_left <= 0:
         raise DeadlineExceeded("the call's deadline passed before the work began")

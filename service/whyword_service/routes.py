@@ -27,6 +27,8 @@ ROUTES = {
     "/v1/explain": Route("explain", "Explain one text", schema.ExplainRequest, schema.Explanation, _ANY),
     "/v1/explain/batch": Route("explain_batch", "Explain several texts", schema.BatchRequest, schema.BatchReply, _ANY),
     "/v1/predict": Route("predict", "Classify texts", schema.PredictRequest, schema.Predictions, _ANY),
+    "/v1/choose": Route("choose", "Pick the best of several options", schema.ChooseRequest, schema.Choice, _ANY),
+    "/v1/probe": Route("probe", "Rank statements by pseudo-log-likelihood", schema.ProbeRequest, schema.Probe, _ANY),
     "/v1/agreement": Route(
         "agreement", "Compare a rationale with existing scores", schema.ScoreRequest, schema.ScoreReply, _ANY
     ),

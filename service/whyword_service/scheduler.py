@@ -14,7 +14,7 @@ import numpy as np
 from whyword.arrays import Floats
 from whyword.errors import Error, Overloaded, Unavailable
 from whyword.runtime.engine import LRP_COST, Trace
-from whyword.runtime.packing import Call, Row
+from whyword.runtime.packing import Call, Row, count_tokens
 from whyword.runtime.runner import lrp_budget
 from whyword.tasks.classifier import Classifier
 from whyword_service.admission import LEEWAY, SPARE, URGENT_RESERVE, Claim, margin, shortfall
@@ -105,7 +105,7 @@ class Scheduler:
                 self._finish(order, ticket.stopped)
 
     def run(self, order: _Order) -> list[Any]:
-        tokens = sum(len(row.ids) for row in order.rows)
+        tokens = count_tokens(order.rows)
         with self._changed:
             if order.ticket.stopped:
                 raise order.ticket.stopped
@@ -185,7 +185,7 @@ class Scheduler:
         with self._changed:
             first = 0
             for order, count in shares.items():
-                tokens = sum(len(row.ids) for row in call.rows[first : first + count])
+                tokens = count_tokens(call.rows[first : first + count])
                 order.ticket.tokens_left -= tokens * (LRP_COST if labels else 1)
                 order.results += results[first : first + count]
                 first += count

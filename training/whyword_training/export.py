@@ -18,16 +18,23 @@ from whyword.errors import InvalidInput, UnsupportedModel
 from whyword.evaluation.calibrator import CALIBRATOR
 from whyword.files import replacing, require_empty
 from whyword.runtime import bundle, devices
+from whyword.runtime.bundle import Head
 from whyword.runtime.checkpoint import Checkpoint
 from whyword.runtime.convert import convert
 from whyword.runtime.engine import Engine
 from whyword.runtime.packing import Row, pad
 from whyword.runtime.store import find_source
 from whyword.runtime.tokens import Tokens
+from whyword_training.moses import from_moses
 
 log = logging.getLogger("whyword")
 
 TOLERANCE = 1e-4
+_LOADERS = {
+    "classify": "AutoModelForSequenceClassification",
+    "choice": "AutoModelForMultipleChoice",
+    "mask": "AutoModelForMaskedLM",
+}
 _PROBES = [
     ("Good",),
     ("En varm, sjov film.",),
@@ -59,7 +66,7 @@ def export(model: str | Path, output: Path, *, tolerance: float = TOLERANCE) -> 
 def write_bundle(checkpoint: Checkpoint, folder: Path, name: str, *, tolerance: float = TOLERANCE) -> float:
     """Fill `folder` with the packed graph where the architecture has one, and else with torch's own export."""
     model, tokenizer = load_torch(checkpoint, name)
-    definition = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+    definition = _definition(tokenizer, name)
     try:
         convert(checkpoint, folder, name=name, tokenizer=definition)
     except UnsupportedModel as error:
@@ -80,13 +87,28 @@ def write_bundle(checkpoint: Checkpoint, folder: Path, name: str, *, tolerance: 
 
 
 def load_torch(checkpoint: Checkpoint, name: str) -> tuple[Any, Any]:
-    """The float32 model, with its adapter merged, and its tokenizer."""
+    """The float32 model with the head that its weights hold and its adapter merged, and its tokenizer."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    heads: list[Head] = ["choice"] if checkpoint.is_for("ForMultipleChoice") else ["classify", "mask"]
+    for head in [] if checkpoint.is_for("ForTokenClassification") else heads:
+        if loaded := _with_head(checkpoint, name, head):
+            return loaded
+    raise InvalidInput(
+        f"the weights of {name} hold no classification head, and none for multiple choice or masked words; "
+        "fine-tune it with `whyword train`",
+        code="missing_head",
+    )
+
+
+def _with_head(checkpoint: Checkpoint, name: str, head: Head) -> tuple[Any, Any] | None:
     try:
-        model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
+        config = transformers.AutoConfig.from_pretrained(checkpoint.config_folder, trust_remote_code=False)
+        if head == "mask" and type(config) not in transformers.MODEL_FOR_MASKED_LM_MAPPING:
+            return None
+        model, report = getattr(transformers, _LOADERS[head]).from_pretrained(
             checkpoint.folder,
-            config=transformers.AutoConfig.from_pretrained(checkpoint.config_folder, trust_remote_code=False),
+            config=config,
             dtype=torch.float32,
             attn_implementation="eager",
             use_safetensors=True,
@@ -96,52 +118,75 @@ def load_torch(checkpoint: Checkpoint, name: str) -> tuple[Any, Any]:
         )
         tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.tokenizer_folder, trust_remote_code=False)
     except Exception as error:  # transformers has no error type of its own.
-        raise UnsupportedModel(f"transformers cannot load {name} as a sequence classifier: {error}") from error
+        raise UnsupportedModel(f"transformers cannot load {name} with {_LOADERS[head]}: {error}") from error
     missing = set(report["missing_keys"])
     if checkpoint.adapter:
         model = peft.PeftModel.from_pretrained(model, checkpoint.adapter).merge_and_unload()
         weights = checkpoint.weights()
         missing = {key for key in missing if key.removeprefix(f"{model.base_model_prefix}.") not in weights}
-    if missing or checkpoint.has_other_head():
-        raise InvalidInput(
-            f"the weights of {name} hold no classification head; fine-tune it with `whyword train`", code="missing_head"
-        )
-    if not hasattr(tokenizer, "backend_tokenizer"):
-        raise UnsupportedModel(f"the tokenizer of {name} is Python code, and cannot be saved as a tokenizer.json")
-    return model.eval(), tokenizer
+    return None if missing else (model.eval(), tokenizer)
+
+
+def _head_of(model: Any) -> Head:
+    kind = type(model).__name__
+    return "choice" if "MultipleChoice" in kind else "classify" if "SequenceClassification" in kind else "mask"
+
+
+def _definition(tokenizer: Any, name: str) -> Tokenizer:
+    if hasattr(tokenizer, "backend_tokenizer"):
+        return Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+    if isinstance(tokenizer, transformers.XLMTokenizer):
+        return from_moses(tokenizer)
+    raise UnsupportedModel(f"the tokenizer of {name} is Python code, and cannot be saved as a tokenizer.json")
 
 
 class _Logits(torch.nn.Module):
-    def __init__(self, model: Any, names: list[str]) -> None:
+    """From the inputs of `packing.pad` to the outputs that `bundle.Head` describes."""
+
+    def __init__(self, model: Any, tokenizer: Any, names: list[str]) -> None:
         super().__init__()
         self.model, self.names = model, names
+        self.known, self.unknown = len(tokenizer), tokenizer.unk_token_id or 0
 
     def forward(self, *inputs: torch.Tensor) -> Any:
-        return self.model(**dict(zip(self.names, inputs, strict=True))).logits
+        named, head = dict(zip(self.names, inputs, strict=True)), _head_of(self.model)
+        for name in (
+            ("input_ids", "wanted") if head == "mask" else ("input_ids",)
+        ):  # `from_moses` has pieces that the model lacks.
+            named[name] = torch.where(named[name] < self.known, named[name], self.unknown)
+        if head == "classify":
+            return self.model(**named).logits
+        if head == "choice":
+            return self.model(**{name: values[:, None] for name, values in named.items()}).logits
+        at, wanted = named.pop("at"), named.pop("wanted")
+        logits = self.model(**named).logits
+        asked = logits.gather(1, at[:, None, None].expand(-1, 1, logits.shape[2]))[:, 0]
+        return asked.log_softmax(-1).gather(1, wanted[:, None])
 
 
 def _export_padded(model: Any, tokenizer: Any, folder: Path, name: str, fingerprint: str) -> None:
-    config = model.config
-    labels, multi_label = bundle.read_labels(config.to_dict(), config.num_labels, name)
+    config, head = model.config, _head_of(model)
+    labels, multi_label = bundle.read_labels(config.to_dict(), config.num_labels if head == "classify" else 0, name)
     positions = getattr(config, "max_position_embeddings", None) or 512
     # An embedding table with a padding index counts its positions from just after that.
     table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
     if (padding := getattr(table, "padding_idx", None)) is not None:
         positions -= padding + 1
     pad_id = getattr(config, "pad_token_id", None) or tokenizer.pad_token_id or 0
-    example = pad([Row((pad_id + 1,) * length, (0,) * length) for length in (7, 5, 3)], pad_id=pad_id)
+    asked = (1, 1) if head == "mask" else None
+    example = pad([Row((pad_id + 1,) * length, (0,) * length, asked) for length in (7, 5, 3)], pad_id=pad_id)
     names = [key for key in example if key != "token_type_ids" or key in tokenizer.model_input_names]
-    axes = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
+    axes = tuple(dict.fromkeys(range(example[key].ndim), torch.export.Dim.DYNAMIC) for key in names)
     try:
         with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
             logging.getLogger("torch.onnx").setLevel(logging.ERROR)
             torch.onnx.export(
-                _Logits(model, names).eval(),
+                _Logits(model, tokenizer, names).eval(),
                 tuple(torch.from_numpy(example[key]) for key in names),
                 folder / bundle.GRAPH,
                 input_names=names,
                 output_names=["logits"],
-                dynamic_shapes=(tuple(axes for _ in names),),
+                dynamic_shapes=(axes,),
                 dynamo=True,
             )
     except torch.onnx.OnnxExporterError as error:
@@ -155,6 +200,8 @@ def _export_padded(model: Any, tokenizer: Any, folder: Path, name: str, fingerpr
         labels=labels,
         multi_label=multi_label,
         pad_id=pad_id,
+        head=head,
+        mask_id=tokenizer.mask_token_id if head == "mask" else None,
     ).write(folder)
 
 
@@ -163,7 +210,13 @@ def _largest_error(model: Any, tokenizer: Any, folder: Path) -> float:
     manifest = bundle.Manifest.read(folder)
     tokens = Tokens(folder / bundle.TOKENIZER, manifest.window)
     encoded = [tokens.encode(probe) for probe in _PROBES]
-    ours = Engine(folder, manifest, devices.CPU).logits([each.row for each in encoded])
-    with torch.inference_mode():
-        theirs = [model(**tokenizer(*each.passage, return_tensors="pt")).logits[0].numpy() for each in encoded]
+    asked = (1, encoded[0].row.ids[1]) if manifest.head == "mask" else None
+    ours = Engine(folder, manifest, devices.CPU).logits([each.row._replace(asked=asked) for each in encoded])
+    theirs = []
+    for each in encoded:
+        inputs = dict(tokenizer(*each.passage, return_tensors="pt"))
+        if asked:
+            inputs |= {"at": torch.tensor(asked[:1]), "wanted": torch.tensor(asked[1:])}
+        with torch.inference_mode():
+            theirs.append(_Logits(model, tokenizer, list(inputs))(*inputs.values())[0].numpy())
     return float(np.abs(ours - theirs).max())

@@ -1,4 +1,4 @@
-"""Fine-tuning an encoder to classify texts, in full or with LoRA (Hu et al. 2022)."""
+"""Fine-tuning an encoder to classify texts or to pick options, in full or with LoRA (Hu et al. 2022)."""
 
 import hashlib
 import json
@@ -10,13 +10,16 @@ from typing import Any
 
 import peft
 import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoTokenizer
 
 from whyword.errors import DeviceUnavailable, InvalidInput
 from whyword.files import replacing, require_empty
 from whyword.runtime import hub
+from whyword.runtime.checkpoint import Checkpoint
+from whyword.text.corpora.questions import Question
 from whyword.text.examples import Example
 from whyword_training.loop import fit, plan_batches
+from whyword_training.objectives import Choosing, Classifying, Objective
 from whyword_training.recipe import Recipe
 
 log = logging.getLogger("whyword")
@@ -30,90 +33,86 @@ def finetune(examples: Sequence[Example], *, base: str, output: Path, recipe: Re
 
     Called again with the same arguments, it resumes an interrupted run and leaves a finished one alone.
     """
-    labels, multi_label = _labels(examples)
-    device = _choose(device)
+    _run(Classifying(examples), base, output, recipe, device)
+
+
+def finetune_choice(
+    questions: Sequence[Question], *, base: str, output: Path, recipe: Recipe, device: str = "auto"
+) -> None:
+    """As `finetune`, for multiple choice. `base` may be an earlier run's output, whose head and adapter then go on."""
+    _run(Choosing(questions), base, output, recipe, device)
+
+
+def _run(objective: Objective, base: str, output: Path, recipe: Recipe, device: str) -> None:
+    device = choose_device(device)
     source = hub.fetch(base)
     record = {
         "format": 1,
         "base": source.name,
         "revision": source.revision,
         "recipe": asdict(recipe),
-        "examples": len(examples),
-        "examples_sha256": hashlib.sha256(json.dumps([asdict(e) for e in examples]).encode()).hexdigest(),
+        "examples": len(objective.content),
+        "examples_sha256": hashlib.sha256(json.dumps(objective.content).encode()).hexdigest(),
     }
     if _is_finished(output, record):
         log.info("%s is already trained", output)
         return
 
+    log.info("Training on %s", device)
     torch.manual_seed(recipe.seed)
-    tokenizer = AutoTokenizer.from_pretrained(source.folder, trust_remote_code=False)
-    model = AutoModelForSequenceClassification.from_pretrained(
-        source.folder,
-        id2label=dict(enumerate(labels)),
-        label2id={label: index for index, label in enumerate(labels)},
-        problem_type="multi_label_classification" if multi_label else "single_label_classification",
-        dtype=torch.float32,
-        ignore_mismatched_sizes=True,
-        use_safetensors=True,
-        trust_remote_code=False,
+    start = Checkpoint.at(source.folder)
+    tokenizer = AutoTokenizer.from_pretrained(start.tokenizer_folder, trust_remote_code=False)
+    model = objective.load(
+        start.folder, dtype=torch.float32, ignore_mismatched_sizes=True, use_safetensors=True, trust_remote_code=False
     )
     config = model.config
-    if recipe.lora_rank is not None:
-        model = _with_lora(model, recipe.lora_rank, source)
+    config.architectures = [type(model).__name__]
+    if start.adapter:
+        model = _go_on(model, start, objective, recipe)
+    elif recipe.lora_rank is not None:
+        model = _with_lora(model, recipe.lora_rank, source, objective.peft_task)
     model.to(device)
 
-    window = min(recipe.max_tokens, tokenizer.model_max_length)
-    rows = [tokenizer(e.text, e.text_pair, truncation=True, max_length=window) for e in examples]
-    if multi_label:
-        targets = torch.tensor([[float(label in e.label) for label in labels] for e in examples])
-    else:
-        targets = torch.tensor([config.label2id[e.label] for e in examples])
-
-    def loss_of(batch: list[int]) -> torch.Tensor:
-        inputs = tokenizer.pad([rows[index] for index in batch], return_tensors="pt").to(device)
-        loss: torch.Tensor = model(**inputs, labels=targets[batch].to(device)).loss
-        return loss
-
+    lengths, loss_of = objective.prepare(model, tokenizer, min(recipe.max_tokens, tokenizer.model_max_length))
     _write_record(output, record | {"finished": False})
-    steps = plan_batches([len(row["input_ids"]) for row in rows], recipe)
-    fit(model, loss_of, steps, recipe=recipe, state_file=output / _STATE)
+    fit(model, loss_of, plan_batches(lengths, recipe), recipe=recipe, state_file=output / _STATE)
 
     if recipe.lora_rank is None:
         model.save_pretrained(output)
-        AutoTokenizer.from_pretrained(source.folder, trust_remote_code=False).save_pretrained(output)
+        AutoTokenizer.from_pretrained(start.tokenizer_folder, trust_remote_code=False).save_pretrained(output)
     else:
         model.save_pretrained(output, save_embedding_layers=False)
-        config.save_pretrained(output)  # An adapter alone does not name its labels.
+        config.save_pretrained(output)  # An adapter alone names neither its labels nor its kind of head.
         (output / "README.md").unlink(missing_ok=True)  # PEFT's empty form.
     _write_record(output, record | {"finished": True})
     (output / _STATE).unlink(missing_ok=True)
 
 
-def _labels(examples: Sequence[Example]) -> tuple[list[str], bool]:
-    """The sorted label names, and whether a text can have several."""
-    kinds = {isinstance(example.label, tuple) for example in examples}
-    if len(kinds) > 1:
-        raise InvalidInput("some texts have one label and some a list; give every text a list for multi-label data")
-    labels = sorted({name for e in examples for name in (e.label if isinstance(e.label, tuple) else [e.label])})
-    if len(labels) < 2:
-        raise InvalidInput(f"training needs at least two labels, and the data has {labels}")
-    return labels, kinds == {True}
-
-
-def _choose(device: str) -> str:
+def choose_device(device: str) -> str:
     if device == "cuda" and not torch.cuda.is_available():
         raise DeviceUnavailable(f"torch {torch.__version__} finds no CUDA device; install a CUDA build, or use the cpu")
     if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
-    log.info("Training on %s", device)
+        return "cuda" if torch.cuda.is_available() else "cpu"
     return device
 
 
-def _with_lora(model: Any, rank: int, source: hub.Source) -> Any:
+def _go_on(model: Any, start: Checkpoint, objective: Objective, recipe: Recipe) -> Any:
+    """Train an earlier adapter further, or merge it to tune every weight."""
+    if not isinstance(objective, Choosing) or start.config().get("architectures") != model.config.architectures:
+        raise InvalidInput(f"{start.adapter} is an adapter, and only multiple choice goes on from one of its own kind")
+    adapted = peft.PeftModel.from_pretrained(model, start.adapter, is_trainable=True)
+    if recipe.lora_rank is None:
+        return adapted.merge_and_unload().requires_grad_(True)
+    if (rank := adapted.active_peft_config.r) != recipe.lora_rank:
+        raise InvalidInput(f"{start.adapter} has the rank {rank}; give --lora-rank {rank}")
+    return adapted
+
+
+def _with_lora(model: Any, rank: int, source: hub.Source, task: str | None) -> Any:
     """Adapt query, value and the first feed-forward matrix. The lowest third of the layers needs no gradient."""
     layers = model.config.num_hidden_layers
     config = peft.LoraConfig(
-        task_type="SEQ_CLS",
+        task_type=task,
         r=rank,
         lora_alpha=2 * rank,
         target_modules=[t for t in _LORA_TARGETS if any(name.endswith(t) for name, _ in model.named_modules())],
@@ -122,7 +121,8 @@ def _with_lora(model: Any, rank: int, source: hub.Source) -> Any:
     if not config.target_modules:
         raise InvalidInput(f"LoRA knows no matrices of a {model.config.model_type} model; tune it in full")
     # Not every base model's weights hold a pooler, and one drawn at random must travel with the adapter.
-    config.modules_to_save = [name for name in ("pooler", "pre_classifier") if _has_module(model, name)]
+    head = ("pooler", "pre_classifier") if task else ("pooler", "pre_classifier", "classifier")
+    config.modules_to_save = [name for name in head if _has_module(model, name)]
     adapted = peft.get_peft_model(model, config)
     config.base_model_name_or_path, config.revision = source.name, source.revision
     return adapted

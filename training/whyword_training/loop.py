@@ -1,7 +1,9 @@
 """A seeded training loop that resumes at the step where it was interrupted."""
 
 import random
+import statistics
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from whyword.files import replacing
 from whyword_training.recipe import Recipe
 
 _BATCHES_SORTED_TOGETHER = 50
+_LOSSES_SHOWN_AS_ONE = 50
 _SECONDS_BETWEEN_SAVES = 30.0
 _WORK_PER_SAVE = 20  # A full model's state is gigabytes, so its saves lie further apart.
 
@@ -56,6 +59,7 @@ def fit(
 
     model.train(recipe.dropout)
     next_save = time.monotonic() + _SECONDS_BETWEEN_SAVES
+    recent: deque[float] = deque(maxlen=_LOSSES_SHOWN_AS_ONE)
     with tqdm(total=len(steps), initial=done, desc="Training", unit="step", mininterval=1) as bar:
         for step in range(done, len(steps)):
             # A seed per step gives a resumed run the dropout of an undisturbed one, on any device.
@@ -68,7 +72,8 @@ def fit(
             optimiser.step()
             schedule.step()
             optimiser.zero_grad()
-            bar.set_postfix(loss=f"{loss.item():.3f}", refresh=False)
+            recent.append(loss.item())
+            bar.set_postfix(loss=f"{statistics.fmean(recent):.3f}", refresh=False)
             bar.update()
             if (began := time.monotonic()) >= next_save:
                 state = {"weights": weights, "optimiser": optimiser.state_dict(), "schedule": schedule.state_dict()}

@@ -1,8 +1,5 @@
 """A batch's results as CSV or Parquet, one row a text."""
 
-import csv
-import json
-import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -10,7 +7,8 @@ from typing import Any
 
 from whyword.errors import InvalidInput
 from whyword.files import replacing
-from whyword_client.batch.journal import read_lines
+from whyword.journal import read_lines
+from whyword.text.tables.writing import write_csv
 
 _COLUMNS = {
     **dict.fromkeys(("id", "language", "gold", "text", "text_pair", "prediction"), "string"),
@@ -22,11 +20,9 @@ _COLUMNS = {
     **dict.fromkeys(("scores", "normalised"), "[double]"),
     "ranks": "[int64]",
     "warnings": "[string]",
-    **dict.fromkeys(("error_code", "error_message", "model", "fingerprint"), "string"),
+    **dict.fromkeys(("error_code", "error_message", "model", "fingerprint", "annotator"), "string"),
 }
 _ROW_GROUP = 2048
-# A spreadsheet that expects another separator also starts a cell after a semicolon, a tab or a line break.
-_FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[^\S\t\r\n]*"*[=+\-@＝＋－＠])')
 
 
 def lines_file(output: Path) -> Path:
@@ -40,7 +36,10 @@ def lines_file(output: Path) -> Path:
 def write(lines: Path, output: Path) -> None:
     rows = (_flatten(line) for line, _ in read_lines(lines))
     with replacing(output) as partial:
-        (_write_csv if output.suffix.lower() == ".csv" else _write_parquet)(rows, partial)
+        if output.suffix.lower() == ".csv":
+            write_csv(partial, list(_COLUMNS), ([row[name] for name in _COLUMNS] for row in rows))
+        else:
+            _write_parquet(rows, partial)
 
 
 def _flatten(line: dict[str, Any]) -> dict[str, Any]:
@@ -48,6 +47,7 @@ def _flatten(line: dict[str, Any]) -> dict[str, Any]:
     row = dict.fromkeys(_COLUMNS) | {
         "id": None if line["id"] is None else str(line["id"]),
         "language": line["language"],
+        "annotator": line.get("annotator"),
         "gold": "|".join(gold) if isinstance(gold, list) else gold,
     }
     if error := line.get("error"):
@@ -68,20 +68,6 @@ def _flatten(line: dict[str, Any]) -> dict[str, Any]:
         "warnings": [warning["code"] for warning in line["warnings"]],
         **{name: line["provenance"][name] for name in ("model", "fingerprint")},
     }
-
-
-def _write_csv(rows: Iterator[dict[str, Any]], path: Path) -> None:
-    with path.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the mark to read UTF-8.
-        writer = csv.writer(file)
-        writer.writerow(_COLUMNS)
-        writer.writerows([_cell(row[name]) for name in _COLUMNS] for row in rows)
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, list):
-        # Escaped, a semicolon starts no cell, and the list still decodes to the exact words.
-        return json.dumps(value, ensure_ascii=False).replace(";", "\\u003b")
-    return _FORMULA.sub("'", value) if isinstance(value, str) else value
 
 
 def _write_parquet(rows: Iterator[dict[str, Any]], path: Path) -> None:

@@ -8,7 +8,6 @@ from pydantic import BaseModel, ValidationError
 
 from whyword.errors import InvalidInput
 from whyword.files import replacing
-from whyword.schema import ModelInfo
 from whyword_client.batch.items import Items
 
 
@@ -24,14 +23,14 @@ class Record(BaseModel):
     """The CSV and Parquet files that were written from the output, and so may stand beside it."""
 
     @classmethod
-    def of(cls, items: Items, model: ModelInfo) -> "Record":
+    def of(cls, items: Items, model: str, fingerprint: str) -> "Record":
         return cls(
             input_sha256=items.sha256,
             rows=len(items),
-            layout=asdict(items.layout) | {"skip": sorted(items.layout.skip)},
+            layout=asdict(items.layout) | {"skip": sorted(items.layout.skip)} | items.selection,
             options=items.defaults.model_dump(mode="json", exclude={"text", "model"}, exclude_defaults=True),
-            model=model.name,
-            fingerprint=model.fingerprint,
+            model=model,
+            fingerprint=fingerprint,
         )
 
     @classmethod

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from whyword.errors import InvalidInput
+from whyword.journal import Journal, claim, read_lines
 from whyword.schema import ExplainRequest, Explanation, Failure, ModelInfo, quote_some
 from whyword.text.tables import fold_label
 from whyword_client.batch import flat
 from whyword_client.batch.items import Item, Items
-from whyword_client.batch.journal import Journal, claim, read_lines
 from whyword_client.batch.record import Record
 
 
@@ -52,13 +52,13 @@ def run_batch(
     `model` is the one that `explainer` runs. An output that ends in .csv or .parquet is written at the end, from
     lines that are kept beside it in a .jsonl.
     """
-    _require_fit(items.defaults, model)
+    _require_fit(items, model)
     lines = flat.lines_file(output)
     for path in {output, lines}:
         if path.exists() and path.samefile(items.path):
             raise InvalidInput(f"{path} is the input, and results would be written there; name another output")
     with claim(lines):
-        record, resuming = Record.of(items, model), lines.exists() and lines.stat().st_size > 0
+        record, resuming = Record.of(items, model.name, model.fingerprint), lines.exists() and lines.stat().st_size > 0
         if resuming:
             earlier = Record.read(lines)
             if changes := record.changes_since(earlier):
@@ -79,6 +79,15 @@ def run_batch(
             record.write(lines)
             flat.write(lines, output)
     return run.tally
+
+
+def finished(items: Items, output: Path) -> bool:
+    """Whether `output` holds this batch whole, which is known without opening the model."""
+    if not output.exists():
+        return False
+    earlier = Record.read(output)
+    now = Record.of(items, earlier.model, earlier.fingerprint)
+    return not now.changes_since(earlier) and sum(1 for _ in read_lines(output)) == len(items)
 
 
 class _Run:
@@ -146,13 +155,20 @@ class _Run:
                 raise _changed(f"the model {name} changed during the batch, from {first} to {fingerprint}")
 
 
-def _require_fit(defaults: ExplainRequest, model: ModelInfo) -> None:
+def _require_fit(items: Items, model: ModelInfo) -> None:
     """An option that would fail every row is wrong use."""
-    if not model.labels:
+    defaults = items.defaults
+    if items.choosing and model.labels:
+        raise InvalidInput(
+            f"model: the rows have options, and {model.name} has no multiple-choice head; name one that has, "
+            "or give --skip-columns options",
+            code="missing_head",
+        )
+    if not model.labels and "explain" not in model.verbs:
         raise InvalidInput(
             f"model: {model.name} has no classification head; fine-tune it with `whyword train`", code="missing_head"
         )
-    if defaults.label not in (None, *model.labels):
+    if model.labels and defaults.label not in (None, *model.labels):
         raise InvalidInput(
             f"label: {model.name} has no {defaults.label!r}; its labels are {quote_some(model.labels, 30)}",
             code="unknown_label",

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from whyword.errors import UnsupportedModel
 from whyword.runtime.checkpoint import read_json
@@ -15,6 +15,9 @@ WEIGHTS = "weights.bin"
 GRAPH = "model.onnx"
 HALF_GRAPH = "model.float16.onnx"
 LRP_GRAPH = "lrp.onnx"
+
+Head = Literal["classify", "choice", "mask"]
+"""A row's outputs: a logit for each label, one option's score, or one masked token's log-probability."""
 
 
 class Manifest(BaseModel):
@@ -31,6 +34,14 @@ class Manifest(BaseModel):
     """Empty when the checkpoint has no classification head."""
     multi_label: bool = False
     pad_id: int = 0
+    head: Head | None = None
+    """None when the checkpoint has no head that whyword runs."""
+    mask_id: int | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _labels_imply_their_head(cls, content: Any) -> Any:
+        return {"head": "classify", **content} if content.get("labels") else content
 
     def write(self, folder: Path) -> None:
         (folder / MANIFEST).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -21,6 +21,8 @@ _ADAPTER_WEIGHTS = "adapter_model.safetensors"
 _TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "vocab.json")
 _LORA_VARIANTS = ("use_dora", "rank_pattern", "alpha_pattern", "lora_bias", "fan_in_fan_out", "layer_replication")
 
+_PEFT_TASKS = {"SEQ_CLS": "ForSequenceClassification", "TOKEN_CLS": "ForTokenClassification"}
+
 Tensor = NDArray[np.float32]
 
 
@@ -108,12 +110,11 @@ class Checkpoint:
     def config(self) -> dict[str, Any]:
         return read_json(self.config_folder / "config.json")
 
-    def has_other_head(self) -> bool:
-        """Whether the head has a sequence classifier's weight names, and another meaning."""
-        if self.adapter:
-            return read_json(self.adapter / ADAPTER_CONFIG).get("task_type") == "TOKEN_CLS"
-        kinds = self.config().get("architectures") or []
-        return any(kind.endswith(("ForTokenClassification", "ForMultipleChoice")) for kind in kinds)
+    def is_for(self, *tasks: str) -> bool:
+        """Whether it was saved from a class whose name ends so. Several kinds of head share their weights' names."""
+        if self.adapter and (task := read_json(self.adapter / ADAPTER_CONFIG).get("task_type")) in _PEFT_TASKS:
+            return _PEFT_TASKS[task] in tasks
+        return any(kind.endswith(tasks) for kind in self.config().get("architectures") or [])
 
     def weights(self) -> Weights:
         return Weights(list(self._weight_files()), self._lora_scale())

@@ -8,32 +8,38 @@ from whyword.errors import UnsupportedModel
 from whyword.runtime import bundle
 from whyword.runtime.checkpoint import Checkpoint
 from whyword.runtime.families import Encoder
-from whyword.runtime.graph import build_forward
+from whyword.runtime.graph import build_forward, build_mask
 from whyword.runtime.lrp_graph import build_lrp
 from whyword.runtime.onnx_writer import Graph, write_weights
-from whyword.runtime.tokenizer_files import read_tokenizer, read_tokenizer_config
+from whyword.runtime.tokenizer_files import read_mask_id, read_tokenizer, read_tokenizer_config
 
 
 def convert(checkpoint: Checkpoint, folder: Path, *, name: str, tokenizer: Tokenizer | None = None) -> None:
-    """Fill the empty `folder`. A checkpoint with no classification head gets a manifest and a tokenizer alone."""
+    """Fill the empty `folder`. A checkpoint with no head that whyword runs gets a manifest and a tokenizer alone."""
     config = checkpoint.config()
     encoder = Encoder.of(config, name)
     weights = checkpoint.weights()
     tokenizer = tokenizer or read_tokenizer(checkpoint.tokenizer_folder)
     limit = read_tokenizer_config(checkpoint.tokenizer_folder).get("model_max_length")
-    classes = 0 if checkpoint.has_other_head() else encoder.classes(weights)
+    head = encoder.head(checkpoint, weights)
+    classes = encoder.classes(weights) if head == "classify" else 0
     labels, multi_label = bundle.read_labels(config, classes, name)
 
-    if classes:
-        references = write_weights(encoder.tensors(weights), folder / bundle.WEIGHTS)
+    if head:
+        references = write_weights(encoder.tensors(weights, head), folder / bundle.WEIGHTS)
         weights.check_merged()
         if (pieces := tokenizer.get_vocab_size()) > (known := references["tokens"].dims[0]):
             raise UnsupportedModel(f"the tokenizer of {name} has {pieces} tokens, and its weights only {known}")
         for file, half in ((bundle.GRAPH, False), (bundle.HALF_GRAPH, True)):
-            build_forward(graph := Graph(references), encoder, classes, half=half)
+            graph = Graph(references)
+            if head == "mask":
+                build_mask(graph, encoder, half=half)
+            else:
+                build_forward(graph, encoder, classes or 1, half=half)
             graph.save(folder / file)
-        build_lrp(graph := Graph(references), encoder, classes, multi_label=multi_label)
-        graph.save(folder / bundle.LRP_GRAPH)
+        if head != "mask":  # Like a sigmoid's logit, an option's score has no rivals within its own row.
+            build_lrp(graph := Graph(references), encoder, classes or 1, multi_label=multi_label or head == "choice")
+            graph.save(folder / bundle.LRP_GRAPH)
     (folder / bundle.TOKENIZER).write_text(tokenizer.to_str(), encoding="utf-8")
     bundle.Manifest(
         name=name,
@@ -43,4 +49,6 @@ def convert(checkpoint: Checkpoint, folder: Path, *, name: str, tokenizer: Token
         window=int(min(encoder.window, limit or encoder.window)),
         labels=labels,
         multi_label=multi_label,
+        head=head,
+        mask_id=read_mask_id(checkpoint.tokenizer_folder, tokenizer) if head == "mask" else None,
     ).write(folder)

@@ -30,6 +30,8 @@ class Device:
     """The most tokens in a model call."""
     shared_budget: int
     """The same, where other requests wait for the call to end."""
+    mask_budget: int
+    """The most tokens in a call of a masked language model, which ends in a score for each row and vocabulary entry."""
     lane_multiple: int
     rows_ride_free: bool
     """Whether more rows hardly lengthen a call, so that a prediction's call may carry others' too."""
@@ -38,7 +40,14 @@ class Device:
 # With rows on the boundaries of the vector registers, a softmax sums them in one order wherever they lie. A row then
 # gets the same bits in any call, so a method that chooses its next rows by the last ones chooses alike under load.
 CPU = Device(
-    "cpu", "CPUExecutionProvider", half=False, budget=512, shared_budget=96, lane_multiple=16, rows_ride_free=False
+    "cpu",
+    "CPUExecutionProvider",
+    half=False,
+    budget=512,
+    shared_budget=96,
+    mask_budget=1536,
+    lane_multiple=16,
+    rows_ride_free=False,
 )
 # CUDA's memory-efficient attention takes a bias only if its rows are a multiple of 8 long.
 CUDA = Device(
@@ -47,6 +56,7 @@ CUDA = Device(
     half=True,
     budget=32_768,
     shared_budget=16_384,
+    mask_budget=4096,
     lane_multiple=8,
     rows_ride_free=True,
 )

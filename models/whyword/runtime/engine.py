@@ -4,7 +4,7 @@ import statistics
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from whyword.arrays import Floats, Ints
 from whyword.errors import UnsupportedModel
 from whyword.runtime import bundle
 from whyword.runtime.devices import Device, open_session
-from whyword.runtime.packing import Row, pack, pad
+from whyword.runtime.packing import Row, count_tokens, pack, pad
 
 LRP_COST = 2.2
 """What a token costs in the LRP graph, in tokens of the forward graph."""
@@ -35,9 +35,12 @@ class Engine:
     """Owns the sessions. Any number of threads may call it."""
 
     def __init__(self, folder: Path, manifest: bundle.Manifest, device: Device) -> None:
+        if manifest.head == "mask":
+            budget = device.mask_budget
+            device = replace(device, budget=budget, shared_budget=min(2 * device.shared_budget, budget))
         self.device = device
         self.padded = manifest.layout == "padded"
-        self.has_lrp = not self.padded
+        self.has_lrp = not self.padded and manifest.head != "mask"
         self._folder, self._manifest = folder, manifest
         self._forward = open_session(
             folder / (bundle.HALF_GRAPH if device.half and not self.padded else bundle.GRAPH), device
@@ -56,7 +59,7 @@ class Engine:
             inputs = pack(rows, multiple=self.device.lane_multiple)
         (logits,) = self._run(self._forward, inputs)
         # A small call is mostly overhead, and says little about a long explanation.
-        if (tokens := sum(len(row.ids) for row in rows)) >= self.device.shared_budget // 2:
+        if (tokens := count_tokens(rows)) >= self.device.shared_budget // 2:
             self._paces = [*self._paces[-63:], (time.perf_counter() - began) / tokens]
             self._pace = statistics.median(self._paces)
         return logits
@@ -76,7 +79,8 @@ class Engine:
         """The median pace of recent calls. The first time, it is measured on calls of its own."""
         while len(self._paces) < 3:
             length = min(16, self._manifest.window)
-            self.logits([Row((1,) * length, (0,) * length)] * (self.device.shared_budget // length))
+            asked = (1, 1) if self._manifest.head == "mask" else None
+            self.logits([Row((1,) * length, (0,) * length, asked)] * (self.device.shared_budget // length))
         return self._pace
 
     def _run(self, session: Any, inputs: dict[str, Ints]) -> list[Floats]:

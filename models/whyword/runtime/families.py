@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from whyword.errors import UnsupportedModel
-from whyword.runtime.checkpoint import Tensor, Weights
+from whyword.runtime.bundle import Head
+from whyword.runtime.checkpoint import Checkpoint, Tensor, Weights
 
 _BERT_LAYER = {
     "query": "encoder.layer.{}.attention.self.query",
@@ -32,20 +33,46 @@ _DISTILBERT_LAYER = {
 
 
 @dataclass(frozen=True)
+class MaskHead:
+    """Where a masked language model keeps its head."""
+
+    dense: str
+    norm: str
+    decoder: str
+    bias: str
+
+
+_BERT_MASK = MaskHead(
+    "cls.predictions.transform.dense",
+    "cls.predictions.transform.LayerNorm",
+    "cls.predictions.decoder",
+    "cls.predictions.bias",
+)
+_DISTILBERT_MASK = MaskHead("vocab_transform", "vocab_layer_norm", "vocab_projector", "vocab_projector.bias")
+_ROBERTA_MASK = MaskHead("lm_head.dense", "lm_head.layer_norm", "lm_head.decoder", "lm_head.bias")
+_POOLER = ("pooler.dense", "classifier")
+_PRE_CLASSIFIER = ("pre_classifier", "classifier")
+
+
+@dataclass(frozen=True)
 class Family:
     """Where a family keeps each weight, and the little in which it computes differently."""
 
     layer: dict[str, str]
-    pool: str
-    classify: str
+    classify: tuple[str, str]
+    """The head's hidden and output layers."""
+    choice: tuple[str, str]
+    mask: MaskHead
     pool_activation: Literal["Tanh", "Relu"] = "Tanh"
     positions_follow_padding: bool = False
 
 
-_ROBERTA = Family(_BERT_LAYER, "classifier.dense", "classifier.out_proj", positions_follow_padding=True)
+_ROBERTA = Family(
+    _BERT_LAYER, ("classifier.dense", "classifier.out_proj"), _POOLER, _ROBERTA_MASK, positions_follow_padding=True
+)
 _FAMILIES = {
-    "bert": Family(_BERT_LAYER, "pooler.dense", "classifier"),
-    "distilbert": Family(_DISTILBERT_LAYER, "pre_classifier", "classifier", pool_activation="Relu"),
+    "bert": Family(_BERT_LAYER, _POOLER, _POOLER, _BERT_MASK),
+    "distilbert": Family(_DISTILBERT_LAYER, _PRE_CLASSIFIER, _PRE_CLASSIFIER, _DISTILBERT_MASK, pool_activation="Relu"),
     "roberta": _ROBERTA,
     "xlm-roberta": _ROBERTA,
     "camembert": _ROBERTA,
@@ -63,6 +90,8 @@ class Encoder:
     epsilon: float
     first_position: int
     window: int
+    tied: bool
+    """Whether a masked language model predicts with its table of token embeddings."""
 
     @classmethod
     def of(cls, config: dict[str, Any], name: str) -> "Encoder":
@@ -91,15 +120,28 @@ class Encoder:
             epsilon=config.get("layer_norm_eps", 1e-12),
             first_position=first,
             window=whole("max_position_embeddings") - first,
+            tied=config.get("tie_word_embeddings", True),
         )
 
-    def classes(self, weights: Weights) -> int:
-        """How many outputs the classification head has: 0 if the weights hold none."""
-        if all(f"{part}.weight" in weights for part in (self.family.pool, self.family.classify)):
-            return len(weights[f"{self.family.classify}.weight"])
-        return 0
+    def head(self, checkpoint: Checkpoint, weights: Weights) -> Head | None:
+        """The head that the weights hold, if whyword runs that kind."""
 
-    def tensors(self, weights: Weights) -> Iterator[tuple[str, Tensor]]:
+        def holds(*parts: str) -> bool:
+            return all(f"{part}.weight" in weights for part in parts)
+
+        if checkpoint.is_for("ForTokenClassification"):
+            return None
+        if checkpoint.is_for("ForMultipleChoice"):
+            return "choice" if holds(*self.family.choice) else None
+        if holds(*self.family.classify):
+            return "classify"
+        return "mask" if holds(self.family.mask.dense, self.family.mask.norm) else None
+
+    def classes(self, weights: Weights) -> int:
+        """How many outputs the classification head has."""
+        return len(weights[f"{self.family.classify[1]}.weight"])
+
+    def tensors(self, weights: Weights, head: Head) -> Iterator[tuple[str, Tensor]]:
         """Every weight under the graph's name for it. Matrices are [inputs, outputs]."""
         yield "tokens", weights["embeddings.word_embeddings.weight"]
         positions = weights["embeddings.position_embeddings.weight"][self.first_position :]
@@ -110,7 +152,19 @@ class Encoder:
         table = weights[types] if types in weights else np.zeros((1, self.width), np.float32)
         # A tokenizer may mark the second text of a pair although its model knows one type.
         yield "types", table if len(table) > 1 else table.repeat(2, axis=0)
-        parts = {"embed_norm": "embeddings.LayerNorm", "pool": self.family.pool, "classify": self.family.classify}
+        parts = {"embed_norm": "embeddings.LayerNorm"}
+        if head == "mask":
+            mask = self.family.mask
+            parts |= {"pool": mask.dense, "pool_norm": mask.norm}
+            own = f"{mask.decoder}.bias"
+            yield (
+                "vocabulary.bias",
+                weights[own if own in weights and not (self.tied and mask.bias in weights) else mask.bias],
+            )
+            if not self.tied:
+                yield "vocabulary.weight", weights[f"{mask.decoder}.weight"]
+        else:
+            parts["pool"], parts["classify"] = self.family.choice if head == "choice" else self.family.classify
         for layer in range(self.layers):
             parts |= {f"{layer}.{ours}": theirs.format(layer) for ours, theirs in self.family.layer.items()}
         for ours, theirs in parts.items():

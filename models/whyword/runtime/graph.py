@@ -51,6 +51,27 @@ def linear(g: Graph, value: str, name: str) -> str:
 
 def build_forward(g: Graph, encoder: Encoder, classes: int, *, half: bool) -> None:
     """Output `logits`, [rows, classes]. With `half` the layers run in float16; embeddings and head never do."""
+    pooled = g.op(encoder.family.pool_activation, linear(g, _encode(g, encoder, half=half), "pool"))
+    g.output("logits", linear(g, pooled, "classify"), ["rows", classes])
+
+
+def build_mask(g: Graph, encoder: Encoder, *, half: bool) -> None:
+    """Output `logits`, [rows, 1]: the log-probability of the token `wanted` at the place that `firsts` names.
+
+    No other place reaches the vocabulary, whose projection costs XLM-R twice as much as all of its layers.
+    """
+    hidden = _encode(g, encoder, half=half)
+    inner = g.op("BiasGelu", g.op("MatMul", hidden, g.weight("pool.weight")), g.weight("pool.bias"))
+    norm = g.weight("pool_norm.weight"), g.weight("pool_norm.bias")
+    normed = g.op("LayerNormalization", inner, *norm, epsilon=encoder.epsilon)
+    table = g.weight("tokens" if encoder.tied else "vocabulary.weight")
+    every = g.op("LogSoftmax", g.op("Gemm", normed, table, g.weight("vocabulary.bias"), transB=1), axis=-1)
+    wanted = g.op("Unsqueeze", g.input("wanted", ["rows"]), g.ints(1))
+    g.output("logits", g.op("GatherElements", every, wanted, axis=1), ["rows", 1])
+
+
+def _encode(g: Graph, encoder: Encoder, *, half: bool) -> str:
+    """The last layer's vector for one token of each row, [rows, width], in float32."""
 
     def cast(value: str) -> str:  # ONNX Runtime folds the cast of a weight when it loads the graph.
         return g.op("Cast", value, to=TensorProto.FLOAT16) if half else value
@@ -74,13 +95,10 @@ def build_forward(g: Graph, encoder: Encoder, classes: int, *, half: bool) -> No
         lanes = [g.op("Gather", project(hidden, name), packed.slots) for name in names]
         biases = g.op("Concat", *(weight(f"{name}.bias") for name in names), axis=0)
         attended = g.op("MultiHeadAttention", *lanes, biases, "", bias, num_heads=encoder.heads)
-        if layer == encoder.layers - 1:  # From here on, only each row's first token reaches the head.
+        if layer == encoder.layers - 1:  # From here on, only one token of each row reaches the head.
             hidden, places = (g.op("Gather", value, packed.firsts) for value in (hidden, places))
         attended = g.op("Gather", g.op("Reshape", attended, g.ints(-1, encoder.width)), places)
         hidden = add_and_norm(attended, hidden, f"{layer}.mix")
         inner = g.op("BiasGelu", project(hidden, f"{layer}.up"), weight(f"{layer}.up.bias"))
         hidden = add_and_norm(inner, hidden, f"{layer}.down")
-    if half:
-        hidden = g.op("Cast", hidden, to=TensorProto.FLOAT)
-    pooled = g.op(encoder.family.pool_activation, linear(g, hidden, "pool"))
-    g.output("logits", linear(g, pooled, "classify"), ["rows", classes])
+    return g.op("Cast", hidden, to=TensorProto.FLOAT) if half else hidden

@@ -10,6 +10,8 @@ from whyword.runtime.cache import cache_folder
 TRAINING = "training.json"
 """What `whyword train` writes first, to say which run a folder holds."""
 
+BASES = {"xlmr": "FacebookAI/xlm-roberta-base", "mbert": "google-bert/bert-base-multilingual-cased"}
+
 # Data only: no pickle and no code is ever fetched.
 _FILES = [
     "config.json",
@@ -38,13 +40,16 @@ class Source:
 
 
 def fetch(name: str, revision: str | None = None) -> Source:
-    """Resolve a folder, a hub id or `id@revision`. A complete earlier download is used without the network."""
+    """Resolve a folder, one of `BASES`, a hub id or `id@revision`.
+
+    A complete earlier download is used without the network.
+    """
     if Path(name).expanduser().is_dir():
         folder = Path(name).expanduser().resolve()
         if (folder / TRAINING).is_file() and not any(folder.glob("*.safetensors")):
             raise UnsupportedModel(f"{name} is still being trained; run its `whyword train` command again to finish")
         return Source(str(folder), None, _with_safetensors(folder, name))
-    name, _, pinned = name.partition("@")
+    name, _, pinned = BASES.get(name, name).partition("@")
     folder = _snapshot(name, pinned or revision)
     return Source(name, folder.name, _with_safetensors(folder, name))
 
@@ -61,7 +66,9 @@ def _with_safetensors(folder: Path, name: str) -> Path:
 def _snapshot(name: str, revision: str | None) -> Path:
     from huggingface_hub import errors, snapshot_download
 
-    unknown = f"no model {name!r}: it is not xlmr-sentiment, mbert-sentiment, a folder or a hub id that you may read"
+    unknown = (
+        f"no model {name!r}: it is no embedded model such as xlmr-sentiment, no folder, and no hub id that you may read"
+    )
     # The hub's cache cannot tell an interrupted download from a whole one, so a note of ours says where that is.
     note = cache_folder() / "downloads" / f"{name}@{revision or 'main'}".replace("/", "--").replace("\\", "--")
     try:

@@ -1,6 +1,6 @@
 """Rows of tokens into the inputs of one model call."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -17,6 +17,12 @@ class Row(NamedTuple):
 
     ids: tuple[int, ...]
     types: tuple[int, ...]
+    asked: tuple[int, int] | None = None
+    """For a masked language model: a masked position, and the token whose log-probability there is wanted."""
+
+
+def count_tokens(rows: Iterable[Row]) -> int:
+    return sum(len(row.ids) for row in rows)
 
 
 class Call:
@@ -57,7 +63,7 @@ def pack(rows: Sequence[Row], *, multiple: int = 1) -> dict[str, Ints]:
     """The inputs of the packed graph. Within a lane, a row starts at a `multiple` of slots, which must divide `LANE`.
 
     `slots` is the token in each slot of each lane, `owners` its row (-1 for an empty slot), `places` the slot of
-    each token, and `firsts` the first token of each row.
+    each token, and `firsts` the token of each row that the head reads: the first, or the one that is asked for.
     """
     lengths = np.array([len(row.ids) for row in rows], np.int64)
     firsts = np.cumsum(lengths) - lengths
@@ -77,14 +83,15 @@ def pack(rows: Sequence[Row], *, multiple: int = 1) -> dict[str, Ints]:
     owners = np.full_like(slots, -1)
     slots[places] = np.arange(total)
     owners[places] = np.repeat(np.arange(len(rows)), lengths)
-    return {
+    asked = _asked(rows)
+    return asked | {
         "token_ids": np.fromiter(chain.from_iterable(row.ids for row in rows), np.int64, total),
         "type_ids": np.fromiter(chain.from_iterable(row.types for row in rows), np.int64, total),
         "position_ids": positions,
         "slots": slots.reshape(-1, lane),
         "owners": owners.reshape(-1, lane),
         "places": places,
-        "firsts": firsts,
+        "firsts": firsts + asked.get("at", 0),
     }
 
 
@@ -95,4 +102,10 @@ def pad(rows: Sequence[Row], *, pad_id: int) -> dict[str, Ints]:
     for index, row in enumerate(rows):
         filled = index, slice(len(row.ids))
         ids[filled], types[filled], present[filled] = row.ids, row.types, 1
-    return {"input_ids": ids, "attention_mask": present, "token_type_ids": types}
+    return {"input_ids": ids, "attention_mask": present, "token_type_ids": types} | _asked(rows)
+
+
+def _asked(rows: Sequence[Row]) -> dict[str, Ints]:
+    if rows[0].asked is None:
+        return {}
+    return dict(zip(("at", "wanted"), np.array([row.asked for row in rows], np.int64).T.copy(), strict=True))

@@ -28,6 +28,21 @@ class Runner(Protocol):
     def traces(self, rows: Sequence[Row], labels: Sequence[int | None]) -> list[Trace]: ...
 
 
+class Remembering:
+    """A runner that takes logits from `known` where it can, and adds the others."""
+
+    def __init__(self, runner: Runner, known: dict[Row, Floats]) -> None:
+        self._runner, self._known = runner, known
+
+    def logits(self, rows: Sequence[Row]) -> Floats:
+        if new := [row for row in rows if row not in self._known]:
+            self._known.update(zip(new, self._runner.logits(new), strict=True))
+        return np.array([self._known[row] for row in rows])
+
+    def traces(self, rows: Sequence[Row], labels: Sequence[int | None]) -> list[Trace]:
+        return self._runner.traces(rows, labels)
+
+
 class DirectRunner:
     """Calls the engine from the caller's thread, and stops at the first call after `timeout` seconds."""
 

@@ -47,7 +47,7 @@ def find_source(model: str | Path) -> tuple[str, Path]:
     if not path.is_dir() and (isinstance(model, Path) or path.is_absolute() or model.startswith(".")):
         raise ModelNotFound(f"there is no folder {path}")
     source = hub.fetch(str(model))
-    return str(model) if source.revision else source.folder.name, source.folder
+    return hub.BASES.get(str(model), str(model)) if source.revision else source.folder.name, source.folder
 
 
 def locate(model: str | Path, *, exporter: Exporter | None = None) -> Located:
@@ -69,7 +69,12 @@ def locate(model: str | Path, *, exporter: Exporter | None = None) -> Located:
             exporter(checkpoint, folder, name)
 
     key = f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name)[-60:]}-{_digest(source)}"
-    return Located(name, cached(key, write), source)
+    folder = cached(key, write)
+    # A cache may hold a bundle without graphs for a head that has them now. The other bundles keep their keys,
+    # since a user's calibrator may lie in one.
+    if "head" not in bundle.Manifest.read(folder).model_fields_set:
+        folder = cached(f"{key}-head", write)
+    return Located(name, folder, source)
 
 
 def _digest(source: Path) -> str:

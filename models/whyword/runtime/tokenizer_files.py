@@ -33,6 +33,15 @@ def read_tokenizer(folder: Path) -> Tokenizer:
     return tokenizer
 
 
+def read_mask_id(folder: Path, tokenizer: Tokenizer) -> int:
+    named = read_tokenizer_config(folder).get("mask_token")
+    names = [named["content"] if isinstance(named, dict) else named] if named else ["[MASK]", "<mask>"]
+    for name in names:
+        if (found := tokenizer.token_to_id(name)) is not None:
+            return int(found)
+    raise UnsupportedModel(f"the tokenizer in {folder} has no {' or '.join(names)}, so nothing can be masked")
+
+
 def _from_files(folder: Path, config: dict[str, Any]) -> Tokenizer:
     if (folder / "tokenizer.json").is_file():
         return Tokenizer.from_file(str(folder / "tokenizer.json"))

@@ -52,6 +52,32 @@ class Predictions(Reply):
     predictions: list[Prediction]
 
 
+class Choice(Reply):
+    index: int = Field(description="Of the best option, from 0. Of equal ones, the first.")
+    probabilities: list[float] = Field(description="In the options' order.")
+    warnings: list[Notice] = Field(default_factory=list)
+
+
+class ProbedWord(Reply):
+    text: str
+    start: int
+    end: int
+    log_likelihood: float = Field(description="The word's share of the statement's.")
+
+
+class Statement(Reply):
+    text: str
+    log_likelihood: float = Field(description="The sum over its tokens of log P(token | the others).")
+    rank: int = Field(description="1 is the most likely. Equal ones share a rank.")
+    tokens: int = Field(description="How many terms that sum has.")
+    words: list[ProbedWord]
+    warnings: list[Notice] = Field(default_factory=list)
+
+
+class Probe(Reply):
+    statements: list[Statement]
+
+
 class Word(Reply):
     """One unit. Beyond the model's window, its `score`, `normalised` and `rank` are null."""
 
@@ -128,6 +154,7 @@ class Explanation(Reply):
 
     text: str
     text_pair: str | None = _optional("As in the request.")
+    options: list[str] | None = _optional("As in the request.")
     prediction: Prediction
     label: str = Field(description="The class that is explained.")
     method: Method
@@ -187,6 +214,9 @@ class ModelInfo(Reply):
     methods: list[Method]
     device: str
     fingerprint: str
+    verbs: list[str] = Field(
+        default_factory=list, description="Which of predict, choose, probe and explain it answers."
+    )
 
 
 class ModelList(Reply):

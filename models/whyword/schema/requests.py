@@ -20,6 +20,7 @@ from pydantic import ValidatorFunctionWrapHandler as Handler
 Method = Literal["shap", "lime", "shapley", "lrp"]
 Unit = Literal["word", "subword", "sentence"]
 Importance = Literal["absolute", "signed"]
+Masking = Literal["token", "word"]
 
 MOST_SAMPLES = 65_536
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -61,7 +62,9 @@ Timeout = Annotated[
 ]
 Persistence = Annotated[Number, Field(gt=0, lt=1, description="RBO's persistence.")]
 Depth = Annotated[int, Field(strict=True, ge=1, lt=2**31, description="How many top words count."), Whole]
-ModelName = Annotated[Text | None, Field(description="One of the served models. The default is the first.")]
+ModelName = Annotated[
+    Text | None, Field(description="One of the served models. The default is the first that can answer.")
+]
 
 
 class Request(BaseModel):
@@ -94,6 +97,9 @@ class Rationale(Request):
 class ExplainRequest(Request):
     text: Text = Field(examples=["En varm, sjov film."])
     text_pair: Text | None = Field(None, description="The second text, for a model that reads pairs.")
+    options: Annotated[list[Text], Field(min_length=2)] | None = Field(
+        None, description="For a multiple-choice model. `text` is then the question, and the options are the labels."
+    )
     model: ModelName = None
     method: Method = "shap"
     label: Text | None = Field(None, description="The class to explain. The default is the predicted one.")
@@ -130,6 +136,7 @@ class ExplainOptions(TypedDict, total=False):
     """The keyword arguments of `explain`: the fields of `ExplainRequest`, for type checkers."""
 
     text_pair: str | None
+    options: Sequence[str] | None
     model: str | None
     method: Method
     label: str | None
@@ -156,6 +163,24 @@ class PredictRequest(Request):
     )
     model: ModelName = None
     timeout: Timeout = None
+
+
+class ChooseRequest(Request):
+    question: Text = Field(description="It may be blank, if the options stand alone.", examples=["Where do fish live?"])
+    options: list[Text] = Field(min_length=2, examples=[["in water", "in trees"]])
+    model: ModelName = None
+    timeout: Timeout = None
+
+
+class ProbeRequest(Request):
+    statements: list[Text] = Field(min_length=1, examples=[["Fish live in water.", "Fish live in trees."]])
+    masking: Masking = Field("token", description="With `word`, the rest of a token's word is masked along with it.")
+    model: ModelName = None
+    timeout: Timeout = None
+
+
+ModelRequest = PredictRequest | ExplainRequest | ChooseRequest | ProbeRequest
+"""One piece of work for one model."""
 
 
 class BatchRequest(Request):

@@ -11,7 +11,7 @@ from whyword.evaluation.calibrator import Calibrator
 from whyword.runtime.runner import DirectRunner
 from whyword.schema import ExplainRequest, Method, ResolvedRationale
 from whyword.tasks.classifier import Classifier
-from whyword.tasks.explain import ExplainJob
+from whyword.tasks.explain import ExplainJob, trace_together
 
 _FEWEST_GROUPS = 2 * calibration.FOLDS
 _TRACED_TOGETHER = 16
@@ -35,13 +35,12 @@ def samples(classifier: Classifier, texts: Sequence[Annotated]) -> Iterator[cali
     jobs, runner = [_job(classifier, text) for text in texts], DirectRunner(classifier.engine)
     for first in range(0, len(jobs), _TRACED_TOGETHER):
         chunk = jobs[first : first + _TRACED_TOGETHER]
-        rows = [job.reading.encoded.row for job in chunk]
-        traces = runner.traces(rows, [None] * len(rows)) if classifier.engine.has_lrp else [None] * len(rows)
-        for text, job, trace in zip(texts[first:], chunk, traces, strict=False):
-            result, plays = job.run(runner, trace), job.reading.plays
+        traces = trace_together(runner, chunk if classifier.engine.has_lrp else [])
+        for text, job in zip(texts[first:], chunk, strict=False):
+            result, plays = job.run(runner, traces.get(job)), job.reading.plays
             scores = np.array([word.score for word in result.words], float)[plays]
-            rationale = _among(result.rationale or ResolvedRationale(), np.flatnonzero(plays).tolist())
-            features = job.reading.features(scores, trace)
+            rationale = calibration.among(result.rationale or ResolvedRationale(), np.flatnonzero(plays).tolist())
+            features = job.reading.features(scores, traces[job][0] if traces else None)
             yield calibration.Sample(text.group, text.language, text.gold or result.label, scores, features, rationale)
 
 
@@ -61,21 +60,8 @@ def fit(classifier: Classifier, fitted_to: Sequence[calibration.Sample], method:
 
 def _job(classifier: Classifier, text: Annotated) -> ExplainJob:
     try:
-        if text.request.rationale is None or text.request.unit != "word":
-            raise InvalidInput("calibrating needs a rationale for every text, on the unit word")
+        if text.request.rationale is None or text.request.unit != "word" or text.request.options:
+            raise InvalidInput("calibrating needs a rationale for every text, on the unit word and without options")
         return ExplainJob(classifier, text.request, None)
     except InvalidInput as error:
         raise InvalidInput(f"{text.place}: {error.message}", code=error.code) from None
-
-
-def _among(rationale: ResolvedRationale, kept: list[int]) -> ResolvedRationale:
-    """The rationale as indices into the `kept` words."""
-    place = {word: index for index, word in enumerate(kept)}
-
-    def within(indices: list[int]) -> list[int]:
-        return [place[index] for index in indices if index in place]
-
-    return ResolvedRationale(
-        span=rationale.span and within(rationale.span),
-        rank=rationale.rank and [tie for tie in map(within, rationale.rank) if tie],
-    )

@@ -1,5 +1,6 @@
 """A loaded bundle, and the reading of its outputs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,8 @@ from whyword.text.words import Passage, Span, is_blank, split_words
 
 @dataclass(frozen=True)
 class Classifier:
+    """Of labels, of options or of masked tokens, as `manifest.head` says."""
+
     name: str
     manifest: bundle.Manifest
     tokens: Tokens
@@ -36,14 +39,23 @@ class Classifier:
 
     @property
     def methods(self) -> list[Method]:
+        if self.manifest.head == "mask":
+            return []
         return ["shap", "lime", "shapley", "lrp"] if self.engine.has_lrp else ["shap", "lime", "shapley"]
 
     def encode(self, passage: Passage, fields: tuple[str, str]) -> Encoded:
         """`fields` name the passage's texts in an error."""
         for text, field in zip(passage, fields, strict=False):
-            if is_blank(text):
-                raise InvalidInput(f"{field}: the text is blank; give at least one word", code="blank_text")
+            require_words(text, field)
         return self.tokens.encode(passage)
+
+    def require_time(self, tokens: float, timeout: float | None, what: str) -> None:
+        """Refuse work that an idle machine cannot finish in `timeout` seconds."""
+        if timeout is not None and (seconds := tokens * self.engine.seconds_per_token()) > timeout:
+            raise InvalidInput(
+                f"timeout: these {what} need about {seconds:.3g} s, and the deadline is {timeout:g} s; send fewer",
+                code="too_slow",
+            )
 
     def probabilities(self, logits: Floats) -> Floats:
         """[..., classes] to the same shape: a sigmoid for each label of a multi-label model, or else a softmax."""
@@ -54,11 +66,11 @@ class Classifier:
         """What LRP explains."""
         return float(logits[label] - (0 if self.manifest.multi_label else np.delete(logits, label).mean()))
 
-    def prediction(self, logits: Floats, warnings: list[Notice]) -> Prediction:
-        probabilities = dict(zip(self.manifest.labels, self.probabilities(logits).tolist(), strict=True))
+    def prediction(self, logits: Floats, labels: Sequence[str], warnings: list[Notice]) -> Prediction:
+        probabilities = dict(zip(labels, self.probabilities(logits).tolist(), strict=True))
         likely = [label for label, probability in probabilities.items() if probability >= 0.5]
         return Prediction(
-            label=self.manifest.labels[logits.argmax()],
+            label=labels[int(logits.argmax())],
             probabilities=probabilities,
             labels=likely if self.manifest.multi_label else None,
             warnings=warnings,
@@ -77,6 +89,11 @@ class Classifier:
             message = f"the model has no token for some or all of {unknown}, and cannot tell such characters apart"
             found.append(Notice(code="unknown_words", message=message))
         return found
+
+
+def require_words(text: str, field: str) -> None:
+    if is_blank(text):
+        raise InvalidInput(f"{field}: the text is blank; give at least one word", code="blank_text")
 
 
 def _words_touching(passage: Passage, spans: tuple[Span, ...]) -> list[str]:

@@ -5,6 +5,7 @@ import math
 from whyword.errors import InvalidInput
 from whyword.evaluation import faithfulness
 from whyword.runtime.engine import LRP_COST
+from whyword.runtime.packing import count_tokens
 from whyword.schema import ExplainRequest, Method
 from whyword.tasks.reading import Reading
 from whyword.text.words import split_sentences
@@ -13,7 +14,7 @@ _FEWEST_SAMPLES = 16
 
 
 def estimate(reading: Reading, request: ExplainRequest, method: Method, words: int) -> float:
-    whole = len(reading.encoded.row.ids)
+    whole = count_tokens(reading.whole)
     masks: float = {
         "lrp": 0,
         "shap": min(request.samples, words * words + 1),  # Near the masks of a balanced tree.
@@ -34,7 +35,7 @@ def check(reading: Reading, request: ExplainRequest, timeout: float) -> None:
     options = []
     if reading.classifier.engine.has_lrp and estimate(reading, request, "lrp", words) <= room:
         options.append("method: lrp")
-    if estimate(reading, request, request.method, len(split_sentences(reading.encoded.passage))) <= room:
+    if estimate(reading, request, request.method, len(split_sentences(reading.seen))) <= room:
         options.append("unit: sentence")
     # A tenth is left over, so that the offer still fits when the pace has moved a little.
     fewer = int((0.9 * room - estimate(reading, request, request.method, 0)) / _mean_row(reading))
@@ -55,5 +56,6 @@ def _distinct_lime_masks(words: int, samples: int) -> float:
 
 
 def _mean_row(reading: Reading) -> float:
-    """Every method keeps half of the words on average, and all control tokens."""
-    return (len(reading.encoded.spans) + reading.encoded.spans.count(None)) / 2
+    """The tokens of one mask. Every method keeps half of the words on average, and all control tokens and options."""
+    spans = [span for encoded in reading.inputs for span in encoded.spans]
+    return len(spans) - sum(span is not None and span.segment < len(reading.seen) for span in spans) / 2

@@ -1,5 +1,7 @@
 """The way of an explain request: words, a method's scores, importance, agreement."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from whyword.arrays import Floats
@@ -12,6 +14,7 @@ from whyword.runtime.engine import Trace
 from whyword.runtime.runner import Runner
 from whyword.schema import ExplainRequest, Explanation, Faithfulness, Notice, Provenance, Settings, Word, quote_some
 from whyword.tasks import cost
+from whyword.tasks.choose import QuestionReading
 from whyword.tasks.classifier import Classifier
 from whyword.tasks.reading import Reading
 from whyword.text.rationales import resolve
@@ -24,7 +27,13 @@ class ExplainJob:
     def __init__(self, classifier: Classifier, request: ExplainRequest, timeout: float | None) -> None:
         _check_options(classifier, request)
         self.request, self._classifier = request, classifier
-        self.reading = reading = Reading(classifier, request)
+        self.reading = reading = (QuestionReading if request.options else Reading)(classifier, request)
+        if request.label is not None and request.label not in reading.labels:
+            raise InvalidInput(
+                f"label: {classifier.name} has no {quote_some([request.label])}; "
+                f"its labels are {quote_some(reading.labels, 30)}",
+                code="unknown_label",
+            )
         self._rationale = request.rationale and resolve(
             request.rationale, reading.passage, reading.units, unit=request.unit
         )
@@ -37,14 +46,14 @@ class ExplainJob:
         self._calibrator = calibrator if fits else None
         self.needs_trace = "lrp" in (request.method, self._calibrator and self._calibrator.method)
 
-    def run(self, runner: Runner, trace: Trace | None = None) -> Explanation:
-        """`trace` is the text's pass through the LRP graph, for a caller that ran those of many texts together."""
-        request, reading, labels = self.request, self.reading, self._classifier.manifest.labels
+    def run(self, runner: Runner, traces: list[Trace] | None = None) -> Explanation:
+        """`traces` are the text's from `trace_together`."""
+        request, reading, labels = self.request, self.reading, self.reading.labels
         if self.needs_trace:
-            trace = reading.adopt(trace) if trace else reading.trace(runner)
-        prediction = self._classifier.prediction(reading.logits(runner, [reading.encoded.row])[0], [])
+            traces = reading.adopt(traces) if traces else reading.trace(runner)
+        prediction = self._classifier.prediction(reading.logits(runner, reading.whole)[0], labels, [])
         label = prediction.label if request.label is None else request.label
-        text = reading.masked(runner, labels.index(label), trace)
+        text = reading.masked(runner, labels.index(label), traces)
         found = self._attribute(text)
 
         importance = self._importance(found.scores)
@@ -58,11 +67,12 @@ class ExplainJob:
         return Explanation(
             text=request.text,
             text_pair=request.text_pair,
+            options=request.options,
             prediction=prediction,
             label=label,
             method=request.method,
             base_value=found.base_value,
-            words=self._words(found, importance, trace),
+            words=self._words(found, importance, traces[0] if traces else None),
             rationale=self._rationale,
             agreement=agreed,
             faithfulness=faithful,
@@ -117,19 +127,22 @@ class ExplainJob:
         ]
 
 
+def trace_together(runner: Runner, jobs: Sequence[ExplainJob]) -> dict[ExplainJob, list[Trace]]:
+    """The jobs' passes through the LRP graph, in model calls that they share."""
+    rows = [row for job in jobs for row in job.reading.whole]
+    traces = iter(runner.traces(rows, [None] * len(rows)))
+    return {job: [next(traces) for _ in job.reading.inputs] for job in jobs}
+
+
 def _check_options(classifier: Classifier, request: ExplainRequest) -> None:
-    name, labels = classifier.name, classifier.manifest.labels
     if request.method not in classifier.methods:
         raise InvalidInput(
-            f"method: {name} is a {classifier.manifest.architecture} model that runs as torch exported it, and has "
-            f"no {request.method}; use {', '.join(classifier.methods)}",
+            f"method: {classifier.name} is a {classifier.manifest.architecture} model that runs as torch exported it, "
+            f"and has no {request.method}; use {', '.join(classifier.methods)}",
             code="unsupported_method",
         )
-    if request.label is not None and request.label not in labels:
-        raise InvalidInput(
-            f"label: {name} has no {quote_some([request.label])}; its labels are {quote_some(labels, 30)}",
-            code="unknown_label",
-        )
+    if request.options and request.text_pair is not None:
+        raise InvalidInput("text_pair: each option is the question's second text; leave text_pair out")
     if request.method != "shapley" and (request.settle or request.tolerance is not None):
         field = "settle" if request.settle else "tolerance"
         raise InvalidInput(f"{field}: only shapley can stop early; set method to shapley, or leave {field} out")

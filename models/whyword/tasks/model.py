@@ -5,26 +5,48 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Unpack
 
+from whyword.arrays import Floats
 from whyword.errors import DeadlineExceeded, Error, InvalidInput, ModelNotFound
 from whyword.runtime import devices
-from whyword.runtime.bundle import Manifest
-from whyword.runtime.runner import DirectRunner
+from whyword.runtime.bundle import Head, Manifest
+from whyword.runtime.packing import Row
+from whyword.runtime.runner import DirectRunner, Remembering
 from whyword.runtime.store import Exporter, Located, locate
 from whyword.schema import (
+    Choice,
+    ChooseRequest,
     ExplainOptions,
     ExplainRequest,
     Explanation,
     Failure,
+    Masking,
     ModelInfo,
+    ModelRequest,
     Prediction,
     PredictRequest,
+    Probe,
+    ProbeRequest,
     parse,
 )
+from whyword.schema.requests import MOST_SAMPLES
+from whyword.tasks.choose import ChooseJob
 from whyword.tasks.classifier import Classifier
-from whyword.tasks.explain import ExplainJob
+from whyword.tasks.explain import ExplainJob, trace_together
 from whyword.tasks.predict import PredictJob
+from whyword.tasks.probe import ProbeJob
 
 _READ_AHEAD = 64
+_HEADS = {
+    "classify": ("classification", "fine-tune it with `whyword train`"),
+    "choice": ("multiple-choice", "use xlmr-commonsense, or fine-tune one with `whyword train --task choice`"),
+    "mask": ("masked-language-model", "probe a base model such as FacebookAI/xlm-roberta-base"),
+}
+_USES = {
+    "classify": "predict, and explain without options",
+    "choice": "choose, and explain with options",
+    "mask": "probe",
+}
+_VERBS = {"classify": ["predict", "explain"], "choice": ["choose", "explain"], "mask": ["probe"]}
 
 
 class Model:
@@ -33,7 +55,7 @@ class Model:
     def __init__(self, located: Located, device: devices.Device) -> None:
         self.name, self.located = located.name, located
         self._manifest, self._device = Manifest.read(located.bundle), device
-        self._classifier = Classifier.open(located, self._manifest, device) if self._manifest.labels else None
+        self._classifier = Classifier.open(located, self._manifest, device) if self._manifest.head else None
 
     @classmethod
     def load(cls, model: str | Path, *, device: str = "auto", exporter: Exporter | None = None) -> "Model":
@@ -47,12 +69,21 @@ class Model:
 
     @property
     def classifier(self) -> Classifier:
-        if self._classifier is None:
+        return self.head("classify")
+
+    def head(self, kind: Head | None = None) -> Classifier:
+        """The model's head, if it is of that kind. Any other is refused by name."""
+        own = self._manifest.head
+        if self._classifier is None or kind not in (None, own):
+            name, fix = _HEADS[kind or "classify"]
+            instead = f". They hold a {_HEADS[own][0]} head, for {_USES[own]}" if own else ""
             raise InvalidInput(
-                f"model: the weights of {self.name} hold no classification head; fine-tune it with `whyword train`",
-                code="missing_head",
+                f"model: the weights of {self.name} hold no {name} head; {fix}{instead}", code="missing_head"
             )
         return self._classifier
+
+    def answers(self, request: ModelRequest) -> bool:
+        return head_for(request) == self._manifest.head
 
     def info(self) -> ModelInfo:
         return ModelInfo(
@@ -63,50 +94,70 @@ class Model:
             methods=self._classifier.methods if self._classifier else [],
             device=self._device.name,
             fingerprint=self._manifest.fingerprint,
+            verbs=_VERBS[self._manifest.head] if self._manifest.head else [],
         )
 
     def predict(
         self, texts: str | Iterable[str | Sequence[str]], *, model: str | None = None, timeout: float | None = None
     ) -> list[Prediction]:
         """One prediction a text. An item that is a list of two texts is a pair."""
-        request = parse(PredictRequest, {"texts": [texts] if isinstance(texts, str) else texts, "timeout": timeout})
-        classifier = self._named(model)
-        return (
-            PredictJob(classifier, request, request.timeout)
-            .run(DirectRunner(classifier.engine, request.timeout))
-            .predictions
-        )
+        fields = {"texts": [texts] if isinstance(texts, str) else texts, "model": model, "timeout": timeout}
+        request = parse(PredictRequest, fields)
+        return PredictJob(self._for(request), request, timeout).run(self._runner(request)).predictions
+
+    def choose(
+        self, question: str, options: Iterable[str], *, model: str | None = None, timeout: float | None = None
+    ) -> Choice:
+        """The best of the options, by a multiple-choice model."""
+        request = parse(ChooseRequest, {"question": question, "options": options, "model": model, "timeout": timeout})
+        return ChooseJob(self._for(request), request, timeout).run(self._runner(request))
+
+    def probe(
+        self,
+        statements: Iterable[str],
+        *,
+        masking: Masking = "token",
+        model: str | None = None,
+        timeout: float | None = None,
+    ) -> Probe:
+        """Rank statements by their pseudo-log-likelihood under a masked language model."""
+        fields = {"statements": statements, "masking": masking, "model": model, "timeout": timeout}
+        request = parse(ProbeRequest, fields)
+        return ProbeJob(self._for(request), request, timeout).run(self._runner(request))
 
     def explain(self, text: str, **options: Unpack[ExplainOptions]) -> Explanation:
         """Why the model gives `text` its label. The options are the fields of `ExplainRequest`."""
         job = self._prepare({"text": text, **options})
-        return job.run(DirectRunner(self.classifier.engine, job.request.timeout))
+        return job.run(self._runner(job.request))
 
     def explain_many(
         self, items: Iterable[str | Mapping[str, Any] | ExplainRequest], **options: Unpack[ExplainOptions]
     ) -> Iterator[Explanation | Failure]:
         """Explain texts or requests lazily and in order. A wrong one yields a `Failure`, and the rest go on.
 
-        `options` are the items' defaults. The LRP passes of many items share model calls.
+        `options` are the items' defaults. The LRP passes of many items share model calls, and neighbours with one
+        text, such as two annotators' rows, share their masked rows.
         """
-        engine, remaining = self.classifier.engine, iter(items)
+        engine, remaining = self.head("choice" if self._manifest.head == "choice" else "classify").engine, iter(items)
+        last, known = None, dict[Row, Floats]()
         while chunk := list(islice(remaining, _READ_AHEAD)):
             jobs = [self._try_prepare(ExplainRequest.fields(item, options)) for item in chunk]
             traced = [job for job in jobs if isinstance(job, ExplainJob) and job.request.method == "lrp"]
-            rows = [job.reading.encoded.row for job in traced]
-            traces = dict(zip(traced, DirectRunner(engine).traces(rows, [None] * len(rows)), strict=True))
+            traces = trace_together(DirectRunner(engine), traced)
             for job in jobs:
                 if isinstance(job, Failure):
                     yield job
                     continue
+                if job.reading.whole != last or len(known) > MOST_SAMPLES:
+                    last, known = job.reading.whole, {}
                 try:
-                    yield job.run(DirectRunner(engine, job.request.timeout), traces.get(job))
+                    yield job.run(Remembering(self._runner(job.request), known), traces.get(job))
                 except DeadlineExceeded as error:
                     yield Failure.of(error)
 
     def _prepare(self, fields: Any) -> ExplainJob:
         request = parse(ExplainRequest, fields)
-        return ExplainJob(self._named(request.model), request, request.timeout)
+        return ExplainJob(self._for(request), request, request.timeout)
 
     def _try_prepare(self, fields: Any) -> ExplainJob | Failure:
         try:
@@ -114,10 +165,20 @@ class Model:
         except Error as error:
             return Failure.of(error)
 
-    def _named(self, name: str | None) -> Classifier:
-        if name not in (None, self.name):
+    def _for(self, request: ModelRequest) -> Classifier:
+        if (name := request.model) not in (None, self.name):
             raise ModelNotFound(f"model: this is {self.name!r}, not {name!r}; load that one, or leave `model` out")
-        return self.classifier
+        return self.head(head_for(request))
+
+    def _runner(self, request: ModelRequest) -> DirectRunner:
+        return DirectRunner(self.head().engine, request.timeout)
 
     def __repr__(self) -> str:
-        return f"<whyword.Model {self.name!r} on {self._device.name}, labels {self.labels}>"
+        can = f"labels {self.labels}" if self.labels else f"verbs {self.info().verbs}"
+        return f"<whyword.Model {self.name!r} on {self._device.name}, {can}>"
+
+
+def head_for(request: ModelRequest) -> Head:
+    if isinstance(request, ProbeRequest):
+        return "mask"
+    return "classify" if isinstance(request, PredictRequest) or not request.options else "choice"

@@ -1,6 +1,6 @@
 """Classifying texts."""
 
-from whyword.errors import InvalidInput
+from whyword.runtime.packing import count_tokens
 from whyword.runtime.runner import Runner
 from whyword.schema import Predictions, PredictRequest
 from whyword.tasks.classifier import Classifier
@@ -18,16 +18,12 @@ class PredictJob:
             for index, item in enumerate(request.texts)
         ]
         self._rows = list(dict.fromkeys(encoded.row for encoded in self._encoded))
-        self.cost = float(sum(len(row.ids) for row in self._rows))
-        if timeout is not None and (seconds := self.cost * classifier.engine.seconds_per_token()) > timeout:
-            raise InvalidInput(
-                f"timeout: these texts need about {seconds:.3g} s, and the deadline is {timeout:g} s; send fewer",
-                code="too_slow",
-            )
+        self.cost = float(count_tokens(self._rows))
+        classifier.require_time(self.cost, timeout, "texts")
 
     def run(self, runner: Runner) -> Predictions:
         logits = dict(zip(self._rows, runner.logits(self._rows), strict=True))
-        classifier = self._classifier
+        classifier, labels = self._classifier, self._classifier.manifest.labels
         return Predictions(
-            predictions=[classifier.prediction(logits[e.row], classifier.warnings(e)) for e in self._encoded]
+            predictions=[classifier.prediction(logits[e.row], labels, classifier.warnings(e)) for e in self._encoded]
         )

@@ -1,7 +1,7 @@
 """One text as a model reads it: its units, which of them the model sees, and the rows run for it so far."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress, pairwise
 
 import numpy as np
@@ -12,8 +12,9 @@ from whyword.attribution.masked import MaskedText
 from whyword.errors import InvalidInput
 from whyword.evaluation.features import word_features
 from whyword.runtime.engine import Trace
-from whyword.runtime.packing import Row
+from whyword.runtime.packing import Row, count_tokens
 from whyword.runtime.runner import Runner
+from whyword.runtime.tokens import Encoded
 from whyword.schema import ExplainRequest, Notice
 from whyword.tasks.classifier import Classifier
 from whyword.text.alignment import align
@@ -25,16 +26,21 @@ _CHARACTERS_AT_ONCE = 500_000  # Bounds the memory, and the time between two loo
 
 
 class Reading:
-    """`units` are all of the request's. `players` are those that a method can mask: not empty, and in the window."""
+    """`units` are all of the request's. `players` are those that a method can mask: not empty, and in the window.
+
+    `inputs` are the unmasked text's rows, of which `encoded` is the first. `seen` is what they hold of `passage`.
+    """
 
     def __init__(self, classifier: Classifier, request: ExplainRequest) -> None:
         self.classifier = classifier
         self.passage: Passage = (request.text,) if request.text_pair is None else (request.text, request.text_pair)
-        self.encoded = classifier.encode(self.passage, ("text", "text_pair"))
+        self.labels, self.inputs, warnings = self._encode(request)
+        self.encoded = self.inputs[0]
         self.units, notices = self._split(request)
-        self.warnings = classifier.warnings(self.encoded) + notices
+        self.warnings = warnings + notices
 
-        read = [len(text) for text in self.encoded.passage]
+        self.seen = self.encoded.passage[: len(self.passage)]
+        read = [len(text) for text in self.seen]
         self.in_window = np.array(
             [unit.start < read[unit.segment] or unit.end <= read[unit.segment] for unit in self.units]
         )
@@ -68,25 +74,31 @@ class Reading:
         result[..., self.plays] = values
         return result
 
-    def trace(self, runner: Runner, label: int | None = None) -> Trace:
-        return self.adopt(runner.traces([self.encoded.row], [label])[0])
+    @property
+    def whole(self) -> list[Row]:
+        return [encoded.row for encoded in self.inputs]
 
-    def adopt(self, trace: Trace) -> Trace:
-        """Count a pass of the whole text through the LRP graph, which also gives its logits."""
-        self._count([self.encoded.row])
-        self._logits.setdefault(self.encoded.row, trace.logits)
-        return trace
+    def trace(self, runner: Runner, label: int | None = None) -> list[Trace]:
+        return self.adopt(runner.traces(self.whole, [label] * len(self.inputs)))
+
+    def adopt(self, traces: list[Trace]) -> list[Trace]:
+        """Count a pass of `whole` through the LRP graph, which also gives its logits."""
+        self._count(self.whole)
+        for row, trace in zip(self.whole, traces, strict=True):
+            self._logits.setdefault(row, trace.logits)
+        return traces
 
     def logits(self, runner: Runner, rows: Sequence[Row]) -> Floats:
-        """[rows, classes]. Two masks can leave the same tokens, and those run once."""
+        """[texts, labels], from as many rows for each text as `whole` has. Equal rows run once."""
         if new := [row for row in dict.fromkeys(rows) if row not in self._logits]:
             self._logits.update(zip(new, runner.logits(new), strict=True))
             self._count(new)
-        return np.array([self._logits[row] for row in rows])
+        return np.array([self._logits[row] for row in rows]).reshape(-1, len(self.labels))
 
-    def masked(self, runner: Runner, label: int, trace: Trace | None) -> MaskedText:
-        """The text for a method. `trace` explains the predicted label."""
-        passage, step = self.encoded.passage, max(1, _CHARACTERS_AT_ONCE // sum(map(len, self.encoded.passage)))
+    def masked(self, runner: Runner, label: int, traces: list[Trace] | None) -> MaskedText:
+        """The text for a method. `traces` explain the predicted label."""
+        passage = self.seen
+        step = max(1, _CHARACTERS_AT_ONCE // sum(len(text) for encoded in self.inputs for text in encoded.passage))
 
         def probabilities(masks: Masks) -> Floats:
             logits = []
@@ -94,19 +106,27 @@ class Reading:
                 variants = [
                     delete(passage, compress(self.players, gone)) for gone in (~masks[first : first + step]).tolist()
                 ]
-                logits.append(self.logits(runner, self.classifier.tokens.rows(variants)))
+                logits.append(self.logits(runner, self._rows(variants)))
             return self.classifier.probabilities(np.concatenate(logits))[:, label]
-
-        def relevance() -> tuple[Floats, float]:
-            own = trace if trace and trace.logits.argmax() == label else self.trace(runner, label)
-            return self.shares @ own.relevance[:, 0], self.classifier.margin(own.logits, label)
 
         return MaskedText(
             [player.text(passage) for player in self.players],
             probabilities,
             joined=[False, *((a.segment, a.end) == (b.segment, b.start) for a, b in pairwise(self.players))],
-            relevance=relevance if self.classifier.engine.has_lrp else None,
+            relevance=partial(self._relevance, runner, label, traces) if self.classifier.engine.has_lrp else None,
         )
+
+    def _encode(self, request: ExplainRequest) -> tuple[Sequence[str], list[Encoded], list[Notice]]:
+        """The labels, the inputs, and what the model cannot read of them."""
+        encoded = self.classifier.encode(self.passage, ("text", "text_pair"))
+        return self.classifier.manifest.labels, [encoded], self.classifier.warnings(encoded)
+
+    def _rows(self, variants: Sequence[Passage]) -> list[Row]:
+        return self.classifier.tokens.rows(variants)
+
+    def _relevance(self, runner: Runner, label: int, traces: list[Trace] | None) -> tuple[Floats, float]:
+        (own,) = traces if traces and traces[0].logits.argmax() == label else self.trace(runner, label)
+        return self.shares @ own.relevance[:, 0], self.classifier.margin(own.logits, label)
 
     def _split(self, request: ExplainRequest) -> tuple[list[Span], list[Notice]]:
         if request.words is not None:
@@ -117,4 +137,4 @@ class Reading:
 
     def _count(self, rows: Sequence[Row]) -> None:
         self.rows += len(rows)
-        self.tokens += sum(len(row.ids) for row in rows)
+        self.tokens += count_tokens(rows)

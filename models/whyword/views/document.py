@@ -8,8 +8,8 @@ from importlib import resources
 
 
 @functools.cache
-def stylesheet() -> str:
-    return resources.files("whyword.views").joinpath("whyword.css").read_text("utf-8")
+def stylesheet(name: str = "whyword.css") -> str:
+    return resources.files("whyword.views").joinpath(name).read_text("utf-8")
 
 
 def escape(text: str) -> str:
@@ -22,14 +22,15 @@ def embedded(fragment: str) -> str:
     return f'<div class="whyword tex2jax_ignore mathjax_ignore"><style>{stylesheet()}</style>{fragment}</div>'
 
 
-def document(fragment: str, *, title: str) -> str:
-    """A whole page, whose policy lets it run no script and load nothing."""
-    digest = base64.b64encode(hashlib.sha256(stylesheet().encode()).digest()).decode()
+def document(fragment: str, *, title: str, styles: str | None = None) -> str:
+    """A whole page, whose policy lets it run no script and load nothing. `styles` names a second stylesheet."""
+    css = stylesheet() + (stylesheet(styles) if styles else "")
+    digest = base64.b64encode(hashlib.sha256(css.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'sha256-{digest}'; style-src-attr 'unsafe-inline'; base-uri 'none'"
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{escape(title)}</title>\n<style>{stylesheet()}</style></head>\n"
+        f"<title>{escape(title)}</title>\n<style>{css}</style></head>\n"
         f'<body class="whyword"><main class="ww-document">{fragment}</main></body></html>\n'
     )

@@ -44,9 +44,9 @@ function item(marks, onOpen) {
 /** Rows name no model or method, and give words by their characters, so any run with any unit can use them. */
 function download() {
   const lines = markedTexts().map((marks) => {
-    const { text, text_pair, language, gold, ranges } = marks;
+    const { text, text_pair, options, language, gold, ranges } = marks;
     const rationale = rationaleOf(marks, (index) => ranges[index]);
-    const row = { text, text_pair, language: language || undefined, gold: gold || undefined, rationale };
+    const row = { text, text_pair, options, language: language || undefined, gold: gold || undefined, rationale };
     return `${JSON.stringify(row)}\n`;
   });
   const href = URL.createObjectURL(new Blob(lines, { type: "application/x-ndjson" }));

@@ -23,3 +23,17 @@ const LANGUAGES = new Map(EXAMPLES.flatMap(({ texts }) => Object.entries(texts).
 
 /** The language of an example's text, or else "". */
 export const languageOf = (text) => LANGUAGES.get(text) ?? "";
+
+export const QUESTIONS = {
+  English: { question: "Where would you keep milk so that it stays cold?", options: ["refrigerator", "oven", "bookshelf", "garden"] },
+  Dansk: { question: "Hvor går man hen for at låne en bog?", options: ["bibliotek", "bageri", "strand", "lufthavn"] },
+  Italiano: { question: "Che cosa usi per tagliare il pane?", options: ["un coltello", "un cuscino", "una matita", "una sedia"] },
+  中文: { question: "下雨的时候，人们出门会带什么？", options: ["雨伞", "枕头", "钢琴", "冰箱"] },
+};
+
+export const STATEMENTS = {
+  English: { statements: ["You can drink water.", "You can drink stones.", "You can drive water."] },
+  Dansk: { statements: ["Fisk lever i vand.", "Fisk lever i træer.", "Fisk lever i biler."] },
+  العربية: { statements: ["تشرق الشمس في الصباح.", "تشرق الشمس في المطبخ.", "تشرق الطاولة في الصباح."] },
+  中文: { statements: ["鸟在天上飞。", "鱼在天上飞。", "鸟在书里飞。"] },
+};

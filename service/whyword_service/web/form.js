@@ -12,7 +12,7 @@ const form = document.querySelector("#request");
 const fields = form.elements;
 let models = [];
 
-/** Show the form for the `served` models. `onRequests` gets a list of requests whenever it is sent. */
+/** Prepare the form for the `served` models. `onRequests` gets a list of requests whenever it is sent. */
 export function startForm(served, onRequests) {
   models = served;
   offer(fields.model, models.map(({ name }) => [name, name]));
@@ -36,7 +36,12 @@ export function startForm(served, onRequests) {
     const hidesAnswer = form.getBoundingClientRect().bottom > innerHeight - ROOM_FOR_ANSWER;
     if (event.submitter && hidesAnswer) document.querySelector("#results").scrollIntoView();
   });
-  form.hidden = false;
+}
+
+/** Send the form if it holds a text, and say whether it did. */
+export function explainAgain() {
+  if (fields.text.value) form.requestSubmit();
+  return Boolean(fields.text.value);
 }
 
 /** Fill in a text and its translations, and send the form. */

@@ -1,14 +1,17 @@
 // Joins the page's parts.
 
 import { call } from "./api.js";
+import { startChoose } from "./choose.js";
 import { startCollection } from "./collection.js";
 import { fill, smallButton } from "./dom.js";
 import { EXAMPLES } from "./examples.js";
 import { failure } from "./figures.js";
-import { explainTexts, startForm } from "./form.js";
+import { explainAgain, explainTexts, startForm } from "./form.js";
 import { clear, marksOf } from "./marks.js";
 import { Panel } from "./panel.js";
+import { startProbe } from "./probe.js";
 import { startTools } from "./tools.js";
+import { modelsFor, startViews } from "./views.js";
 
 let panels = [];
 
@@ -17,17 +20,31 @@ function explain(requests, models) {
   const hasLrp = (name) => models.find((model) => model.name === name).methods.includes("lrp");
   panels = requests.map((request) => new Panel(request, { preview: hasLrp(request.model) }));
   fill(document.querySelector("#panels"), panels.map(({ node }) => node));
-  document.querySelector("#results").hidden = false;
+  document.querySelector("#results").hidden = !panels.length;
 }
 
 function start({ models }) {
-  startForm(models, (requests) => explain(requests, models));
+  const onRequests = (requests) => explain(requests, models);
+  startForm(modelsFor("explain", models), onRequests);
+  const views = {
+    explain: { open: () => explainAgain() || explainTexts(Object.values(EXAMPLES[0].texts)) },
+    choose: startChoose(modelsFor("choose", models), onRequests),
+    probe: startProbe(modelsFor("probe", models)),
+  };
   startTools(() => panels.forEach(({ explanation }) => explanation && clear(marksOf(explanation))));
-  startCollection(({ text, text_pair }) => {
-    explainTexts([text], text_pair);
+  const open = startViews(models, (view, able) => {
+    for (const other of Object.values(views)) other.close?.();
+    onRequests([]);
+    if (able) views[view].open();
+  });
+  startCollection(({ text, text_pair, options }) => {
+    const view = options ? "choose" : "explain";
+    open(view);
+    if (!modelsFor(view, models).length) return;
+    if (options) views.choose.send({ question: text, options });
+    else explainTexts([text], text_pair);
     panels[0]?.node.focus();
   });
-  explainTexts(Object.values(EXAMPLES[0].texts));
 }
 
 function connect() {

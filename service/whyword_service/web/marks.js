@@ -5,17 +5,17 @@ import { keep, recall } from "./storage.js";
 
 export const MOST_RANKED = 5;
 
-const keyOf = ({ text, text_pair }) => JSON.stringify([text, text_pair ?? null]);
+const keyOf = ({ text, text_pair, options }) => JSON.stringify([text, text_pair ?? null, options ?? null]);
 const all = new Map(recall("marks", []).map((marks) => [keyOf(marks), marks]));
 const changes = new EventTarget();
 
 /** `span`, `rank` and `struck` are word indices, and `ranges` has the characters of each. */
 export function marksOf(explanation) {
-  const { text, text_pair } = explanation;
+  const { text, text_pair, options } = explanation;
   if (!all.has(keyOf(explanation))) {
     const labels = Object.keys(explanation.prediction.probabilities);
     const blank = { span: [], rank: [], struck: [], ranges: {}, gold: "" };
-    all.set(keyOf(explanation), { text, text_pair, labels, language: languageOf(text), ...blank });
+    all.set(keyOf(explanation), { text, text_pair, options, labels, language: languageOf(text), ...blank });
   }
   return all.get(keyOf(explanation));
 }

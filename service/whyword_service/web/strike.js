@@ -7,7 +7,7 @@ import { follow } from "./following.js";
 import { marksOf } from "./marks.js";
 
 export function withoutStruck(explanation, signal) {
-  const { text, text_pair, words, label, prediction, provenance } = explanation;
+  const { text, text_pair, words, label, prediction } = explanation;
   const marks = marksOf(explanation);
 
   return follow(element("div", { class: "without", role: "status" }), marks, ["struck"], signal, async (signal) => {
@@ -17,8 +17,7 @@ export function withoutStruck(explanation, signal) {
       .filter(Boolean)
       .map((source, segment) => remove(source, struck.filter((word) => word.segment === segment)));
     if (left.some((rest) => !rest.trim())) return "No word is left for the model to read.";
-    const request = { texts: [text_pair ? left : left[0]], model: provenance.model };
-    const [now] = (await call("v1/predict", request, { signal })).predictions;
+    const now = await predict(explanation, left, signal);
     const [before, after] = [prediction, now].map(({ probabilities }) => percent(probabilities[label]));
     const what = struck.length > 1 ? `${struck.length} words` : ["“", element("bdi", {}, struck[0].text), "”"];
     const change = now.label === label && !now.labels
@@ -26,6 +25,12 @@ export function withoutStruck(explanation, signal) {
       : note(element("bdi", {}, label), ` goes from ${before} to ${after}.`);
     return [element("span", {}, "Without ", what), verdict(now, 0), change];
   });
+}
+
+async function predict({ options, provenance: { model } }, texts, signal) {
+  if (!options) return (await call("v1/predict", { texts: [texts[1] ? texts : texts[0]], model }, { signal })).predictions[0];
+  const { index, probabilities } = await call("v1/choose", { question: texts[0], options, model }, { signal });
+  return { label: options[index], probabilities: Object.fromEntries(options.map((name, at) => [name, probabilities[at]])) };
 }
 
 /** As the explainers delete words: the blanks around a gap become one, or none at an end of the text. */

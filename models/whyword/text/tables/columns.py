@@ -50,10 +50,13 @@ def unreadable(cause: str) -> InvalidInput:
 
 
 class Columns:
-    """Matches names to `fields`, whatever their case and whether blanks, hyphens or underscores join their words."""
+    """Matches names to `fields`, whatever their case and whether blanks, hyphens or underscores join their words.
 
-    def __init__(self, fields: Sequence[str], layout: Layout) -> None:
-        self._named = dict(layout.columns)
+    A table must have one of the `keys`.
+    """
+
+    def __init__(self, fields: Sequence[str], layout: Layout, keys: Sequence[str] = ("text",)) -> None:
+        self._named, self._keys = dict(layout.columns), keys
         self._skipped = {_fold(name) for name in layout.skip}
         chosen = {_fold(column): name for name, column in self._named.items()}
         if len(chosen) < len(self._named):
@@ -69,9 +72,9 @@ class Columns:
         return _fold(column) in self._skipped
 
     def fit(self, cells: Sequence[str]) -> int:
-        """How much a line looks like the header: the fields that it names, or 0 without the text's."""
+        """How much a line looks like the header: the fields that it names, or 0 without a key."""
         found = {self.field_of(cell) for cell in cells if len(cell) < 500} - {None}
-        return len(found) if "text" in found else 0
+        return len(found) if found.intersection(self._keys) else 0
 
     def header(self, top: Sequence[Line]) -> Line:
         """The header among a grid's first lines. Titles and notes may stand above it."""
@@ -85,9 +88,9 @@ class Columns:
         return header
 
     def check(self, names: Sequence[str]) -> None:
-        """Refuse names that lack the text's column or one named by flag, or that hold a field twice."""
+        """Refuse names that lack a key or a column named by flag, or that hold a field twice."""
         found = [self.field_of(name) for name in names]
-        for name in ("text", *self._named):
+        for name in (next((key for key in self._keys if key in found), self._keys[0]), *self._named):
             if name not in found:
                 raise unreadable(
                     f"no column is called {self._named.get(name, name)!r}, only "

@@ -1,6 +1,7 @@
 """From a file's bytes to its text."""
 
 import codecs
+import functools
 import logging
 import re
 from pathlib import Path
@@ -42,8 +43,14 @@ def find_encoding(path: Path, given: str | None) -> str:
     if guess is None:
         raise unreadable("it is not UTF-8, UTF-16 or Windows-1252; save it as UTF-8, or give --encoding")
     if not wide:
-        log.warning("%s is not UTF-8, so it is read as Windows-1252. If that is wrong, give --encoding", path)
+        _mention_guess(path)
     return guess.encoding
+
+
+@functools.lru_cache(maxsize=64)
+def _mention_guess(path: Path) -> None:
+    """Once, however often the file is opened."""
+    log.warning("%s is not UTF-8, so it is read as Windows-1252. If that is wrong, give --encoding", path)
 
 
 def open_text(path: Path, encoding: str) -> TextIO:

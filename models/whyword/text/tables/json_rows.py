@@ -22,8 +22,11 @@ def is_value(line: str) -> bool:
     return True
 
 
-def read_json(file: TextIO, columns: Columns, *, lines_expected: bool) -> Iterator[Row]:
-    """Either form turns up under the other's file extension, so the content decides."""
+def read_json(file: TextIO, columns: Columns, *, lines_expected: bool, unwrap: bool = True) -> Iterator[Row]:
+    """Either form turns up under the other's file extension, so the content decides.
+
+    With `unwrap`, a lone object that holds one list and no text stands for that list.
+    """
     filled = (line.strip() for line in iter(lambda: file.readline(_CHUNK * 16), "") if line.strip())
     first, second = next(filled, ""), next(filled, "")
     file.seek(0)
@@ -31,7 +34,7 @@ def read_json(file: TextIO, columns: Columns, *, lines_expected: bool) -> Iterat
         return _lines(file, columns)
     if first.startswith("["):
         return _list(file, columns)
-    return _lines(file, columns) if lines_expected or not first else _document(file, columns)
+    return _lines(file, columns) if lines_expected or not first else _document(file, columns, unwrap)
 
 
 def _lines(file: TextIO, columns: Columns) -> Iterator[Row]:
@@ -59,14 +62,14 @@ def _list(file: TextIO, columns: Columns) -> Iterator[Row]:
         raise unreadable(f"line {cursor.line}: something follows the list's closing bracket")
 
 
-def _document(file: TextIO, columns: Columns) -> Iterator[Row]:
+def _document(file: TextIO, columns: Columns, unwrap: bool) -> Iterator[Row]:
     """One row, or an object around the list of rows, such as {"items": […]}."""
     try:
         content = json.load(file)
     except (ValueError, RecursionError) as error:
         raise unreadable(f"line {getattr(error, 'lineno', 1)}: {_not_json(error)}") from None
     items = [content]
-    if isinstance(content, dict) and not columns.fit(list(content)):
+    if unwrap and isinstance(content, dict) and not columns.fit(list(content)):
         lists = [value for value in content.values() if isinstance(value, list)]
         items = lists[0] if len(lists) == 1 else items
     for number, item in enumerate(items, 1):

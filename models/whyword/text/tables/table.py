@@ -26,15 +26,23 @@ _JSON_LINES = (".jsonl", ".ndjson")
 class Table:
     """The rows of a file, streamed afresh each time that it is iterated.
 
-    `fields` are the names that the caller knows, `text` among them. A row that cannot be read has a `fault`, and the
-    rest follow. What spoils the whole file raises `InvalidInput`, here or while iterating.
+    `fields` are the names that the caller knows, and a header must name one of its `keys`. A row that cannot be read
+    has a `fault`, and the rest follow. What spoils the whole file raises `InvalidInput`, here or while iterating.
     """
 
-    def __init__(self, path: Path, fields: Sequence[str], layout: Layout | None = None) -> None:
-        self.path, self.layout = path, layout or Layout()
+    def __init__(
+        self,
+        path: Path,
+        fields: Sequence[str],
+        layout: Layout | None = None,
+        *,
+        keys: Sequence[str] = ("text",),
+        quiet: bool = False,
+    ) -> None:
+        self.path, self.layout, self._quiet = path, layout or Layout(), quiet
         self.format = "lines"
         """`lines`, `json`, `csv` (with any separator), `xlsx` or `parquet`."""
-        self._columns = Columns(fields, self.layout)
+        self._columns = Columns(fields, self.layout, keys)
         with self._reading():
             self._rows = self._open()
 
@@ -123,13 +131,14 @@ class Table:
         return lambda file: columns.rows(header, delimited.split(file, separator), "line")
 
     def _mention_header(self, header: Line) -> None:
-        if header.number > 1:
+        if header.number > 1 and not self._quiet:
             log.info("%s: the header is on line %d, and what stands above it is passed over", self.path, header.number)
         self._mention_unused(header.cells)
 
     def _mention_unused(self, names: Sequence[str]) -> None:
         columns = self._columns
-        if unused := [name for name in names if name.strip() and not (columns.field_of(name) or columns.skips(name))]:
+        unused = [name for name in names if name.strip() and not (columns.field_of(name) or columns.skips(name))]
+        if unused and not self._quiet:
             log.info("%s: passing over the columns %s", self.path, quote_some(unused, 15))
 
 

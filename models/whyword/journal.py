@@ -1,10 +1,10 @@
-"""The output file: one writer, which only ever adds whole lines."""
+"""A file of JSON lines that outlives a kill: one writer, which only ever adds whole lines."""
 
 import json
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,6 +13,8 @@ import filelock
 from whyword.errors import InvalidInput, StorageError
 
 _SYNC_SECONDS = 5
+
+Line = dict[str, Any]
 
 
 @contextmanager
@@ -54,6 +56,51 @@ def read_lines(output: Path) -> Iterator[tuple[dict[str, Any], int]]:
             yield content, file.tell()
 
 
+def continued(output: Path, stamps: Sequence[Line], work: Callable[[int], Iterable[Line]], *, unit: str) -> list[Line]:
+    """A line for each stamp, of which `output` may hold the first already.
+
+    A stamp is what is known of a line beforehand, `provenance` included. `work(first)` yields the rest of each
+    line from that one on, and is not called if there is none left.
+    """
+    from tqdm import tqdm
+
+    with claim(output):
+        lines, length = list[Line](), 0
+        for line, end in read_lines(output) if output.exists() else ():
+            stamp = stamps[len(lines)] if len(lines) < len(stamps) else {"provenance": None}
+            if unlike := [name for name, value in stamp.items() if line.get(name) != value]:
+                raise InvalidInput(
+                    f"{output}, line {len(lines) + 1}: it is from a run that differs in {', '.join(unlike)}; "
+                    "name another output",
+                    code="batch_changed",
+                )
+            lines.append(line)
+            length = end
+        if not lines and output.exists() and output.stat().st_size and not _starts_like(output, stamps[0]):
+            raise InvalidInput(f"{output} is in the way; name another output", code="output_exists")
+        if (first := len(lines)) < len(stamps):
+            remaining = tqdm(work(first), total=len(stamps), initial=first, unit=unit, disable=None)
+            with closing(Journal(output, length)) as journal:
+                for stamp, rest in zip(stamps[first:], remaining, strict=True):
+                    lines.append(stamp | rest)
+                    journal.add(lines[-1])
+    return lines
+
+
+def _starts_like(output: Path, stamp: Line) -> bool:
+    """Whether a file without a whole line holds the start of its first."""
+    own = _encoded(stamp)[:-2]
+    with _storing(output), output.open("rb") as file:
+        return own.startswith(file.read(len(own)))
+
+
+def _encoded(content: Line) -> bytes:
+    text = json.dumps(content, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    for separator in "\x85\u2028\u2029":  # Some readers also break lines at these.
+        text = text.replace(separator, f"\\u{ord(separator):04x}")
+    return f"{text}\n".encode(errors="replace")
+
+
 class Journal:
     """Adds lines after the first `length` bytes of `output`."""
 
@@ -64,11 +111,7 @@ class Journal:
             self._file.truncate(length)
 
     def add(self, content: dict[str, Any]) -> None:
-        # Some readers also break lines at these three characters.
-        text = json.dumps(content, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-        for separator in "\x85\u2028\u2029":
-            text = text.replace(separator, f"\\u{ord(separator):04x}")
-        line = f"{text}\n".encode(errors="replace")
+        line = _encoded(content)
         with _storing(self._output):
             while line:
                 line = line[self._file.write(line) :]

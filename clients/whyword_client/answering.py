@@ -1,0 +1,69 @@
+"""Answering a data set's questions or probes with a local model or a service, in a run that can be resumed."""
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from whyword.errors import InvalidInput
+from whyword.evaluation.answers import Evaluation, by_language
+from whyword.journal import Line, continued, read_lines
+from whyword.schema import Masking, ModelInfo
+from whyword.text.corpora.questions import Question
+
+if TYPE_CHECKING:
+    from whyword import Model
+    from whyword_client import Client
+
+
+def evaluate(
+    questions: Sequence[Question],
+    model: "Model | Client",
+    info: ModelInfo,
+    *,
+    predictions: Path | None = None,
+    masking: Masking = "token",
+) -> Evaluation:
+    """`predictions` keeps the answers. A masked language model ranks a question's options as its endings."""
+    if "choose" not in info.verbs and "probe" not in info.verbs:
+        raise InvalidInput(
+            f"model: {info.name} has neither a multiple-choice head nor one for masked words; "
+            "for a classifier, use `whyword batch` and `whyword audit`",
+            code="missing_head",
+        )
+    verb: Literal["choose", "probe"] = "choose" if "choose" in info.verbs else "probe"
+    provenance = {"model": info.name, "fingerprint": info.fingerprint, "format": 1}
+    provenance |= {"masking": masking} if verb == "probe" else {}
+
+    def scores_of(question: Question) -> list[float]:
+        if verb == "choose":
+            return model.choose(question.text, question.options, model=info.name).probabilities
+        statements = [f"{question.text} {option}".strip() for option in question.options]
+        return [each.log_likelihood for each in model.probe(statements, masking=masking, model=info.name).statements]
+
+    def work(first: int) -> Iterator[Line]:
+        for question in questions[first:]:
+            try:
+                scores = scores_of(question)
+            except InvalidInput as error:
+                raise InvalidInput(f"{question.place}: {error.message}", code=error.code) from None
+            index = scores.index(max(scores))
+            yield {"index": index, **({"answerKey": question.keys[index]} if question.keys else {}), "scores": scores}
+
+    stamps = [{"id": q.id, "language": q.language, "input": _digest(q), "provenance": provenance} for q in questions]
+    with tempfile.TemporaryDirectory() as scratch:
+        lines = continued(predictions or Path(scratch, "predictions.jsonl"), stamps, work, unit="question")
+    languages = by_language(questions, [line["scores"] for line in lines])
+    return Evaluation(model=info.name, fingerprint=info.fingerprint, verb=verb, languages=languages)
+
+
+def is_answered(questions: Sequence[Question], predictions: Path) -> bool:
+    """Whether a file holds the answers to just these questions, which is known without opening the model."""
+    found = [line.get("input") for line, _ in read_lines(predictions)] if predictions.exists() else None
+    return found == [_digest(question) for question in questions]
+
+
+def _digest(question: Question) -> str:
+    return hashlib.sha256(json.dumps([question.text, question.options]).encode()).hexdigest()[:12]

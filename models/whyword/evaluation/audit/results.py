@@ -1,0 +1,106 @@
+"""Reading result files."""
+
+import json
+from collections.abc import Container, Hashable, Iterator
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from whyword.errors import InvalidInput
+from whyword.schema import Explanation, Failure, parse
+from whyword.schema.replies import RESULT_FORMAT
+from whyword.text.corpora import files
+from whyword.text.tables import as_label, fold_label
+from whyword.text.tables.columns import unreadable
+from whyword.text.tables.decoding import undecoded
+
+
+class Result(Explanation):
+    """A line of a result file."""
+
+    id: str | int | float | None = None
+    language: str | None = None
+    gold: str | int | list[str | int] | None = None
+    annotator: str | int | None = None
+
+    @property
+    def name(self) -> str | None:
+        """The id as a text, since a table's 7 and a JSON file's 7 are the same row."""
+        return None if self.id is None else as_label(self.id, "id") if isinstance(self.id, float) else str(self.id)
+
+    @property
+    def content(self) -> Hashable:
+        return self.text, self.text_pair, tuple(self.options or ())
+
+    @property
+    def truth(self) -> set[str] | None:
+        """`gold` in the model's spelling. None if there is none, or if the model has no such label."""
+        if self.gold is None:
+            return None
+        given = {str(label) for label in (self.gold if isinstance(self.gold, list) else [self.gold])}
+        if given <= self.prediction.probabilities.keys():
+            return given
+        known = {fold_label(label): label for label in self.prediction.probabilities}
+        folded = set(map(fold_label, given))
+        return {known[label] for label in folded} if folded <= known.keys() else None
+
+    @property
+    def correct(self) -> bool | None:
+        """A multi-label model must name exactly the right labels."""
+        if (truth := self.truth) is None:
+            return None
+        return self.prediction.label in truth if self.prediction.labels is None else {*self.prediction.labels} == truth
+
+
+class FailedRow(Failure):
+    id: str | int | float | None = None
+    language: str | None = None
+
+
+def read_results(path: Path, only: Container[int] | None = None) -> Iterator[tuple[int, Result | FailedRow]]:
+    """Each line, or `only` those, with its number. One that is no result raises `InvalidInput`."""
+    if path.suffix.lower() in (".csv", ".parquet"):
+        raise unreadable(f"{path}: a table leaves out the rationales; name {path.with_suffix('.jsonl').name} beside it")
+    if path.exists() and not path.is_file():
+        raise unreadable(f"{path}: it is a folder or a pipe; name a result file")
+    with files.opened(path) as file:
+        for number, line in enumerate(file, 1):
+            if (only is None or number in only) and not line.isspace():
+                try:
+                    yield number, _parse(line.lstrip("\ufeff"))
+                except InvalidInput as error:
+                    raise unreadable(f"line {number}: {error.message}") from None
+
+
+def _parse(line: str) -> Result | FailedRow:
+    try:
+        result = Result.model_validate_json(line)
+    except ValidationError:
+        return _explain_fault(line)
+    _require_known(result.provenance.format)
+    rationale = result.rationale
+    marks = [*(rationale.span or ()), *(index for tie in rationale.rank or () for index in tie)] if rationale else []
+    if not result.words or (marks and not 0 <= min(marks) <= max(marks) < len(result.words)):
+        raise InvalidInput("it has no words, or its rationale names a word that it does not have")
+    return result
+
+
+def _explain_fault(line: str) -> Result | FailedRow:
+    if fault := undecoded(line):
+        raise InvalidInput(fault)
+    try:
+        content = json.loads(line)
+    except (ValueError, RecursionError):
+        cut = "" if line.endswith("\n") else "; if its batch was interrupted, run that again to finish it"
+        raise InvalidInput(f"it is no line of JSON, as `whyword batch` writes them{cut}") from None
+    if isinstance(content, dict) and "error" in content:
+        return parse(FailedRow, content)
+    if not isinstance(content, dict) or not isinstance(content.get("provenance"), dict):
+        raise InvalidInput("it is no result; audit the output of `whyword batch`, and not its input")
+    _require_known(content["provenance"].get("format", RESULT_FORMAT))
+    return parse(Result, content)
+
+
+def _require_known(version: object) -> None:
+    if version != RESULT_FORMAT:
+        raise InvalidInput(f"it has the format {version!r}, and this whyword reads {RESULT_FORMAT}; upgrade whyword")

@@ -1,0 +1,157 @@
+"""The numbers of one model, method and language, gathered line by line so that no text stays in memory."""
+
+import math
+from array import array
+from collections import Counter
+from collections.abc import Hashable
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from whyword.arrays import Floats
+from whyword.errors import InvalidInput
+from whyword.evaluation.audit import metrics
+from whyword.evaluation.audit.leaning import Leaning
+from whyword.evaluation.audit.report import Annotators
+from whyword.evaluation.audit.results import Result
+
+SCORINGS = ("absolute", "signed", "word_length", "random")
+ERASURES = [
+    (words, measure) for words in ("top_words", "aopc", "rationale") for measure in ("comprehensiveness", "sufficiency")
+]
+_BY_LINE = (
+    "accuracy",
+    "confidence",
+    "truncated",
+    "marked",
+    *(f"{scoring}.{metric}" for scoring in SCORINGS for metric in ("roc_auc", "rbo_ext", "auprc")),
+    *(f"{words}.{measure}" for words, measure in ERASURES),
+)
+COLUMNS = (*_BY_LINE, *(f"{scoring}.token_f1" for scoring in SCORINGS))
+DECISIVE = ("unit", "importance", "rbo_p", "top_k")
+
+Place = tuple[int, int]
+"""A file's index, and a line's number in it."""
+
+
+class Tally:
+    """A text counts once, as the mean of its annotators' lines. Add every line before reading anything."""
+
+    def __init__(self, first: Result) -> None:
+        self.model, self.fingerprint = first.provenance.model, first.provenance.fingerprint
+        self.method, self.language, self.settings = first.method, first.language, first.settings
+        self.ids: list[str | None] = []
+        self.contents: list[int] = []
+        self.places: list[Place] = []
+        self.leaning = Leaning()
+        self.repeats = 0
+        self.unknown_gold = Counter[str]()
+        self._texts: dict[Hashable, int] = {}
+        self._owners, self._values = array("q"), array("d")
+        self._hits = {scoring: array("i") for scoring in SCORINGS}
+        self._spans: dict[int, dict[str, tuple[int, int]]] = {}
+
+    def add(self, result: Result, place: Place) -> None:
+        if result.settings != self.settings:
+            self._require_like_settings(result)
+        name, content = result.name, hash(result.content)
+        alone = name is None and result.annotator is None
+        text = self._texts.setdefault(place if alone else (name, content), len(self.ids))
+        new = text == len(self.ids)
+        if new:
+            self.ids.append(name)
+            self.contents.append(content)
+            self.places.append(place)
+        self.repeats += not new and result.annotator is None
+        if (correct := result.correct) is None and result.gold is not None:
+            self.unknown_gold[str(result.gold)] += 1
+
+        scores = [word.score for word in result.words]
+        span = result.rationale.span if result.rationale else None
+        confidence = result.prediction.probabilities.get(result.prediction.label, math.nan)
+        marked = len(span) if span and len(span) < len(scores) else math.nan
+        self._values.extend((math.nan if correct is None else correct, confidence, None in scores, marked))
+        self._add_agreement(result, scores)
+        self._add_faithfulness(result)
+        self._owners.append(text)
+        if span is not None and result.annotator is not None:
+            bits = sum(1 << index for index in set(span))
+            self._spans.setdefault(text, {})[str(result.annotator)] = bits, len(scores)
+        if result.rationale:
+            self.leaning.add(result, new=new)
+
+    @cached_property
+    def table(self) -> Floats:
+        """[texts, COLUMNS]."""
+        lines = np.array(self._values).reshape(-1, len(_BY_LINE))
+        lines = np.column_stack([lines, *(self._token_f1(scoring, lines) for scoring in SCORINGS)])
+        sums, counts = np.zeros((2, len(self.ids), len(COLUMNS)))
+        np.add.at(sums, np.array(self._owners), np.nan_to_num(lines))
+        np.add.at(counts, np.array(self._owners), ~np.isnan(lines))
+        return np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)
+
+    def column(self, name: str) -> Floats:
+        """[texts]. An agreement without a scoring is by the results' own importance."""
+        return self.table[:, COLUMNS.index(name if name in COLUMNS else f"{self.settings.importance}.{name}")]
+
+    @cached_property
+    def token_f1_words(self) -> int | None:
+        lengths = np.array(self._values[_BY_LINE.index("marked") :: len(_BY_LINE)])
+        return None if np.isnan(lengths).all() else max(1, round(float(np.nanmean(lengths))))
+
+    def annotators(self) -> Annotators | None:
+        """Cohen's κ over all the words that a pair has marked or not, with pairs weighed by their words."""
+        pairs: dict[tuple[str, str], Floats] = {}
+        texts = set()
+        for text, spans in self._spans.items():
+            for (one, (a, words)), (other, (b, same)) in combinations(sorted(spans.items()), 2):
+                if words == same:
+                    counts = np.array([words, a.bit_count(), b.bit_count(), (a ^ b).bit_count()])
+                    pairs[one, other] = pairs.get((one, other), 0) + counts
+                    texts.add(text)
+        if not pairs:
+            return None
+        words, first, second, unlike = np.array([*pairs.values()], float).T
+        expected = (first * (words - second) + second * (words - first)) / words
+        varied = expected > 0
+        kappa = np.average(1 - unlike[varied] / expected[varied], weights=words[varied]) if varied.any() else None
+        return Annotators(texts=len(texts), kappa=kappa, accuracy=1 - unlike.sum() / words.sum())
+
+    def _add_agreement(self, result: Result, scores: list[float | None]) -> None:
+        if not (rationale := result.rationale):
+            self._values.extend([math.nan] * 3 * len(SCORINGS))
+            return
+        rbo_p, top_k, last = self.settings.rbo_p, self.settings.top_k, -math.inf
+        importances = (
+            [last if score is None else abs(score) for score in scores],
+            [last if score is None else score for score in scores],
+            [last if word.score is None else len(word.text) for word in result.words],
+        )
+        scored = [metrics.score(importance, rationale, rbo_p=rbo_p, top_k=top_k) for importance in importances]
+        scored.append(metrics.at_random([score is not None for score in scores], rationale, rbo_p=rbo_p, top_k=top_k))
+        line = len(self._owners)
+        for hits, each in zip(self._hits.values(), scored, strict=True):
+            self._values.extend(each[:3])
+            for hit in each.hits:
+                hits.extend((line, len(scores), *hit))
+
+    def _add_faithfulness(self, result: Result) -> None:
+        for words, measure in ERASURES:
+            erasure = result.faithfulness and getattr(result.faithfulness, words)
+            self._values.append(getattr(erasure, measure) if erasure else math.nan)
+
+    def _token_f1(self, scoring: str, lines: Floats) -> Floats:
+        """[lines]. Of a tie that crosses the last place, each word counts by its chance to lie within it."""
+        line, words, above, size, marked = np.array(self._hits[scoring]).reshape(-1, 5).T
+        taken, spans = np.minimum(self.token_f1_words or 0, words), lines[:, _BY_LINE.index("marked")]
+        found = marked * np.clip((taken - above) / size, 0, 1)
+        return np.where(np.isnan(spans), np.nan, np.bincount(line, 2 * found / (taken + spans[line]), len(lines)))
+
+    def _require_like_settings(self, result: Result) -> None:
+        for name in DECISIVE:
+            if (own := getattr(result.settings, name)) != (first := getattr(self.settings, name)):
+                raise InvalidInput(
+                    f"its {name} is {own}, and earlier results of {self.model} and {self.method} have {first}; "
+                    "their means cannot be joined, so audit them apart"
+                )

@@ -1,0 +1,103 @@
+"""Pseudo-log-likelihood (Salazar et al. 2020), by which MickeyProbe ranks statements (Lin et al. 2021)."""
+
+from itertools import compress
+
+import numpy as np
+
+from whyword.arrays import Floats
+from whyword.attribution.lrp import token_shares
+from whyword.attribution.normalise import ranks
+from whyword.errors import InvalidInput
+from whyword.runtime.packing import Row
+from whyword.runtime.runner import Runner
+from whyword.schema import Masking, Probe, ProbedWord, ProbeRequest, Statement
+from whyword.tasks.classifier import Classifier
+from whyword.text.words import split_words
+
+_TOKENS_AT_ONCE = 1_000_000  # A statement's masked copies grow with the square of its length.
+
+
+class ProbeJob:
+    """A checked and tokenised request. `cost` is the tokens that it will run."""
+
+    def __init__(self, classifier: Classifier, request: ProbeRequest, timeout: float | None) -> None:
+        self._classifier, self._request = classifier, request
+        self._statements: dict[str, _Statement] = {}
+        for index, text in enumerate(request.statements):
+            if text not in self._statements:
+                self._statements[text] = _Statement(classifier, text, f"statements[{index}]")
+        self.cost = float(sum(statement.cost for statement in self._statements.values()))
+        classifier.require_time(self.cost, timeout, "statements")
+
+    def run(self, runner: Runner) -> Probe:
+        terms = self._terms(runner)
+        totals = np.array([terms[text].sum() for text in self._request.statements])
+        replies = []
+        for text, total, rank in zip(self._request.statements, totals.tolist(), ranks(totals).tolist(), strict=True):
+            statement = self._statements[text]
+            words = [
+                ProbedWord(text=word.text([text]), start=word.start, end=word.end, log_likelihood=share)
+                for word, share in zip(statement.words, (statement.shares() @ terms[text]).tolist(), strict=True)
+            ]
+            warnings = self._classifier.warnings(statement.encoded)
+            replies.append(
+                Statement(
+                    text=text, log_likelihood=total, rank=rank, tokens=len(terms[text]), words=words, warnings=warnings
+                )
+            )
+        return Probe(statements=replies)
+
+    def _terms(self, runner: Runner) -> dict[str, Floats]:
+        """Each statement's log-probabilities, [tokens]. The copies of all statements share model calls."""
+        mask_id = self._classifier.manifest.mask_id
+        assert mask_id is not None
+        groups: list[list[str]] = [[]]
+        size = 0
+        for text, statement in self._statements.items():
+            if (size := size + statement.cost) > _TOKENS_AT_ONCE and groups[-1]:
+                groups.append([])
+                size = statement.cost
+            groups[-1].append(text)
+        terms: dict[str, Floats] = {}
+        for group in groups:
+            copies = {text: self._statements[text].copies(mask_id, self._request.masking) for text in group}
+            rows = list(dict.fromkeys(row for own in copies.values() for row in own))
+            found = dict(zip(rows, runner.logits(rows)[:, 0], strict=True))
+            terms |= {text: np.array([found[row] for row in own]) for text, own in copies.items()}
+        return terms
+
+
+class _Statement:
+    def __init__(self, classifier: Classifier, text: str, field: str) -> None:
+        self.encoded = classifier.encode((text,), (field, ""))
+        if self.encoded.truncated:  # A sum with terms left out would rank too high.
+            raise InvalidInput(
+                f"{field}: it is longer than the model's {classifier.manifest.window} tokens; shorten it",
+                code="too_long",
+            )
+        self.words = split_words([text])
+        self._positions = list(compress(range(len(self.encoded.spans)), self.encoded.spans))
+        if not self._positions:
+            raise InvalidInput(f"{field}: the model has no token for any of it", code="blank_text")
+        self.cost = len(self._positions) * len(self.encoded.spans)
+
+    def shares(self) -> Floats:
+        """[words, tokens], where each token adds up to 1. One of blanks alone counts for the word before it."""
+        shares = token_shares(self.encoded.passage, self.words, [self.encoded.spans[at] for at in self._positions])
+        for token in np.flatnonzero(shares.sum(axis=0) == 0):
+            shares[shares[:, token - 1].argmax() if token else 0, token] = 1
+        return np.asarray(shares / shares.sum(axis=0))
+
+    def copies(self, mask_id: int, masking: Masking) -> list[Row]:
+        """One for each token. `word` also masks the later tokens of its word: Kauf and Ivanova's PLL-word-l2r."""
+        owners = self.shares().argmax(axis=0).tolist() if masking == "word" else range(len(self._positions))
+        ids, types, _ = self.encoded.row
+        rows = []
+        for token, at in enumerate(self._positions):
+            masked = list(ids)
+            for later, owner in zip(self._positions[token:], owners[token:], strict=True):
+                if owner != owners[token]:
+                    break
+                masked[later] = mask_id
+            rows.append(Row(tuple(masked), types, (at, ids[at])))
+        return rows

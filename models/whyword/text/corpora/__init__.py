@@ -1,0 +1,1 @@
+"""Data sets and annotation exports in their makers' own formats."""

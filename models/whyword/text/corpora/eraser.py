@@ -1,0 +1,83 @@
+"""The annotations of ERASER (DeYoung et al. 2020), whose documents lie beside them in docs/ or docs.jsonl."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from whyword.errors import InvalidInput
+from whyword.schema import quote_some
+from whyword.text.corpora import files, marks
+from whyword.text.tables import Row
+from whyword.text.tables.columns import unreadable
+from whyword.text.tables.decoding import undecoded
+
+_OPTIONS_APART = " [sep] "
+
+
+class Eraser:
+    """Two documents are a pair. So are a document and its query, unless all rows have the same query."""
+
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        self._path, self._encoding = path, encoding
+        self._listed: dict[str, str] | None = None
+        self._folder = path.with_name("docs")
+        if (listing := path.with_name("docs.jsonl")).is_file():
+            self._listed = {}
+            for row in files.records(listing, encoding):
+                if row.fault or not {"docid", "document"} <= row.fields.keys():
+                    raise unreadable(f"{listing}, {row.place}: {row.fault or 'it needs docid and document'}")
+                self._listed[str(row.fields["docid"])] = row.fields["document"]
+        elif not self._folder.is_dir():
+            raise unreadable(f"{path}: ERASER's texts lie beside it in docs/ or docs.jsonl, and neither is there")
+        self._queries = len({str(row.fields.get("query")) for row in files.records(path, encoding) if row.fields})
+
+    def __iter__(self) -> Iterator[Row]:
+        for row in files.records(self._path, self._encoding):
+            yield marks.filled(row, {}, "an ERASER annotation", self._fill)
+
+    def _fill(self, record: Mapping[str, Any], fields: dict[str, Any]) -> None:
+        fields |= {"id": record["annotation_id"], "gold": record.get("classification")}
+        evidences = [evidence for group in record["evidences"] for evidence in group]
+        names = record.get("docids") or sorted({e["docid"] for e in evidences}) or [record["annotation_id"]]
+        if len(names) > 2:
+            raise InvalidInput(f"it has {len(names)} documents, and a model reads one or two")
+        # e-SNLI's are named …_premise and …_hypothesis, and are listed in either order.
+        documents = {str(name): self._tokens(str(name)) for name in sorted(names, key=_is_hypothesis)}
+        fields |= dict(zip(("text", "text_pair"), (" ".join(words) for words in documents.values()), strict=False))
+        fields["words"] = [word for words in documents.values() for word in words]
+        query = record.get("query") or ""
+        if len(documents) == 1 and _OPTIONS_APART in query:
+            fields["options"] = options = query.split(_OPTIONS_APART)
+            fields["gold"] = dict(zip("ABCDEFGH", options, strict=False)).get(fields["gold"], fields["gold"])
+        elif len(documents) == 1 and self._queries > 1 and query.strip():
+            fields["text_pair"] = query
+
+        span = set[int]()
+        for evidence in evidences:
+            name, start, end = str(evidence["docid"]), evidence["start_token"], evidence["end_token"]
+            if not 0 <= start < end <= len(words := documents.get(name, [])):
+                raise InvalidInput(f"the tokens {start} to {end} are not within the {len(words)} of {name}")
+            quote, found = evidence.get("text"), " ".join(words[start:end])
+            if isinstance(quote, str) and quote and "".join(quote.lower().split()) != "".join(found.lower().split()):
+                raise InvalidInput(f"the tokens {start} to {end} are {quote_some([found])}, not {quote_some([quote])}")
+            first = 0 if name == next(iter(documents)) else len(fields["words"]) - len(words)
+            span.update(range(first + start, first + end))
+        fields["span"] = sorted(span)
+
+    def _tokens(self, name: str) -> list[str]:
+        """Split as ERASER's loader does, which keeps empty tokens in docs.jsonl and not in docs/."""
+        if self._listed is not None:
+            if name not in self._listed:
+                raise InvalidInput(f"docs.jsonl has no document {quote_some([name])}")
+            return [token for line in self._listed[name].split("\n") for token in line.strip().split(" ")]
+        if Path(name).name != name or not (self._folder / name).is_file():
+            raise InvalidInput(f"docs/ has no file {quote_some([name])}")
+        with files.opened(self._folder / name, self._encoding) as file:
+            tokens = [token for line in file for token in line.strip().split(" ") if token]
+        if fault := undecoded("".join(tokens)):
+            raise InvalidInput(f"docs/{name}: {fault}")
+        return tokens
+
+
+def _is_hypothesis(name: Any) -> bool:
+    return str(name).endswith("hypothesis")

@@ -1,0 +1,195 @@
+"""Questions with options, and probes, which are options without a question. docs/common-sense.md has the formats."""
+
+import csv
+import logging
+import random
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from whyword.errors import InvalidInput
+from whyword.schema import quote_some
+from whyword.text.corpora import files
+from whyword.text.tables import Layout, Row, Table, as_list
+from whyword.text.tables.columns import unreadable
+from whyword.text.tables.decoding import undecoded
+from whyword.text.words import is_blank
+
+log = logging.getLogger("whyword")
+
+_SUFFIXES = (".jsonl", ".json", ".tsv", ".csv", ".xlsx", ".parquet")
+_COPA_ASKS = {"cause": "What was the cause?", "effect": "What happened as a result?"}
+_CLOZE = ("Prompt", "Ans", "Candidate Ans")
+_GAP = "<mask>"
+_CODAH_CELLS = 7
+
+Fields = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Question:
+    """`answer` is the index of the right option, or None in a test file. Translations share an `id`."""
+
+    id: str
+    language: str | None
+    text: str
+    options: tuple[str, ...]
+    answer: int | None
+    keys: tuple[str, ...] = ()
+    """The file's own names for the options, such as A to E."""
+    place: str = field(default="", compare=False)
+
+    def with_at_most(self, count: int, seed: int = 0) -> "Question":
+        """The right option and some wrong ones. The draw depends on the id, so translations keep the same ones."""
+        if count < 2:
+            raise InvalidInput(f"max_options: must be 2 or more, not {count}")
+        if self.answer is None or len(self.options) <= count:
+            return self
+        wrong = [index for index in range(len(self.options)) if index != self.answer]
+        kept = sorted([self.answer, *random.Random(f"{seed} {self.id}").sample(wrong, count - 1)])
+        options, keys = (tuple(values[i] for i in kept if values) for values in (self.options, self.keys))
+        return replace(self, options=options, keys=keys, answer=kept.index(self.answer))
+
+
+def read_questions(
+    paths: Iterable[Path], *, subset: int | None = None, max_options: int | None = None, seed: int = 0
+) -> list[Question]:
+    """Read files, or the files in folders. The first bad row raises `InvalidInput`."""
+    questions: list[Question] = []
+    for path in _files(paths):
+        before = len(questions)
+        for place, question in each_question(path):
+            if isinstance(question, str):
+                raise unreadable(f"{path}, {place}: {question}")
+            questions.append(replace(question, place=f"{path}, {place}"))
+        if len(questions) == before:
+            raise unreadable(f"{path}: it holds no rows")
+    if lone := sum(len(question.options) < 2 for question in questions):
+        log.info("Leaving out %d rows that have one option, and so nothing to choose", lone)
+        if not (questions := [question for question in questions if question.options[1:]]):
+            raise unreadable("no row has two options")
+    if subset is not None:
+        kept = files.subset((question.id for question in questions), subset)
+        questions = [question for question in questions if question.id in kept]
+    return questions if max_options is None else [q.with_at_most(max_options, seed) for q in questions]
+
+
+def each_question(path: Path) -> Iterator[tuple[str, Question | str]]:
+    """Each row's place, and its question or its fault."""
+    rows, read = _open(path)
+    language = files.language_of(path)
+    for number, row in enumerate(rows):
+        try:
+            if row.fault:
+                raise InvalidInput(row.fault)
+            with files.shaped_like("a question"):
+                question = _checked(read(row.fields))
+            yield row.place, replace(question, id=question.id or str(number), language=question.language or language)
+        except InvalidInput as error:
+            yield row.place, error.message
+
+
+def is_foreign(record: Fields) -> bool:
+    """Whether a JSON record is a question in one of the published formats."""
+    return isinstance(record.get("question"), dict) or {"premise", "choice1", "question"} <= record.keys()
+
+
+def is_codah(path: Path) -> bool:
+    with files.opened(path) as file:
+        cells = next((line for line in file if line.strip()), "").rstrip("\r\n").split("\t")
+    return len(cells) == _CODAH_CELLS and cells[-1].strip() in ("0", "1", "2", "3")
+
+
+def _files(paths: Iterable[Path]) -> Iterator[Path]:
+    for path in paths:
+        inside = [file for file in sorted(path.rglob("*")) if file.suffix.lower() in _SUFFIXES]
+        if path.is_dir() and not inside:
+            raise unreadable(f"{path}: the folder holds no {', '.join(_SUFFIXES)} file")
+        yield from inside or [path]
+
+
+def _open(path: Path) -> tuple[Iterable[Row], Callable[[Fields], Question]]:
+    if path.suffix.lower() not in (".xlsx", ".parquet"):
+        if files.is_json(path):
+            return files.records(path), _from_record
+        if is_codah(path):
+            return _codah_rows(path), _from_codah
+    fields = ("options", "question", "answer", "id", "language", *_CLOZE)
+    return Table(path, fields, Layout(skip=["Subject"]), keys=("options", "Candidate Ans")), _from_record
+
+
+def _codah_rows(path: Path) -> Iterator[Row]:
+    with files.opened(path) as file:
+        for number, cells in enumerate(csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE), 1):
+            if any(map(str.strip, cells)):
+                wrong = len(cells) != _CODAH_CELLS and f"it has {len(cells)} cells, and CODAH has {_CODAH_CELLS}"
+                yield Row(f"line {number}", {"cells": cells}, undecoded("".join(cells)) or wrong or None)
+
+
+def _from_codah(fields: Fields) -> Question:
+    _, prompt, *endings, answer = fields["cells"]
+    return Question("", "en", prompt, tuple(endings), _index(answer, "the answer"))
+
+
+def _from_record(record: Fields) -> Question:
+    name, language = str(record.get("id", record.get("idx", ""))), record.get("language", record.get("lang"))
+    language = language if isinstance(language, str) else None  # An MCP instance has one for each option.
+    if isinstance(record.get("question"), dict):
+        choices = record["question"]["choices"]
+        keys, given = tuple(str(choice["label"]) for choice in choices), record.get("answerKey", "")
+        if given != "" and given not in keys:
+            raise InvalidInput(f"answerKey: {quote_some([str(given)])} is none of {quote_some(keys, 10)}")
+        options, answer = tuple(choice["text"] for choice in choices), keys.index(given) if given else None
+        return Question(name, language, record["question"]["stem"], options, answer, keys)
+    if "premise" in record:
+        if record["question"] not in _COPA_ASKS:
+            raise InvalidInput("question: must be cause or effect")
+        text = f"{record['premise']} {_COPA_ASKS[record['question']]}"
+        return Question(
+            name, language, text, (record["choice1"], record["choice2"]), _index(record.get("label"), "label")
+        )
+    if "probes" in record:
+        return Question(name, language, "", _listed(record["probes"]), _index(record.get("truth_id"), "truth_id"))
+    if "Candidate Ans" in record:
+        return replace(_from_cloze(*(record[column] for column in _CLOZE)), id=name, language=language)
+    options, answer = _listed(record["options"]), record.get("answer")
+    if isinstance(answer, str) and answer.strip() in options:
+        answer = options.index(answer.strip())
+    return Question(name, language, record.get("question", ""), options, _index(answer, "answer"))
+
+
+def _from_cloze(prompt: str, answer: str, listed: str) -> Question:
+    if prompt.count(_GAP) != 1:
+        raise InvalidInput(f"Prompt: it must hold {_GAP} once")
+    candidates = [candidate.strip() for candidate in listed.split(", ")]
+    if answer.strip() not in candidates:
+        raise InvalidInput(f"Ans: {quote_some([answer])} is not among the candidates")
+    statements = tuple(prompt.replace(_GAP, candidate) for candidate in candidates)
+    # BMLAMA lists the right one last, and in some languages a wrong one has the same name.
+    return Question("", None, "", statements, len(candidates) - 1 - candidates[::-1].index(answer.strip()))
+
+
+def _listed(value: Any) -> tuple[Any, ...]:
+    if not isinstance(value, str | list):
+        raise InvalidInput("options: must be a list of texts")
+    return tuple(as_list(value) if isinstance(value, str) else value)
+
+
+def _index(value: Any, name: str) -> int | None:
+    if value is None:
+        return None
+    if not (written := str(value).strip().removesuffix(".0")).isdecimal():
+        raise InvalidInput(f"{name}: {quote_some([str(value)])} is no option's index from 0")
+    return int(written)
+
+
+def _checked(question: Question) -> Question:
+    texts: Sequence[Any] = (question.text, *question.options)
+    if not all(isinstance(text, str) and text.encode(errors="ignore").decode() == text for text in texts):
+        raise InvalidInput("the question and its options must be texts in valid Unicode")
+    if not question.options or any(map(is_blank, question.options)):
+        raise InvalidInput("an option is blank, or there is none")
+    if question.answer is not None and question.answer >= len(question.options):
+        raise InvalidInput(f"the answer is option {question.answer} from 0, and there are {len(question.options)}")
+    return question

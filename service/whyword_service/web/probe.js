@@ -1,0 +1,47 @@
+// Statements in the order of their pseudo-log-likelihood, with each word's share of it.
+
+import { call } from "./api.js";
+import { element, note } from "./dom.js";
+import { STATEMENTS } from "./examples.js";
+import { warning } from "./figures.js";
+import { linesOf, startListForm } from "./lists.js";
+
+const form = document.querySelector("#statements");
+const fields = form.elements;
+const signed = (value) => value.toFixed(1).replace(/^-(?=0\.0$)/, "").replace("-", "−");
+
+export function startProbe(models) {
+  async function ask(signal) {
+    const request = { statements: linesOf(fields.statements), masking: fields.masking.value, model: fields.model.value };
+    const { statements } = await call("v1/probe", request, { signal });
+    const least = statements.flatMap(({ words }) => words).reduce((low, word) => Math.min(low, word.log_likelihood), 0);
+    const items = statements.toSorted((a, b) => a.rank - b.rank).map((statement) => item(statement, least || -1));
+    const key = "The figure is the sum of each token's log-probability given the others, so short statements have an edge. ";
+    return element(
+      "div",
+      { class: "ww-card" },
+      element("ol", { class: "ranking", "aria-label": "Statements, likeliest first" }, items),
+      element("p", { class: "ww-note" }, key, "Under each word is its share: the darker, the less the model expected it."),
+    );
+  }
+
+  const answer = document.querySelector("#ranking");
+  return startListForm(form, { models, examples: STATEMENTS, list: fields.statements, fewest: 1, answer, ask });
+}
+
+function item({ text, rank, log_likelihood, tokens, words, warnings }, least) {
+  const points = [...text]; // Offsets count code points.
+  const parts = words.flatMap((word, index) => {
+    const tinted = { class: "ww-word ww-against", "--strength": (word.log_likelihood / least).toFixed(3) };
+    const share = element("rt", { dir: "ltr" }, signed(word.log_likelihood));
+    const gap = points.slice(words[index - 1]?.end ?? 0, word.start).join("");
+    return [gap, element("ruby", {}, element("span", tinted, word.text), share)];
+  });
+  return element(
+    "li",
+    { class: rank === 1 && "best" },
+    element("span", { class: "place" }, `${rank}`),
+    element("div", {}, element("div", { class: "ww-text", dir: "auto" }, parts), warnings.map(warning)),
+    element("span", { class: "ww-number" }, element("b", {}, signed(log_likelihood)), note(`${tokens} tokens`)),
+  );
+}

@@ -1,0 +1,42 @@
+// The page's three views, one for each kind of head. The address's fragment says which is open.
+
+import { element, fill } from "./dom.js";
+
+const VIEWS = {
+  explain: { verb: "predict", needs: "a classifier", serve: "xlmr-sentiment" },
+  choose: { verb: "choose", needs: "a multiple-choice model", serve: "xlmr-commonsense" },
+  probe: { verb: "probe", needs: "a masked language model", serve: "xlmr" },
+};
+
+export const modelsFor = (view, models) => models.filter(({ verbs }) => verbs.includes(VIEWS[view].verb));
+
+/** `onOpen` gets each view as it opens, and whether a served model can answer it. */
+export function startViews(models, onOpen) {
+  const served = Object.keys(VIEWS).filter((view) => modelsFor(view, models).length);
+  let current = null;
+
+  function show() {
+    const asked = location.hash.slice(1);
+    const view = Object.hasOwn(VIEWS, asked) ? asked : (served[0] ?? "explain");
+    if (view === current) return;
+    current = view;
+    const able = served.includes(view);
+    for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${view}` ? "page" : null;
+    for (const part of document.querySelectorAll("[data-view]")) part.hidden = !able || part.dataset.view !== view;
+    fill(document.querySelector("#trouble"), !able && unserved(VIEWS[view]));
+    onOpen(view, able);
+  }
+
+  addEventListener("hashchange", show);
+  document.querySelector("nav").hidden = false;
+  show();
+  return (view) => {
+    location.hash = view;
+    show();
+  };
+}
+
+function unserved({ needs, serve }) {
+  const command = element("code", {}, `whyword serve --model ${serve}`);
+  return element("div", { class: "ww-notice" }, `This view needs ${needs}, and none is served. Try `, command, ".");
+}

@@ -1,0 +1,42 @@
+"""Result lines made up without a model, for the audit's tests."""
+
+import json
+
+import numpy as np
+
+
+def line(scores, span=None, rank=None, *, words=None, right=True, sure=0.95, model="m", method="lrp", **tags):
+    words = words or [f"w{index}" for index in range(len(scores))]
+    starts = np.cumsum([0, *(len(word) + 1 for word in words)]).tolist()
+    order = sorted(range(len(scores)), key=lambda index: -abs(scores[index] or 0))
+    return {
+        "gold": "up" if right else "down",
+        "text": " ".join(words),
+        "prediction": {"label": "up", "probabilities": {"down": 1 - sure, "up": sure}},
+        "label": "up",
+        "method": method,
+        "base_value": 0.5,
+        "words": [
+            {"text": word, "start": start, "end": start + len(word), "score": score, "normalised": None}
+            | {"rank": None if score is None else order.index(index) + 1}
+            for index, (word, start, score) in enumerate(zip(words, starts, scores, strict=False))
+        ],
+        "rationale": None if span is None and rank is None else {"span": span, "rank": rank},
+        "settings": {"unit": "word", "importance": "absolute", "samples": 500, "rbo_p": 0.68, "top_k": 5},
+        "provenance": {"model": model, "fingerprint": model.encode().hex(), "version": "1", "device": "cpu"}
+        | {"seed": 0, "rows": 1, "tokens": 1},
+    } | tags
+
+
+def drawn(generator, name, *, signal=1.0, accuracy=0.8, length=8, **tags):
+    """A text whose marked words score higher by `signal`. Its words and marks depend on `name` alone."""
+    span = sorted(np.random.default_rng(name).choice(length, 3, replace=False).tolist())
+    scores = np.abs(generator.normal(size=length)) + signal * np.isin(np.arange(length), span)
+    words = [f"t{name}", *("x" * (1 + (name + index) % 5) for index in range(length - 1))]
+    rank = [[span[0]], [span[1]]]
+    return line(scores.tolist(), span, rank, words=words, right=generator.random() < accuracy, id=name, **tags)
+
+
+def write(path, lines):
+    path.write_text("".join(json.dumps(each) + "\n" for each in lines), encoding="utf-8")
+    return path

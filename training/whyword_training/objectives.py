@@ -1,0 +1,97 @@
+"""What a model is trained to do: its head, and its loss on a batch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Protocol
+
+import torch
+from transformers import AutoModelForMultipleChoice, AutoModelForSequenceClassification
+
+from whyword.errors import InvalidInput
+from whyword.text.corpora.questions import Question
+from whyword.text.examples import Example
+
+Loss = Callable[[list[int]], torch.Tensor]
+"""From the indices of a batch's examples to their loss."""
+
+
+class Objective(Protocol):
+    content: list[Any]
+    """The examples as JSON, whose digest tells one run from another."""
+    peft_task: str | None
+
+    def load(self, folder: Path, **options: Any) -> Any: ...
+
+    def prepare(self, model: Any, tokenizer: Any, window: int) -> tuple[list[int], Loss]:
+        """Each example's length in tokens, and the loss."""
+
+
+class Classifying:
+    peft_task: str | None = "SEQ_CLS"
+
+    def __init__(self, examples: Sequence[Example]) -> None:
+        kinds = {isinstance(example.label, tuple) for example in examples}
+        if len(kinds) > 1:
+            raise InvalidInput("some texts have one label and some a list; give every text a list for multi-label data")
+        labels = sorted({name for e in examples for name in (e.label if isinstance(e.label, tuple) else [e.label])})
+        if len(labels) < 2:
+            raise InvalidInput(f"training needs at least two labels, and the data has {labels}")
+        self._examples, self._labels, self._multi_label = examples, labels, kinds == {True}
+        self.content: list[Any] = [asdict(example) for example in examples]
+
+    def load(self, folder: Path, **options: Any) -> Any:
+        return AutoModelForSequenceClassification.from_pretrained(
+            folder,
+            id2label=dict(enumerate(self._labels)),
+            label2id={label: index for index, label in enumerate(self._labels)},
+            problem_type="multi_label_classification" if self._multi_label else "single_label_classification",
+            **options,
+        )
+
+    def prepare(self, model: Any, tokenizer: Any, window: int) -> tuple[list[int], Loss]:
+        rows = [tokenizer(e.text, e.text_pair, truncation=True, max_length=window) for e in self._examples]
+        if self._multi_label:
+            targets = torch.tensor([[float(label in e.label) for label in self._labels] for e in self._examples])
+        else:
+            targets = torch.tensor([model.config.label2id[e.label] for e in self._examples])
+
+        def loss_of(batch: list[int]) -> torch.Tensor:
+            inputs = tokenizer.pad([rows[index] for index in batch], return_tensors="pt").to(model.device)
+            loss: torch.Tensor = model(**inputs, labels=targets[batch].to(model.device)).loss
+            return loss
+
+        return [len(row["input_ids"]) for row in rows], loss_of
+
+
+class Choosing:
+    """Each option gets a score as the second text of a pair, and a softmax runs over one question's scores."""
+
+    peft_task: str | None = None
+
+    def __init__(self, questions: Sequence[Question]) -> None:
+        for question in questions:
+            if question.answer is None:
+                raise InvalidInput(f"{question.place or question.id}: it has no answer to learn", code="invalid_file")
+        self._questions = questions
+        self.content: list[Any] = [[q.text, q.options, q.answer] for q in questions]
+
+    def load(self, folder: Path, **options: Any) -> Any:
+        return AutoModelForMultipleChoice.from_pretrained(folder, **options)
+
+    def prepare(self, model: Any, tokenizer: Any, window: int) -> tuple[list[int], Loss]:
+        rows = [
+            [tokenizer(q.text.strip(), option, truncation=True, max_length=window) for option in q.options]
+            for q in self._questions
+        ]
+        answers = torch.tensor([question.answer for question in self._questions])
+
+        def loss_of(batch: list[int]) -> torch.Tensor:
+            inputs = tokenizer.pad([row for index in batch for row in rows[index]], return_tensors="pt")
+            # transformers wants as many options for every question, so each row goes in as a question of its own.
+            scores = model(**{name: values[:, None].to(model.device) for name, values in inputs.items()}).logits[:, 0]
+            by_question = list(scores.split([len(rows[index]) for index in batch]))
+            logits = torch.nn.utils.rnn.pad_sequence(by_question, batch_first=True, padding_value=-torch.inf)
+            return torch.nn.functional.cross_entropy(logits, answers[batch].to(model.device))
+
+        return [max(len(row["input_ids"]) for row in options) for options in rows], loss_of
