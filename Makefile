@@ -7,6 +7,8 @@ TORCH ?= torch==2.13.0
 export BENTOML_DO_NOT_TRACK := true
 export ORT_DISABLE_TELEMETRY := 1
 export RAY_USAGE_STATS_ENABLED := 0
+# Compiling only the modules that get imported halves the install, but then their bytecode must be kept.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint
 

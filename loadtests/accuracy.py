@@ -11,7 +11,7 @@ def main() -> None:
     args = parser.parse_args()
     sentences = corpus.read(args.data)
     sets: dict[str, list[tuple[str, object]]] = {
-        language: [(s.text, s.gold) for s in sentences if s.language == language] for language in corpus.SHEETS
+        language: [(s.text, s.gold) for s in sentences if s.language == language] for language in corpus.LANGUAGES
     }
     sets["SST test"] = [(example.text, example.label) for example in read_examples(args.data / "sst" / "test.txt")]
     for name in args.model:

@@ -25,7 +25,7 @@ def sentences(every: list[corpus.Sentence]) -> tuple[list[corpus.Sentence], list
     waiting = corpus.of_length(every, WORDS, WORDS)
     chosen: list[corpus.Sentence] = []
     for turn in range(TUNING + HELD_OUT):
-        language, taken = list(corpus.SHEETS)[turn % 3], {sentence.id for sentence in chosen}
+        language, taken = list(corpus.LANGUAGES)[turn % 3], {sentence.id for sentence in chosen}
         free = [sentence for sentence in waiting if sentence.id not in taken]
         chosen.append(next((sentence for sentence in free if sentence.language == language), free[0]))
     return chosen[:TUNING], chosen[TUNING:]

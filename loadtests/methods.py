@@ -16,7 +16,7 @@ from whyword.attribution import load_method
 from whyword.attribution.masked import MaskedText
 from whyword.attribution.normalise import ranks
 from whyword.evaluation import agreement, faithfulness
-from whyword.schema import Explanation, Method, ResolvedRationale
+from whyword.schema import Method, ResolvedRationale
 from whyword.text.alignment import align
 from whyword.text.words import split_words
 
@@ -80,14 +80,6 @@ def summary(values: list[float | None]) -> str:
     return f"{np.mean(known):.3f} ± {np.std(known, ddof=1) / len(known) ** 0.5:.3f}" if len(known) > 1 else ""
 
 
-def lrp_on_corpus(model: whyword.Model, sentences: list[corpus.Sentence]) -> None:
-    for language in corpus.SHEETS:
-        results = model.explain_many((s.request for s in sentences if s.language == language), method="lrp")
-        agreed = [result.agreement for result in results if isinstance(result, Explanation) and result.agreement]
-        auc, rbo = summary([each.roc_auc for each in agreed]), summary([each.rbo_ext for each in agreed])
-        print(f"lrp, {language}, {len(agreed)} sentences: ROC AUC {auc}, RBO_EXT {rbo}", flush=True)
-
-
 def shapley_arithmetic(model: whyword.Model, sentences: list[corpus.Sentence]) -> None:
     clock, words = ModelClock(model), [word for s in sentences if s.language == "en" for word in s.words]
     model.explain("Warm up the imports", method="shapley")
@@ -114,14 +106,14 @@ def shapley_arithmetic(model: whyword.Model, sentences: list[corpus.Sentence]) -
 
 def main() -> None:
     parser = corpus.arguments(__doc__)
-    parser.add_argument("part", choices=["compare", "lrp", "arithmetic"])
+    parser.add_argument("part", choices=["compare", "arithmetic"])
     parser.add_argument("--model", default=whyword.DEFAULT_MODEL)
     args = parser.parse_args()
     model, sentences = whyword.load(args.model), corpus.read(args.data)
     if args.part == "compare":
         compare(model, [sentence for part in exact.sentences(sentences) for sentence in part])
     else:
-        (lrp_on_corpus if args.part == "lrp" else shapley_arithmetic)(model, sentences)
+        shapley_arithmetic(model, sentences)
 
 
 if __name__ == "__main__":

@@ -276,9 +276,11 @@ def test_a_second_annotator_gets_a_line_and_costs_no_more_rows(checkpoints, tmp_
 
 
 def test_a_subset_is_parallel_and_holds_the_smaller_ones(tmp_path):
-    path = write(tmp_path / "in.jsonl", [{"id": n, "language": c, "text": "a"} for c in "xy" for n in range(40)])
+    path = write(
+        tmp_path / "in.jsonl", [{"id": kind(n), "text": "a"} for kind in (int, "{}.0".format) for n in range(40)]
+    )
 
-    few, more = ([item.tags["id"] for item in Items(path, subset=count)] for count in (5, 10))
+    few, more = ([float(item.tags["id"]) for item in Items(path, subset=count)] for count in (5, 10))
 
     assert few[:5] == few[5:] != [0, 1, 2, 3, 4]
     assert set(few) < set(more)

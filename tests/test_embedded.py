@@ -11,8 +11,8 @@ NAMES = ["mbert-sentiment", "xlmr-sentiment"]
 
 
 def test_each_shipped_model_is_small_pinned_and_described():
-    assert embedded_names() == NAMES
-    for folder in (EMBEDDED / name for name in NAMES):
+    assert embedded_names() == sorted([*NAMES, "xlmr-commonsense"])
+    for folder in (EMBEDDED / name for name in embedded_names()):
         assert sum(file.stat().st_size for file in folder.iterdir()) < 5_000_000
         assert len(json.loads((folder / "adapter_config.json").read_text())["revision"]) == 40
         assert "whyword train" in (folder / "README.md").read_text()

@@ -94,6 +94,11 @@ def test_the_protocols_run_resume_and_give_the_papers_tables(heads, tmp_path, mo
         (tmp_path / "recipe.toml").write_text(recipe.replace(*change))
         assert main(command) == 2
         assert cause in capsys.readouterr().err
+    (tmp_path / "recipe.toml").write_text(recipe)
+    with (tmp_path / "out" / "models" / "bert-mask-en-seed0" / "config.json").open("a") as config:
+        config.write(" ")
+    assert main(command) == 2
+    assert "differs in the model" in capsys.readouterr().err
 
 
 def probes(folder, count):

@@ -61,5 +61,7 @@ def _evaluate(args: argparse.Namespace) -> None:
         rows.append(["mean", "", *(percent(fmean(column)) for column in zip(*scored, strict=True))])
     head = ["language", "rows", "accuracy" if found.verb == "choose" else "hits at 1", "shortest", "chance"]
     terminal.show_grid(Grid(head, rows), f"{info.name}: percent with 95% intervals")
+    if scored and (open_rows := sum(question.answer is None for question in questions)):
+        log.warning("%d rows have no answer, and are left out of the figures", open_rows)
     if args.predictions:
         log.info("%s holds all %d answers", args.predictions, len(questions))

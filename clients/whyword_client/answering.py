@@ -59,10 +59,11 @@ def evaluate(
     return Evaluation(model=info.name, fingerprint=info.fingerprint, verb=verb, languages=languages)
 
 
-def is_answered(questions: Sequence[Question], predictions: Path) -> bool:
-    """Whether a file holds the answers to just these questions, which is known without opening the model."""
-    found = [line.get("input") for line, _ in read_lines(predictions)] if predictions.exists() else None
-    return found == [_digest(question) for question in questions]
+def is_answered(questions: Sequence[Question], predictions: Path, fingerprint: str) -> bool:
+    """Whether a file holds that model's answers to just these questions. No model is opened."""
+    lines = read_lines(predictions) if predictions.exists() else ()
+    found = [(line.get("input"), line.get("provenance", {}).get("fingerprint")) for line, _ in lines]
+    return found == [(_digest(question), fingerprint) for question in questions]
 
 
 def _digest(question: Question) -> str:

@@ -11,8 +11,8 @@ from typing import Any
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
 
 _PLAIN = {
-    "[“”„«»《》「」]|''": '"',
     "[‘’‚´`]": "'",
+    "[“”„«»《》「」]|''": '"',
     "[–━]": "-",
     "—": " - ",
     "…": "...",

@@ -11,6 +11,8 @@ from pathlib import Path
 import whyword
 from whyword.files import require_empty
 from whyword.journal import claim
+from whyword.runtime.bundle import Manifest
+from whyword.runtime.checkpoint import Checkpoint
 
 log = logging.getLogger("whyword")
 
@@ -57,12 +59,18 @@ class Bench:
     def trained(self, name: str) -> Path:
         return self.folder / "models" / name
 
+    def fingerprint(self, name: str) -> str:
+        """It tells whether results that are there came from this model, or from one that was deleted."""
+        return Checkpoint.at(self.trained(name)).fingerprint()
+
     @contextmanager
     def exported(self, name: str) -> Iterator[whyword.Model]:
         """The trained model, checked against torch. Its bundle stays if the work with it is interrupted."""
         from whyword_training.export import export
 
         bundle = self.folder / "bundles" / name
+        if bundle.exists() and Manifest.read(bundle).fingerprint != self.fingerprint(name):
+            shutil.rmtree(bundle)
         if not bundle.exists():
             log.info("Exported %s, within %.1e of torch", name, export(self.trained(name), bundle))
         yield whyword.load(bundle, device=self.device)

@@ -56,7 +56,8 @@ def _read(section: Questions, bench: Bench) -> list[Question]:
 
 def _answer(name: str, tests: dict[str, list[Question]], bench: Bench) -> dict[str, list[float]]:
     files = {test: bench.folder / "results" / f"{name}.{test}.jsonl" for test in tests}
-    if left := [test for test in tests if not is_answered(tests[test], files[test])]:
+    weights = bench.fingerprint(name)
+    if left := [test for test in tests if not is_answered(tests[test], files[test], weights)]:
         with bench.exported(name) as model:
             for test in left:
                 evaluate(tests[test], model, model.info(), predictions=files[test])

@@ -54,7 +54,8 @@ def run(recipe: Protocols, bench: Bench) -> dict[str, Grid]:
                 recipe=recipe.train.recipe(seed),
                 device=bench.device,
             )
-            if left := [method for method in files if not finished(tests[language, method], files[method])]:
+            weights = bench.fingerprint(name)
+            if left := [method for method in files if not finished(tests[language, method], files[method], weights)]:
                 with bench.exported(name) as loaded:
                     for method in left:
                         log.info("Explaining with %s and %s", name, method)

@@ -14,7 +14,7 @@ from whyword.errors import InvalidInput
 from whyword.schema import ExplainOptions, ExplainRequest, Failure, parse
 from whyword.text.corpora import files, marks
 from whyword.text.corpora.source import Format, Source
-from whyword.text.tables import Layout, Row, as_label, as_list, as_number
+from whyword.text.tables import Layout, Row, as_id, as_label, as_list, as_number
 
 log = logging.getLogger("whyword")
 
@@ -117,7 +117,7 @@ class Items:
 
 
 def _identity(row: Row) -> str:
-    return str(row.fields.get("id", row.place)).encode(errors="replace").decode()
+    return as_id(row.fields.get("id", row.place))
 
 
 def _digest(path: Path) -> str:
@@ -149,7 +149,7 @@ def _tag(name: str, value: Any, *, flat: bool) -> Any:
     if isinstance(value, bool | list | dict | bytes) or (isinstance(value, float) and not math.isfinite(value)):
         raise InvalidInput(f"{name}: must be a text or a number")
     if name == "annotator":
-        return str(value).strip()
+        return as_id(value)
     return value if isinstance(value, str | int | float) else str(value)  # Parquet has UUIDs, decimals and dates.
 
 

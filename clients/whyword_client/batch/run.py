@@ -81,12 +81,12 @@ def run_batch(
     return run.tally
 
 
-def finished(items: Items, output: Path) -> bool:
-    """Whether `output` holds this batch whole, which is known without opening the model."""
+def finished(items: Items, output: Path, fingerprint: str) -> bool:
+    """Whether `output` holds this batch whole, by the model with that fingerprint. No model is opened."""
     if not output.exists():
         return False
     earlier = Record.read(output)
-    now = Record.of(items, earlier.model, earlier.fingerprint)
+    now = Record.of(items, earlier.model, fingerprint)
     return not now.changes_since(earlier) and sum(1 for _ in read_lines(output)) == len(items)
 
 

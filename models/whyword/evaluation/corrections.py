@@ -7,7 +7,7 @@ from rapidfuzz.distance import Levenshtein
 
 from whyword.errors import InvalidInput
 from whyword.text.letters import canonical
-from whyword.text.tables import Layout, Table
+from whyword.text.tables import Layout, Table, as_id
 from whyword.text.tables.columns import unreadable
 from whyword.text.tables.writing import unguarded
 from whyword.text.words import split_words
@@ -42,7 +42,7 @@ def _read(path: Path) -> tuple[dict[str, list[str]], bool]:
     found, named = dict[str, list[str]](), set[bool]()
     for number, row in enumerate(table):
         named.add("id" in row.fields)
-        name = str(row.fields.get("id", number)).strip()
+        name = as_id(row.fields.get("id", number))
         if row.fault or name in found or len(named) > 1 or not isinstance(row.fields.get("text"), str):
             raise unreadable(f"{path}, {row.place}: {row.fault or 'it needs a text, and an id of its own'}")
         passage = [unguarded(str(row.fields.get(field, ""))) for field in ("text", "text_pair")]

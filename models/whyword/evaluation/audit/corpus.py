@@ -8,6 +8,7 @@ from whyword.errors import InvalidInput
 from whyword.evaluation.audit.results import FailedRow, Result, read_results
 from whyword.evaluation.audit.tally import Place, Tally
 from whyword.schema import Notice, quote_some
+from whyword.text.tables import as_id
 
 
 class Corpus:
@@ -21,7 +22,7 @@ class Corpus:
         for index, path in enumerate(self._paths):
             for number, line in read_results(path):
                 if isinstance(line, FailedRow):
-                    self.failures.append((line.language, None if line.id is None else str(line.id)))
+                    self.failures.append((line.language, None if line.id is None else as_id(line.id)))
                     self._first_failure = self._first_failure or line.error.message
                     continue
                 key = line.provenance.model, line.provenance.fingerprint, line.method, line.language

@@ -10,7 +10,7 @@ from whyword.errors import InvalidInput
 from whyword.schema import Explanation, Failure, parse
 from whyword.schema.replies import RESULT_FORMAT
 from whyword.text.corpora import files
-from whyword.text.tables import as_label, fold_label
+from whyword.text.tables import as_id, fold_label
 from whyword.text.tables.columns import unreadable
 from whyword.text.tables.decoding import undecoded
 
@@ -25,8 +25,7 @@ class Result(Explanation):
 
     @property
     def name(self) -> str | None:
-        """The id as a text, since a table's 7 and a JSON file's 7 are the same row."""
-        return None if self.id is None else as_label(self.id, "id") if isinstance(self.id, float) else str(self.id)
+        return None if self.id is None else as_id(self.id)
 
     @property
     def content(self) -> Hashable:
@@ -80,8 +79,12 @@ def _parse(line: str) -> Result | FailedRow:
     _require_known(result.provenance.format)
     rationale = result.rationale
     marks = [*(rationale.span or ()), *(index for tie in rationale.rank or () for index in tie)] if rationale else []
-    if not result.words or (marks and not 0 <= min(marks) <= max(marks) < len(result.words)):
-        raise InvalidInput("it has no words, or its rationale names a word that it does not have")
+    if all(word.score is None for word in result.words):
+        raise InvalidInput("no word of it has a score")
+    if (marks and not 0 <= min(marks) <= max(marks) < len(result.words)) or (
+        rationale and [] in (rationale.rank or ())
+    ):
+        raise InvalidInput("its rationale has an empty rank, or names a word that it does not have")
     return result
 
 

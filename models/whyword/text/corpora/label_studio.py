@@ -35,7 +35,7 @@ def read(path: Path, layout: Layout) -> Iterator[Row]:
 def _from_task(layout: Layout, annotation: Record | None, task: Record, fields: dict[str, Any]) -> None:
     fields["id"] = task.get("id")
     if annotation is not None:
-        who = annotation.get("completed_by", annotation.get("id"))
+        who = annotation.get("completed_by") or annotation.get("id")
         fields["annotator"] = who.get("email") or who["id"] if isinstance(who, dict) else who
     _from_data(layout, task["data"], fields)
     if annotation is not None:

@@ -41,7 +41,7 @@ def ranking(strengths: Sequence[float | None]) -> list[list[int]]:
 def from_weights(given: Any, words: Any, field: str) -> dict[str, Any]:
     """Every word of positive weight is in the span. Weights other than 0 and 1 also rank the words."""
     if not isinstance(words, list):
-        raise InvalidInput(f"{field}: it needs `words`, the list that it counts in")
+        raise InvalidInput(f"{field}: it needs `words`, the list that it counts in; --skip-columns passes over it")
     if not isinstance(given, list) or len(given) != len(words):
         count = len(given) if isinstance(given, list) else "no list of"
         raise InvalidInput(f"{field}: it has {count} numbers for {len(words)} words; give one for each")

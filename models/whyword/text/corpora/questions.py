@@ -5,14 +5,15 @@ import logging
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from whyword.errors import InvalidInput
 from whyword.schema import quote_some
 from whyword.text.corpora import files
-from whyword.text.tables import Layout, Row, Table, as_list
-from whyword.text.tables.columns import unreadable
+from whyword.text.tables import Layout, Row, Table, as_id, as_list
+from whyword.text.tables.columns import HEADER_WITHIN, unreadable
 from whyword.text.tables.decoding import undecoded
 from whyword.text.words import is_blank
 
@@ -95,10 +96,11 @@ def is_foreign(record: Fields) -> bool:
     return isinstance(record.get("question"), dict) or {"premise", "choice1", "question"} <= record.keys()
 
 
-def is_codah(path: Path) -> bool:
+def is_codah(path: Path, *, within: int = 1) -> bool:
+    """Whether one of the first lines is a row of CODAH, which has no header."""
     with files.opened(path) as file:
-        cells = next((line for line in file if line.strip()), "").rstrip("\r\n").split("\t")
-    return len(cells) == _CODAH_CELLS and cells[-1].strip() in ("0", "1", "2", "3")
+        rows = [line.rstrip("\r\n").split("\t") for line in islice(filter(str.strip, file), within)]
+    return any(len(cells) == _CODAH_CELLS and as_id(cells[-1]) in ("0", "1", "2", "3") for cells in rows)
 
 
 def _files(paths: Iterable[Path]) -> Iterator[Path]:
@@ -110,13 +112,24 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
 
 
 def _open(path: Path) -> tuple[Iterable[Row], Callable[[Fields], Question]]:
-    if path.suffix.lower() not in (".xlsx", ".parquet"):
-        if files.is_json(path):
-            return files.records(path), _from_record
-        if is_codah(path):
-            return _codah_rows(path), _from_codah
+    plain = path.suffix.lower() not in (".xlsx", ".parquet")
+    if plain and files.is_json(path):
+        return files.records(path), _from_record
     fields = ("options", "question", "answer", "id", "language", *_CLOZE)
-    return Table(path, fields, Layout(skip=["Subject"]), keys=("options", "Candidate Ans")), _from_record
+    try:
+        table = Table(path, fields, Layout(skip=["Subject"]), keys=("options", "Candidate Ans"))
+    except InvalidInput as error:
+        if plain and is_codah(path, within=HEADER_WITHIN):
+            return _codah_rows(path), _from_codah
+        if "--options-column" not in error.message:
+            raise
+        table = None
+    if table is None or table.format == "lines":
+        raise unreadable(
+            f"{path}: it holds no questions: those are JSON, CODAH's seven cells between tabs, or a table with the "
+            "columns question, options and answer, or Prompt, Ans and Candidate Ans"
+        )
+    return table, _from_record
 
 
 def _codah_rows(path: Path) -> Iterator[Row]:
@@ -133,7 +146,7 @@ def _from_codah(fields: Fields) -> Question:
 
 
 def _from_record(record: Fields) -> Question:
-    name, language = str(record.get("id", record.get("idx", ""))), record.get("language", record.get("lang"))
+    name, language = as_id(record.get("id", record.get("idx", ""))), record.get("language", record.get("lang"))
     language = language if isinstance(language, str) else None  # An MCP instance has one for each option.
     if isinstance(record.get("question"), dict):
         choices = record["question"]["choices"]
@@ -151,7 +164,7 @@ def _from_record(record: Fields) -> Question:
         )
     if "probes" in record:
         return Question(name, language, "", _listed(record["probes"]), _index(record.get("truth_id"), "truth_id"))
-    if "Candidate Ans" in record:
+    if "Candidate Ans" in record or "Prompt" in record:
         return replace(_from_cloze(*(record[column] for column in _CLOZE)), id=name, language=language)
     options, answer = _listed(record["options"]), record.get("answer")
     if isinstance(answer, str) and answer.strip() in options:
@@ -179,7 +192,7 @@ def _listed(value: Any) -> tuple[Any, ...]:
 def _index(value: Any, name: str) -> int | None:
     if value is None:
         return None
-    if not (written := str(value).strip().removesuffix(".0")).isdecimal():
+    if not (written := as_id(value)).isdecimal():
         raise InvalidInput(f"{name}: {quote_some([str(value)])} is no option's index from 0")
     return int(written)
 

@@ -11,7 +11,7 @@ from whyword.errors import InvalidInput
 from whyword.schema import quote_some
 from whyword.text import treebank
 from whyword.text.corpora import files, marks
-from whyword.text.tables import Layout, Row, Table
+from whyword.text.tables import Layout, Row, Table, as_id
 
 log = logging.getLogger("whyword")
 
@@ -58,7 +58,7 @@ class Sheets:
                 yield marks.filled(row._replace(place=place), fields, "a row of the sheets", self._fill)
 
     def _fill(self, cells: Mapping[str, Any], fields: dict[str, Any]) -> None:
-        if not (written := str(cells["ID"]).strip().removesuffix(".0")).isdecimal():
+        if not (written := as_id(cells["ID"])).isdecimal():
             raise InvalidInput(f"ID: {quote_some([written])} is no line's number")
         fields |= {"id": int(written), "text": cells["Sentence"], "words": cells["Tokens"].split("|")}
         if self._trees is not None:

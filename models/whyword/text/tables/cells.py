@@ -49,6 +49,11 @@ def as_label(value: Any, field: str) -> str:
     return unicodedata.normalize("NFC", str(value).strip())
 
 
+def as_id(value: Any) -> str:
+    """An id as a text. 7, "7" and the "7.0" that pandas writes name the same row."""
+    return re.sub(r"^(\d+)\.0$", r"\1", str(value).strip()).encode(errors="replace").decode()
+
+
 def fold_label(label: str) -> str:
     """Equal for two spellings of one label, such as `positive` and `Positive.`"""
     return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
