@@ -21,7 +21,7 @@ export function startProbe(models) {
       "div",
       { class: "ww-card" },
       element("ol", { class: "ranking", "aria-label": "Statements, likeliest first" }, items),
-      element("p", { class: "ww-note" }, key, "Under each word is its share: the darker, the less the model expected it."),
+      element("p", { class: "ww-note" }, key, "Under each word is its share: the stronger its colour, the less the model expected it."),
     );
   }
 
@@ -33,9 +33,8 @@ function item({ text, rank, log_likelihood, tokens, words, warnings }, least) {
   const points = [...text]; // Offsets count code points.
   const parts = words.flatMap((word, index) => {
     const tinted = { class: "ww-word ww-against", "--strength": (word.log_likelihood / least).toFixed(3) };
-    const share = element("rt", { dir: "ltr" }, signed(word.log_likelihood));
     const gap = points.slice(words[index - 1]?.end ?? 0, word.start).join("");
-    return [gap, element("ruby", {}, element("span", tinted, word.text), share)];
+    return [gap, element("span", { ...tinted, "data-share": signed(word.log_likelihood) }, word.text)];
   });
   return element(
     "li",

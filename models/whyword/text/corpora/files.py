@@ -10,8 +10,8 @@ from typing import TextIO
 
 from whyword.errors import InvalidInput
 from whyword.text.tables import Layout, Row
-from whyword.text.tables.columns import Columns, unreadable
-from whyword.text.tables.decoding import find_encoding, open_text
+from whyword.text.tables.columns import Columns
+from whyword.text.tables.decoding import find_encoding, open_text, reading
 from whyword.text.tables.json_rows import read_json
 
 _CODE = re.compile("[a-z]{2}|jap")
@@ -21,15 +21,8 @@ _COUNTRIES = {"dk": "da"}
 @contextmanager
 def opened(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
     """A text file, whose faults are raised under its name."""
-    try:
-        with open_text(path, find_encoding(path, encoding)) as file:
-            yield file
-    except InvalidInput as error:
-        raise InvalidInput(f"{path}: {error.message}", code=error.code) from error
-    except UnicodeError as error:
-        raise unreadable(f"{path}: {error}; save it as UTF-8") from error
-    except OSError as error:
-        raise unreadable(f"cannot read {path}: {error.strerror or error}") from error
+    with reading(path), open_text(path, find_encoding(path, encoding)) as file:
+        yield file
 
 
 def records_in(file: TextIO, *, lines_expected: bool = True) -> Iterator[Row]:

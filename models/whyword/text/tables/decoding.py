@@ -4,6 +4,8 @@ import codecs
 import functools
 import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
@@ -51,6 +53,19 @@ def find_encoding(path: Path, given: str | None) -> str:
 def _mention_guess(path: Path) -> None:
     """Once, however often the file is opened."""
     log.warning("%s is not UTF-8, so it is read as Windows-1252. If that is wrong, give --encoding", path)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Raise whatever goes wrong with a file under its name."""
+    try:
+        yield
+    except InvalidInput as error:
+        raise InvalidInput(f"{path}: {error.message}", code=error.code) from error
+    except UnicodeError as error:
+        raise unreadable(f"{path}: {error}; save it as UTF-8, or give --encoding") from error
+    except OSError as error:
+        raise unreadable(f"cannot read {path}: {error.strerror or error}") from error
 
 
 def open_text(path: Path, encoding: str) -> TextIO:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
@@ -10,7 +9,7 @@ from whyword.errors import InvalidInput
 from whyword.schema import quote_some
 from whyword.text.tables import delimited, json_rows
 from whyword.text.tables.columns import HEADER_WITHIN, Columns, Layout, Line, Row, unreadable
-from whyword.text.tables.decoding import find_encoding, open_text, undecoded
+from whyword.text.tables.decoding import find_encoding, open_text, reading, undecoded
 
 log = logging.getLogger("whyword")
 
@@ -43,7 +42,7 @@ class Table:
         self.format = "lines"
         """`lines`, `json`, `csv` (with any separator), `xlsx` or `parquet`."""
         self._columns = Columns(fields, self.layout, keys)
-        with self._reading():
+        with reading(self.path):
             self._rows = self._open()
 
     @property
@@ -52,19 +51,8 @@ class Table:
         return self.format != "json"
 
     def __iter__(self) -> Iterator[Row]:
-        with self._reading():
+        with reading(self.path):
             yield from self._rows()
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except InvalidInput as error:
-            raise InvalidInput(f"{self.path}: {error.message}", code=error.code) from error
-        except UnicodeError as error:
-            raise unreadable(f"{self.path}: {error}; save it as UTF-8, or give --encoding") from error
-        except OSError as error:
-            raise unreadable(f"cannot read {self.path}: {error.strerror or error}") from error
 
     def _open(self) -> Callable[[], Iterator[Row]]:
         if self.path.exists() and not self.path.is_file():
