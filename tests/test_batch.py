@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 import whyword
 from tests.batches import assert_same, count_lines, lines, running, wait_for_lines, write_rows
 from whyword.journal import claim
+from whyword.text.tables import writing
 from whyword_cli.main import main
-from whyword_client.batch import Items, flat, run_batch
+from whyword_client.batch import Items, run_batch
 
 TEXT = "En varm, sjov film."
 
@@ -285,10 +286,10 @@ def test_csv_and_parquet_hold_the_same_results(batch, tmp_path, output):
 
 @given(st.text(st.sampled_from('=+-@ ;,"\t\r\na')))
 def test_no_text_becomes_a_formula_under_any_separator(text):
-    for cell in flat._cell(text), flat._cell([text]):
+    for cell in writing._cell(text), writing._cell([text]):
         assert not any(re.match(r'\s*"*[=+@-]', part) for part in re.split(r"[;\t\r\n]", cell))
-    assert flat._cell(text).replace("'", "") == text
-    assert json.loads(flat._cell([text])) == [text]
+    assert writing._cell(text).replace("'", "") == text
+    assert json.loads(writing._cell([text])) == [text]
 
 
 def test_a_terminal_gets_a_progress_bar(batch, rows, output, capsys, monkeypatch):

@@ -102,6 +102,8 @@ def test_the_service_has_every_call():
     }
 
     assert calls == {
+        "Choose": ("ChooseRequest", "Choice", False),
+        "Probe": ("ProbeRequest", "Probe", False),
         "Predict": ("PredictRequest", "Predictions", False),
         "Explain": ("ExplainRequest", "Explanation", False),
         "ExplainBatch": ("BatchRequest", "BatchReply", False),

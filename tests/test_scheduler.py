@@ -26,7 +26,7 @@ class Slowed:
         self.core = Core(Settings(models=[str(folder)], device="cpu", **settings))
         self.calls, self.open = [], threading.Event()
         self.open.set()
-        engine = self.core._catalogue.classifier(None).engine
+        engine = self.core._catalogue.classifier(PredictRequest(texts=[])).engine
         engine.seconds_per_token = lambda: PACE * 1.2
         for name in ("logits", "traces"):
             setattr(engine, name, self._slowed(name, getattr(engine, name)))
@@ -159,7 +159,9 @@ def test_predictions_get_in_when_long_work_has_used_up_the_margin(scenario):
         s.open.clear()
         long = s.lime()
         await s.waiting(1)
-        s.core._catalogue.classifier(None).engine.seconds_per_token = lambda: 0.02  # Now it needs its whole minute.
+        s.core._catalogue.classifier(PredictRequest(texts=[])).engine.seconds_per_token = lambda: (
+            0.02
+        )  # Now it needs its whole minute.
         quick = [s.predict(text) for text in ("good", "bad")]
         await s.waiting(3)
         with pytest.raises(whyword.Overloaded):

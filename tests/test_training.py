@@ -108,7 +108,7 @@ def test_export_fails_and_leaves_nothing_when_onnx_and_torch_disagree(checkpoint
 
 def test_export_refuses_a_missing_head_and_runs_no_code_from_a_model(checkpoints, tmp_path):
     with pytest.raises(whyword.InvalidInput, match="no classification head"):
-        export.export(base(checkpoints, "bert"), tmp_path / "bundle")
+        export.export(checkpoints("bert", head=transformers.AutoModel), tmp_path / "bundle")
 
     folder = shutil.copytree(checkpoints("bert"), tmp_path / "custom")
     (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")

@@ -7,6 +7,8 @@ import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 transformers.logging.disable_progress_bar()
+# More threads gain a tiny model nothing, and on a busy machine they spend minutes waiting for each other.
+torch.set_num_threads(1)
 
 SENTENCES = [
     "A warm, funny, engaging film. Good start, but not a good ending!",
