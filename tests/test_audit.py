@@ -119,6 +119,16 @@ def test_intervals_and_tests_are_scipys():
     assert statistics.paired(np.array([0.7] * 3), np.array([0.6] * 3)).p == 0.25
 
 
+def test_a_few_texts_that_are_all_right_leave_room_for_doubt(tmp_path):
+    rows = [line([0.1, 0.2], id=name, language=code) for code in ("en", "da") for name in range(8)]
+
+    found = audit(write(tmp_path / "r.jsonl", rows))
+
+    assert found.groups[0].accuracy.low == pytest.approx(stats.binomtest(8, 8).proportion_ci(method="wilson").low)
+    assert "leave room for 28 points" in found.language_tests[0].verdict
+    assert statistics.unpaired(np.ones(8), np.ones(8)).high == pytest.approx(1.96 * math.sqrt(2 * 0.09 / 10), abs=1e-3)
+
+
 def test_false_alarms_are_no_more_frequent_than_claimed(tmp_path):
     """Each trial draws every side's 30 texts from one pool. A true rate of 5% passes this 99.5 times in 100."""
     generator, trials = np.random.default_rng(0), 1000

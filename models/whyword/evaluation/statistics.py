@@ -78,8 +78,10 @@ def paired(first: Floats, second: Floats) -> Difference | None:
     up, down = int((differences > 1e-12).sum()), int((differences < -1e-12).sum())
     if np.isin(differences, (-1, 0, 1)).all():
         p = 2 * float(special.bdtr(min(up, down), up + down, 0.5)) if up + down else 1.0
-    else:
-        p = max(_two_sided(mean, error, count - 1), 2.0 ** (1 - up - down))
+        # With one more change each way (Bonett and Price 2012), seeing none does not make the interval a point.
+        shift, changed = (up - down) / (count + 2), (up + down + 2) / (count + 2)
+        return _around(mean, shift, (changed - shift**2) / (count + 2), p, count)
+    p = max(_two_sided(mean, error, count - 1), 2.0 ** (1 - up - down))
     half = float(special.stdtrit(count - 1, 0.975)) * error
     return Difference(mean, mean - half, mean + half, min(p, 1.0), count)
 
@@ -99,8 +101,11 @@ def unpaired(first: Floats, second: Floats) -> Difference | None:
         from scipy.stats import fisher_exact
 
         p = float(fisher_exact([[int(values.sum()), int((1 - values).sum())] for values in samples]).pvalue)
-    else:
-        p = max(_two_sided(mean, error, freedom), 2 / float(special.comb(sum(sizes), min(*sizes, 50))))
+        # With one more hit and one more miss on each side (Agresti and Caffo 2000).
+        rates = [(float(values.sum()) + 1) / (len(values) + 2) for values in samples]
+        variance = sum(rate * (1 - rate) / (size + 2) for rate, size in zip(rates, sizes, strict=True))
+        return _around(mean, rates[0] - rates[1], variance, p, min(sizes))
+    p = max(_two_sided(mean, error, freedom), 2 / float(special.comb(sum(sizes), min(*sizes, 50))))
     half = float(special.stdtrit(freedom, 0.975)) * error
     return Difference(mean, mean - half, mean + half, min(p, 1.0), min(sizes))
 
@@ -111,6 +116,11 @@ def holm(p_values: Sequence[float]) -> list[float]:
     for place, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         adjusted[index] = highest = max(highest, min(1.0, (len(p_values) - place) * p_values[index]))
     return adjusted
+
+
+def _around(mean: float, middle: float, variance: float, p: float, texts: int) -> Difference:
+    half = _Z * math.sqrt(variance)
+    return Difference(mean, max(-1, min(mean, middle - half)), min(1, max(mean, middle + half)), min(p, 1.0), texts)
 
 
 def _two_sided(mean: float, error: float, freedom: float) -> float:

@@ -10,7 +10,7 @@ from whyword.evaluation.audit import examples, gate, languages, runs
 from whyword.evaluation.audit.corpus import Corpus
 from whyword.evaluation.audit.report import Agreements, Audit, Baselines, Group, LanguageTest, WrongReason
 from whyword.evaluation.audit.tally import COLUMNS, ERASURES, Tally
-from whyword.evaluation.statistics import Estimate, bootstrap
+from whyword.evaluation.statistics import Estimate, bootstrap, proportion
 
 Paths = str | Path | Iterable[str | Path]
 Estimates = Mapping[str, Estimate | None]
@@ -75,6 +75,8 @@ def _paths(given: Paths) -> list[Path]:
 
 def _group(tally: Tally, wrong_reasons: list[WrongReason], seed: int) -> Group:
     estimates = dict(zip(COLUMNS, bootstrap(tally.table, seed=seed), strict=True))
+    if (accuracy := estimates["accuracy"]) and accuracy.low == accuracy.high:  # Every resample of all hits is all hits.
+        estimates["accuracy"] = proportion([accuracy.mean] * accuracy.count)
     erasures = (".".join(parts) for parts in ERASURES)
     return Group(
         model=tally.model,
