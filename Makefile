@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # The tests run on the CPU. Pin another torch with `make test TORCH=torch==…`.
 TORCH ?= torch==2.13.0
+# These tests keep deadlines, so they run with nothing beside them.
+TIMED := tests/test_scheduler.py
 
 export BENTOML_DO_NOT_TRACK := true
 export ORT_DISABLE_TELEMETRY := 1
@@ -15,8 +17,13 @@ unexport PYTHONDONTWRITEBYTECODE
 run: $(VENV)/.installed  ## Install, and serve on http://127.0.0.1:3000. ARGS go to `whyword serve`.
 	$(BIN)/whyword serve $(ARGS)
 
-test: $(VENV)/.installed-dev  ## Install everything, and run the tests. ARGS go to pytest.
+test: $(VENV)/.installed-dev  ## Install everything, and run the tests. With ARGS, one pytest gets those.
+ifdef ARGS
 	$(BIN)/pytest $(ARGS)
+else
+	$(BIN)/pytest -n 2 --dist loadfile --ignore $(TIMED)
+	$(BIN)/pytest $(TIMED)
+endif
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -84,7 +84,7 @@ def _across(audit: Audit) -> str:
     scatters = "".join(plots.scatter(audit.groups, each.metric) for each in audit.correlations)
     plotted = f'<div><div class="ww-plots">{scatters}</div>{plots.scatter_legend(audit.groups)}</div>'
     note = _note(
-        "Each point is one language of one run. Points share models, so p runs low. Their methods and texts may differ too."
+        "Each point is one language of one run. Points share models, so p runs low. Methods and texts may differ too."
     )
     parts = [plotted, _table(grids.correlations(audit.correlations)), note] if scatters else []
     parts += _section("Means and deviations over seeds", _table(grids.seeds(audit)))
