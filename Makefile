@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # The tests run on the CPU. Pin another torch with `make test TORCH=torch==…`.
 TORCH ?= torch==2.13.0
 # These tests keep deadlines, so they run with nothing beside them.
-TIMED := tests/test_scheduler.py
+TIMED := tests/test_scheduler.py tests/test_service.py
 
 export BENTOML_DO_NOT_TRACK := true
 export ORT_DISABLE_TELEMETRY := 1
@@ -21,7 +21,7 @@ test: $(VENV)/.installed-dev  ## Install everything, and run the tests. With ARG
 ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
-	$(BIN)/pytest -n 2 --dist loadfile --ignore $(TIMED)
+	$(BIN)/pytest -n 2 --dist loadfile $(addprefix --ignore=,$(TIMED))
 	$(BIN)/pytest $(TIMED)
 endif
 

@@ -42,7 +42,7 @@ class Server:
 
     def metric(self, name, **labels):
         """The sum of the samples that have this name and these labels."""
-        families = text_string_to_metric_families(httpx.get(f"{self.url}/metrics", verify=False).text)
+        families = text_string_to_metric_families(httpx.get(f"{self.url}/metrics", verify=False, timeout=60).text)
         samples = [sample for family in families for sample in family.samples if sample.name == name]
         return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 

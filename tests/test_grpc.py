@@ -85,7 +85,7 @@ def guarded(checkpoints, tmp_path_factory):
 
 def test_a_batch_and_its_stream_are_those_of_http(server, channel):
     body = {"items": [{"text": TEXT, "rationale": {"span": ["varm"]}}, {"text": " "}, {}, {"text": "fin"}]}
-    expected = BatchReply.model_validate(httpx.post(f"{server.url}/v1/explain/batch", json=body).json())
+    expected = BatchReply.model_validate(httpx.post(f"{server.url}/v1/explain/batch", json=body, timeout=60).json())
 
     assert [type(result) for result in expected.results] == [Explanation, whyword.Failure, whyword.Failure, Explanation]
     assert convert.decode(BatchReply, stub(channel, "ExplainBatch")(body)) == expected
@@ -115,7 +115,7 @@ def test_a_stream_sends_a_result_before_the_next_is_ready_and_stops_when_cancell
     ],
 )
 def test_an_error_has_the_code_and_message_of_http(server, channel, fields, status):
-    expected = httpx.post(f"{server.url}/v1/explain", json=fields).json()["error"]
+    expected = httpx.post(f"{server.url}/v1/explain", json=fields, timeout=60).json()["error"]
 
     got, trailers, message = refusal(channel, "Explain", fields)
 
@@ -173,7 +173,7 @@ def test_grpcurl_sends_and_prints_the_json_of_http(server):
 
     printed = subprocess.run([*command, f"{SERVICE}/Explain"], capture_output=True, check=True).stdout
 
-    expected = httpx.post(f"{server.url}/v1/explain", json=body).content
+    expected = httpx.post(f"{server.url}/v1/explain", json=body, timeout=60).content
     assert Explanation.model_validate_json(printed) == Explanation.model_validate_json(expected)
 
 

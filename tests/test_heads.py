@@ -179,7 +179,9 @@ def test_the_service_sends_each_verb_to_a_model_that_has_it(heads_server, heads,
             client.probe(["a"], model="xlm-roberta")
         with pytest.raises(whyword.TooLarge):
             client.choose("q", ["a"] * 300)
-    reply = httpx.post(f"{heads_server.url}/v1/choose", json={"question": QUESTION, "options": OPTIONS}).json()
+    reply = httpx.post(
+        f"{heads_server.url}/v1/choose", json={"question": QUESTION, "options": OPTIONS}, timeout=60
+    ).json()
     assert reply["index"] == chooser.choose(QUESTION, OPTIONS).index
 
 

@@ -253,7 +253,7 @@ def test_lrp_stands_in_for_a_slow_method_which_can_be_cancelled(page, server):
     press(page, "Options")
     # A refusal names the samples that fit its deadline, so the run is long but admitted at any machine's pace.
     too_much = {"text": f"{TEXT} {TEXT}", "method": "lime", "samples": 65_536, "timeout": 1}
-    fitting = re.search(r"samples: (\d+)", httpx.post(f"{server.url}/v1/explain", json=too_much).text)
+    fitting = re.search(r"samples: (\d+)", httpx.post(f"{server.url}/v1/explain", json=too_much, timeout=60).text)
     page.get_by_label("Samples").fill(str(min(15 * int(fitting[1]), 65_536)))
     hung_up = server.metric("whyword_requests_total", status="499")
 
