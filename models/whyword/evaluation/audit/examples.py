@@ -65,4 +65,5 @@ def parallel(tallies: Sequence[Tally]) -> list[list[tuple[Tally, int]]]:
 def _agreement(tally: Tally) -> Floats:
     """The mean of ROC AUC and RBO, or the one that a text has. In a short text either alone is easily 0."""
     auc, rbo = tally.column("roc_auc"), tally.column("rbo_ext")
-    return np.asarray(np.where(np.isnan(auc), rbo, auc) + np.where(np.isnan(rbo), auc, rbo)) / 2
+    mean: Floats = (np.where(np.isnan(auc), rbo, auc) + np.where(np.isnan(rbo), auc, rbo)) / 2
+    return mean
