@@ -10,10 +10,10 @@ import numpy as np
 import whyword
 from loadtests import corpus
 from whyword.arrays import Floats
-from whyword.attribution.masked import MaskedText
+from whyword.backends.onnx.runner import DirectRunner
+from whyword.bundles.cache import cache_folder
 from whyword.files import replacing
-from whyword.runtime.cache import cache_folder
-from whyword.runtime.runner import DirectRunner
+from whyword.methods.masked import MaskedText
 from whyword.tasks.reading import Reading
 
 WORDS = 12

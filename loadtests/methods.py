@@ -12,10 +12,10 @@ import whyword
 from loadtests import corpus, exact
 from loadtests.shapley import by_definition, look_up
 from loadtests.timing import ModelClock, seconds
-from whyword.attribution import load_method
-from whyword.attribution.masked import MaskedText
-from whyword.attribution.normalise import ranks
 from whyword.evaluation import agreement, faithfulness
+from whyword.methods import load_method
+from whyword.methods.masked import MaskedText
+from whyword.methods.normalise import ranks
 from whyword.schema import Method, ResolvedRationale
 from whyword.text.alignment import align
 from whyword.text.words import split_words

@@ -7,10 +7,10 @@ import torch
 
 import whyword
 from loadtests import corpus
-from whyword.runtime import devices
-from whyword.runtime.checkpoint import Checkpoint
-from whyword.runtime.engine import Engine
-from whyword.runtime.runner import DirectRunner
+from whyword.backends.onnx import devices
+from whyword.backends.onnx.engine import Engine
+from whyword.backends.onnx.runner import DirectRunner
+from whyword.bundles.checkpoint import Checkpoint
 from whyword_training.export import load_torch
 
 GPU_ON_CPU = dataclasses.replace(devices.CUDA, provider=devices.CPU.provider)

@@ -10,7 +10,7 @@ import torch
 import transformers
 
 import whyword
-from whyword.runtime.devices import thread_count
+from whyword.backends.onnx.devices import thread_count
 from whyword.text.corpora.questions import read_questions
 
 

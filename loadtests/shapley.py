@@ -10,8 +10,8 @@ import shap
 import whyword
 from loadtests import corpus, exact
 from whyword.arrays import Floats, Masks
-from whyword.attribution.masked import MaskedText
-from whyword.attribution.shapley import shapley
+from whyword.methods.masked import MaskedText
+from whyword.methods.shapley import shapley
 
 SEEDS = 5
 

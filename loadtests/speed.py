@@ -19,8 +19,8 @@ from lime.lime_text import LimeTextExplainer
 import whyword
 from loadtests import corpus
 from loadtests.timing import ModelClock, seconds
-from whyword.runtime.checkpoint import Checkpoint
-from whyword.runtime.devices import thread_count
+from whyword.backends.onnx.devices import thread_count
+from whyword.bundles.checkpoint import Checkpoint
 from whyword_training.export import load_torch
 
 REPEATS = 15  # Of what takes under a second.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import whyword
-from whyword.runtime.packing import Row
+from whyword.backends.onnx.packing import Row
 
 
 def seconds(work: Callable[[], object], *, rest: float = 0) -> float:

@@ -16,7 +16,7 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session", autouse=True)
 def users_cache(tmp_path_factory):
     """Tiny models' bundles go to a scratch cache. The value is the user's own, which the embedded models keep."""
-    from whyword.runtime.cache import cache_folder
+    from whyword.bundles.cache import cache_folder
 
     own = cache_folder()
     with pytest.MonkeyPatch.context() as patch:

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 import whyword
-from whyword.attribution.normalise import normalise, ranks
 from whyword.evaluation import agreement
+from whyword.methods.normalise import normalise, ranks
 from whyword.schema import ResolvedRationale, ScoreRequest
 from whyword.tasks.score import score
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import whyword
 from tests.batches import lines
 from tests.results import write
-from whyword.runtime.engine import Engine
+from whyword.backends.onnx.engine import Engine
 from whyword.text.corpora import marks
 from whyword.text.corpora.questions import read_questions
 from whyword.text.tables import Layout

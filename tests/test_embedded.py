@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from whyword.runtime.store import EMBEDDED, embedded_names
+from whyword.bundles.store import EMBEDDED, embedded_names
 
 NAMES = ["mbert-sentiment", "xlmr-sentiment"]
 

@@ -15,10 +15,11 @@ from scipy.special import erf, softmax
 
 import whyword
 from tests import tiny
-from whyword.runtime import bundle, devices
-from whyword.runtime.engine import Engine
-from whyword.runtime.packing import Row, pack, split_calls
-from whyword.runtime.runner import DirectRunner
+from whyword.backends.onnx import devices
+from whyword.backends.onnx.engine import Engine
+from whyword.backends.onnx.packing import Row, pack, split_calls
+from whyword.backends.onnx.runner import DirectRunner
+from whyword.bundles import bundle
 
 PASSAGES = [("good",), *((s[:40],) for s in tiny.SENTENCES[:4]), ("a warm film", "a dull plot"), ("bad " * 28,)]
 GPU_ON_CPU = dataclasses.replace(devices.CUDA, provider=devices.CPU.provider)
@@ -165,8 +166,6 @@ def test_the_runtimes_silent_fall_back_to_the_cpu_is_caught(model):
     ],
 )
 def test_threads_respect_the_processs_cpu_limit(limit):
-    script = (
-        f"import builtins, io, os\n{limit}\nfrom whyword.runtime.devices import thread_count; print(thread_count())"
-    )
+    script = f"import builtins, io, os\n{limit}\nfrom whyword.backends.onnx.devices import thread_count; print(thread_count())"
 
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n"

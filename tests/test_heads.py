@@ -14,8 +14,8 @@ import whyword
 from tests import tiny
 from tests.batches import lines
 from tests.results import write
+from whyword.bundles import bundle
 from whyword.evaluation.answers import hit
-from whyword.runtime import bundle
 from whyword.text.corpora.questions import Question
 from whyword_cli.main import main
 from whyword_client import Client

@@ -14,7 +14,7 @@ from scipy.special import expit, softmax
 
 import whyword
 from tests import tiny
-from whyword.runtime import hub
+from whyword.bundles import hub
 
 TEXTS = ["A Warm, funny film.", "Det var ikke sjovt"]
 
@@ -190,7 +190,7 @@ def test_a_failed_download_names_its_cause(monkeypatch, fault, cause):
 FIRST_USE = """
 import os, resource, signal, sys, time
 import whyword
-from whyword.runtime import convert
+from whyword.bundles import convert
 
 build = convert.build_lrp  # It runs when the weights are written, and the manifest is not.
 def disturbed(*args, **options):

@@ -11,10 +11,10 @@ from lime.lime_text import LimeTextExplainer
 
 import whyword
 from tests import tiny
-from whyword.attribution.lime import lime
-from whyword.attribution.masked import MaskedText
-from whyword.attribution.shap import BATCH, shap
-from whyword.attribution.shapley import shapley
+from whyword.methods.lime import lime
+from whyword.methods.masked import MaskedText
+from whyword.methods.shap import BATCH, shap
+from whyword.methods.shapley import shapley
 
 SHORT = "the plot is dull but a warm funny cast and great music"
 LONG = f"{SHORT} came today not good start bad ending truly engaging film looks bored en varm sjov fin lang"
@@ -180,7 +180,7 @@ def test_lrp_covers_a_full_window_of_a_multi_label_model(checkpoints, monkeypatc
 
 @pytest.mark.embedded
 def test_lrp_of_the_real_model_is_torch_autograds(embedded, tmp_path, monkeypatch):
-    from whyword.runtime.checkpoint import Checkpoint
+    from whyword.bundles.checkpoint import Checkpoint
     from whyword_training.export import load_torch
 
     text = "En varm sjov men alt for langtrukken film"

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy.optimize import check_grad
 from scipy.special import expit
 
-from whyword.attribution.coalitions import Pool
-from whyword.attribution.masked import MaskedText
-from whyword.attribution.shapley import shapley
-from whyword.attribution.surrogate import Surrogate
+from whyword.methods.coalitions import Pool
+from whyword.methods.masked import MaskedText
+from whyword.methods.shapley import shapley
+from whyword.methods.surrogate import Surrogate
 
 
 def game(active, seed=0):

@@ -41,9 +41,9 @@ def register(commands: options.Commands) -> None:
 def _calibrate(args: argparse.Namespace) -> None:
     from tqdm import tqdm
 
+    from whyword.bundles.store import embedded_names
     from whyword.evaluation import calibration
     from whyword.evaluation.calibrator import CALIBRATOR
-    from whyword.runtime.store import embedded_names
     from whyword.tasks import calibrate
     from whyword_client.batch import Items
 

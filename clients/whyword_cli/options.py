@@ -10,8 +10,8 @@ import whyword
 from whyword.schema import ExplainRequest, Importance, Masking, Method, ModelInfo, Unit, quote_some
 
 if TYPE_CHECKING:
-    from whyword.runtime.checkpoint import Checkpoint
-    from whyword.runtime.store import Exporter
+    from whyword.bundles.checkpoint import Checkpoint
+    from whyword.bundles.store import Exporter
     from whyword_client import Client
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"

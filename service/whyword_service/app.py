@@ -16,7 +16,7 @@ from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import Response
 
-from whyword.attribution import load_method
+from whyword.methods import load_method
 from whyword.schema import Method
 from whyword_service import grpc_server
 from whyword_service.core import Core

@@ -1,7 +1,7 @@
 """The served models. They are fixed at the start: no request makes the service load one."""
 
 import whyword
-from whyword.runtime.store import Exporter
+from whyword.bundles.store import Exporter
 from whyword.schema import ModelList, ModelRequest, quote_some
 from whyword.tasks.classifier import Classifier
 from whyword.tasks.model import head_for

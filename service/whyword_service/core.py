@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 
 from cachetools import LRUCache
 
+from whyword.bundles.store import Exporter
 from whyword.errors import DeadlineExceeded, Error, Overloaded, TooLarge, Unauthenticated, Unavailable
-from whyword.runtime.store import Exporter
 from whyword.schema import (
     BatchReply,
     BatchRequest,

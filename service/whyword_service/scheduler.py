@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from whyword.arrays import Floats
+from whyword.backends.onnx.engine import LRP_COST, Trace
+from whyword.backends.onnx.packing import Call, Row, count_tokens
+from whyword.backends.onnx.runner import lrp_budget
 from whyword.errors import Error, Overloaded, Unavailable
-from whyword.runtime.engine import LRP_COST, Trace
-from whyword.runtime.packing import Call, Row, count_tokens
-from whyword.runtime.runner import lrp_budget
 from whyword.tasks.classifier import Classifier
 from whyword_service.admission import LEEWAY, SPARE, URGENT_RESERVE, Claim, margin, shortfall
 from whyword_service.metrics import Metrics

@@ -8,8 +8,8 @@ import ssl
 
 import uvicorn
 
+from whyword.bundles.store import Exporter
 from whyword.errors import InvalidInput
-from whyword.runtime.store import Exporter
 from whyword_service.app import service
 from whyword_service.core import Core
 from whyword_service.settings import Settings

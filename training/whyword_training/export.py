@@ -14,17 +14,18 @@ import torch
 import transformers
 from tokenizers import Tokenizer
 
+from whyword.backends.onnx import devices
+from whyword.backends.onnx.engine import Engine
+from whyword.backends.onnx.packing import Row, pad
+from whyword.backends.onnx.tokens import Tokens
+from whyword.bundles import bundle
+from whyword.bundles.bundle import Head
+from whyword.bundles.checkpoint import Checkpoint
+from whyword.bundles.convert import convert
+from whyword.bundles.store import find_source
 from whyword.errors import InvalidInput, UnsupportedModel
 from whyword.evaluation.calibrator import CALIBRATOR
 from whyword.files import replacing, require_empty
-from whyword.runtime import bundle, devices
-from whyword.runtime.bundle import Head
-from whyword.runtime.checkpoint import Checkpoint
-from whyword.runtime.convert import convert
-from whyword.runtime.engine import Engine
-from whyword.runtime.packing import Row, pad
-from whyword.runtime.store import find_source
-from whyword.runtime.tokens import Tokens
 from whyword_training.moses import from_moses
 
 log = logging.getLogger("whyword")

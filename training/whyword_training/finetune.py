@@ -12,10 +12,10 @@ import peft
 import torch
 from transformers import AutoTokenizer
 
+from whyword.bundles import hub
+from whyword.bundles.checkpoint import Checkpoint
 from whyword.errors import DeviceUnavailable, InvalidInput
 from whyword.files import replacing, require_empty
-from whyword.runtime import hub
-from whyword.runtime.checkpoint import Checkpoint
 from whyword.text.corpora.questions import Question
 from whyword.text.examples import Example
 from whyword_training.loop import fit, plan_batches

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import whyword
+from whyword.bundles.bundle import Manifest
+from whyword.bundles.checkpoint import Checkpoint
 from whyword.files import require_empty
 from whyword.journal import claim
-from whyword.runtime.bundle import Manifest
-from whyword.runtime.checkpoint import Checkpoint
 
 log = logging.getLogger("whyword")
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from whyword.arrays import Floats, Ints
-from whyword.attribution.normalise import ranks
 from whyword.evaluation.rbo import rbo_ext
+from whyword.methods.normalise import ranks
 from whyword.schema import Agreement, Interval, Notice, ResolvedRationale
 
 

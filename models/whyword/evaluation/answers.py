@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from whyword.attribution.normalise import TIE
 from whyword.evaluation.statistics import Estimate, proportion
+from whyword.methods.normalise import TIE
 from whyword.text.corpora.questions import Question
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from whyword.arrays import Floats, Masks
-from whyword.attribution.normalise import normalise
 from whyword.evaluation import agreement
 from whyword.evaluation.calibrator import Logistic
+from whyword.methods.normalise import normalise
 from whyword.schema import ResolvedRationale
 
 FOLDS = 5

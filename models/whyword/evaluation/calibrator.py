@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from whyword.arrays import Floats
+from whyword.bundles.checkpoint import read_json
 from whyword.errors import InvalidInput, UnsupportedModel
 from whyword.files import replacing
-from whyword.runtime.checkpoint import read_json
 from whyword.schema import Method, parse
 
 log = logging.getLogger("whyword")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from whyword.arrays import Ints, Masks
-from whyword.attribution.masked import MaskedText
+from whyword.methods.masked import MaskedText
 from whyword.schema import Erasure, Faithfulness
 
 _SHARES = (0.01, 0.05, 0.1, 0.2, 0.5)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from whyword.arrays import Floats
-from whyword.runtime.engine import Trace
+from whyword.backends.onnx.engine import Trace
 
 
 def word_features(words: Sequence[str], scores: Floats, trace: Trace | None, shares: Floats) -> Floats:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from whyword.backends.onnx.runner import DirectRunner
 from whyword.errors import InvalidInput
 from whyword.evaluation import calibration
 from whyword.evaluation.calibrator import Calibrator
-from whyword.runtime.runner import DirectRunner
 from whyword.schema import ExplainRequest, Method, ResolvedRationale
 from whyword.tasks.classifier import Classifier
 from whyword.tasks.explain import ExplainJob, trace_together

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from whyword.arrays import Floats
-from whyword.attribution.lrp import token_shares
-from whyword.runtime.engine import Trace
-from whyword.runtime.packing import Row, count_tokens
-from whyword.runtime.runner import Runner
-from whyword.runtime.tokens import Encoded
+from whyword.backends.onnx.engine import Trace
+from whyword.backends.onnx.packing import Row, count_tokens
+from whyword.backends.onnx.runner import Runner
+from whyword.backends.onnx.tokens import Encoded
+from whyword.methods.lrp import token_shares
 from whyword.schema import Choice, ChooseRequest, ExplainRequest, Notice
 from whyword.tasks.classifier import Classifier, require_words
 from whyword.tasks.reading import Reading

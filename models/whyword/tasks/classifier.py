@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from whyword.arrays import Floats
+from whyword.backends.onnx.devices import Device
+from whyword.backends.onnx.engine import Engine
+from whyword.backends.onnx.tokens import Encoded, Tokens
+from whyword.bundles import bundle
+from whyword.bundles.store import Located
 from whyword.errors import InvalidInput
 from whyword.evaluation.calibrator import Calibrator
-from whyword.runtime import bundle
-from whyword.runtime.devices import Device
-from whyword.runtime.engine import Engine
-from whyword.runtime.store import Located
-from whyword.runtime.tokens import Encoded, Tokens
 from whyword.schema import Method, Notice, Prediction, quote_some
 from whyword.text.words import Passage, Span, is_blank, split_words
 

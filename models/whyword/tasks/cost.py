@@ -2,10 +2,10 @@
 
 import math
 
+from whyword.backends.onnx.engine import LRP_COST
+from whyword.backends.onnx.packing import count_tokens
 from whyword.errors import InvalidInput
 from whyword.evaluation import faithfulness
-from whyword.runtime.engine import LRP_COST
-from whyword.runtime.packing import count_tokens
 from whyword.schema import ExplainRequest, Method
 from whyword.tasks.reading import Reading
 from whyword.text.words import split_sentences

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from whyword.arrays import Floats
-from whyword.attribution import load_method
-from whyword.attribution.masked import Attribution, MaskedText
-from whyword.attribution.normalise import normalise, ranks
+from whyword.backends.onnx.engine import Trace
+from whyword.backends.onnx.runner import Runner
 from whyword.errors import InvalidInput
 from whyword.evaluation import agreement, faithfulness
-from whyword.runtime.engine import Trace
-from whyword.runtime.runner import Runner
+from whyword.methods import load_method
+from whyword.methods.masked import Attribution, MaskedText
+from whyword.methods.normalise import normalise, ranks
 from whyword.schema import ExplainRequest, Explanation, Faithfulness, Notice, Provenance, Settings, Word, quote_some
 from whyword.tasks import cost
 from whyword.tasks.choose import QuestionReading

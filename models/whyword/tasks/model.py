@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from whyword.arrays import Floats
+from whyword.backends.onnx import devices
+from whyword.backends.onnx.packing import Row
+from whyword.backends.onnx.runner import DirectRunner, Remembering
+from whyword.bundles.bundle import Head, Manifest
+from whyword.bundles.store import Exporter, Located, locate
 from whyword.errors import DeadlineExceeded, Error, InvalidInput, ModelNotFound
-from whyword.runtime import devices
-from whyword.runtime.bundle import Head, Manifest
-from whyword.runtime.packing import Row
-from whyword.runtime.runner import DirectRunner, Remembering
-from whyword.runtime.store import Exporter, Located, locate
 from whyword.schema import (
     Choice,
     ChooseRequest,

@@ -1,7 +1,7 @@
 """Classifying texts."""
 
-from whyword.runtime.packing import count_tokens
-from whyword.runtime.runner import Runner
+from whyword.backends.onnx.packing import count_tokens
+from whyword.backends.onnx.runner import Runner
 from whyword.schema import Predictions, PredictRequest
 from whyword.tasks.classifier import Classifier
 

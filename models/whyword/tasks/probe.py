@@ -5,11 +5,11 @@ from itertools import compress
 import numpy as np
 
 from whyword.arrays import Floats
-from whyword.attribution.lrp import token_shares
-from whyword.attribution.normalise import ranks
+from whyword.backends.onnx.packing import Row
+from whyword.backends.onnx.runner import Runner
 from whyword.errors import InvalidInput
-from whyword.runtime.packing import Row
-from whyword.runtime.runner import Runner
+from whyword.methods.lrp import token_shares
+from whyword.methods.normalise import ranks
 from whyword.schema import Masking, Probe, ProbedWord, ProbeRequest, Statement
 from whyword.tasks.classifier import Classifier
 from whyword.text.words import split_words

@@ -7,14 +7,14 @@ from itertools import compress, pairwise
 import numpy as np
 
 from whyword.arrays import Floats, Masks
-from whyword.attribution.lrp import token_shares
-from whyword.attribution.masked import MaskedText
+from whyword.backends.onnx.engine import Trace
+from whyword.backends.onnx.packing import Row, count_tokens
+from whyword.backends.onnx.runner import Runner
+from whyword.backends.onnx.tokens import Encoded
 from whyword.errors import InvalidInput
 from whyword.evaluation.features import word_features
-from whyword.runtime.engine import Trace
-from whyword.runtime.packing import Row, count_tokens
-from whyword.runtime.runner import Runner
-from whyword.runtime.tokens import Encoded
+from whyword.methods.lrp import token_shares
+from whyword.methods.masked import MaskedText
 from whyword.schema import ExplainRequest, Notice
 from whyword.tasks.classifier import Classifier
 from whyword.text.alignment import align

@@ -7,9 +7,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from whyword.attribution.normalise import TIE
 from whyword.evaluation.agreement import by_chance
 from whyword.evaluation.rbo import rbo_ext
+from whyword.methods.normalise import TIE
 from whyword.schema import ResolvedRationale
 
 Hit = tuple[int, int, int]

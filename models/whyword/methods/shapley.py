@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import expit, logit
 
 from whyword.arrays import Floats, Ints, Masks
-from whyword.attribution import blas
-from whyword.attribution.coalitions import Pool
-from whyword.attribution.masked import Attribution, MaskedText, too_few_samples
-from whyword.attribution.surrogate import Surrogate
+from whyword.methods import blas
+from whyword.methods.coalitions import Pool
+from whyword.methods.masked import Attribution, MaskedText, too_few_samples
+from whyword.methods.surrogate import Surrogate
 from whyword.schema import Stop
 
 _POOL_A_ROW, _POOL = 16, (1024, 6144)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from whyword.backends.onnx.packing import Row
+from whyword.bundles.tokenizer_files import without_spellable_controls
 from whyword.errors import UnsupportedModel
-from whyword.runtime.packing import Row
-from whyword.runtime.tokenizer_files import without_spellable_controls
 from whyword.text.words import Passage, Span, split_words
 
 

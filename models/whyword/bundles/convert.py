@@ -4,14 +4,14 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
+from whyword.bundles import bundle
+from whyword.bundles.checkpoint import Checkpoint
+from whyword.bundles.families import Encoder
+from whyword.bundles.graph import build_forward, build_mask
+from whyword.bundles.lrp_graph import build_lrp
+from whyword.bundles.onnx_writer import Graph, write_weights
+from whyword.bundles.tokenizer_files import read_mask_id, read_tokenizer, read_tokenizer_config
 from whyword.errors import UnsupportedModel
-from whyword.runtime import bundle
-from whyword.runtime.checkpoint import Checkpoint
-from whyword.runtime.families import Encoder
-from whyword.runtime.graph import build_forward, build_mask
-from whyword.runtime.lrp_graph import build_lrp
-from whyword.runtime.onnx_writer import Graph, write_weights
-from whyword.runtime.tokenizer_files import read_mask_id, read_tokenizer, read_tokenizer_config
 
 
 def convert(checkpoint: Checkpoint, folder: Path, *, name: str, tokenizer: Tokenizer | None = None) -> None:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from importlib import import_module
 
-from whyword.attribution.masked import Attribution
+from whyword.methods.masked import Attribution
 from whyword.schema import Method
 
 _importing = threading.Lock()  # Two threads that import scikit-learn at once can each see half of it.

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from onnx import TensorProto
 
-from whyword.runtime.families import Encoder
-from whyword.runtime.onnx_writer import Graph
+from whyword.bundles.families import Encoder
+from whyword.bundles.onnx_writer import Graph
 
 _APART = -10_000.0  # Zero after a softmax, and still finite in float16 when a score is added.
 

@@ -4,8 +4,8 @@ import numpy as np
 from lime.lime_text import LimeTextExplainer
 
 from whyword.arrays import Floats, Masks
-from whyword.attribution import blas
-from whyword.attribution.masked import Attribution, MaskedText, too_few_samples
+from whyword.methods import blas
+from whyword.methods.masked import Attribution, MaskedText, too_few_samples
 from whyword.schema import Notice
 
 _RESAMPLES = 200

@@ -7,8 +7,8 @@ from typing import Any
 from tokenizers import Tokenizer, normalizers, processors
 from tokenizers.implementations import BertWordPieceTokenizer, ByteLevelBPETokenizer
 
+from whyword.bundles.checkpoint import read_json
 from whyword.errors import UnsupportedModel
-from whyword.runtime.checkpoint import read_json
 
 _ROBERTA_CONTROLS = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
 

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
+from whyword.bundles.checkpoint import read_json
 from whyword.errors import UnsupportedModel
-from whyword.runtime.checkpoint import read_json
 
 FORMAT = 1
 MANIFEST = "whyword.json"

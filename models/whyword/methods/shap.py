@@ -14,7 +14,7 @@ import numpy as np
 from shap.maskers._text import partition_tree
 
 from whyword.arrays import Masks
-from whyword.attribution.masked import Attribution, MaskedText
+from whyword.methods.masked import Attribution, MaskedText
 from whyword.schema import Notice
 
 BATCH = 32

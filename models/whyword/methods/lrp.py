@@ -1,12 +1,12 @@
-"""AttnLRP (Achtibat et al. 2024). The passes themselves are in `runtime.lrp_graph`."""
+"""AttnLRP (Achtibat et al. 2024). The passes themselves are in `bundles.lrp_graph`."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from whyword.arrays import Floats
-from whyword.attribution.masked import Attribution, MaskedText
 from whyword.errors import InvalidInput
+from whyword.methods.masked import Attribution, MaskedText
 from whyword.text.words import Passage, Span
 
 

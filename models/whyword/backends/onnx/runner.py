@@ -7,10 +7,10 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from whyword.arrays import Floats
+from whyword.backends.onnx.devices import Device
+from whyword.backends.onnx.engine import Engine, Trace
+from whyword.backends.onnx.packing import Row, split_calls
 from whyword.errors import DeadlineExceeded
-from whyword.runtime.devices import Device
-from whyword.runtime.engine import Engine, Trace
-from whyword.runtime.packing import Row, split_calls
 
 T = TypeVar("T")
 

@@ -4,8 +4,8 @@ import errno
 from dataclasses import dataclass
 from pathlib import Path
 
+from whyword.bundles.cache import cache_folder
 from whyword.errors import ModelNotFound, StorageError, UnsupportedModel
-from whyword.runtime.cache import cache_folder
 
 TRAINING = "training.json"
 """What `whyword train` writes first, to say which run a folder holds."""

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from whyword.arrays import Floats, Ints
+from whyword.backends.onnx.devices import Device, open_session
+from whyword.backends.onnx.packing import Row, count_tokens, pack, pad
+from whyword.bundles import bundle
 from whyword.errors import UnsupportedModel
-from whyword.runtime import bundle
-from whyword.runtime.devices import Device, open_session
-from whyword.runtime.packing import Row, count_tokens, pack, pad
 
 LRP_COST = 2.2
 """What a token costs in the LRP graph, in tokens of the forward graph."""

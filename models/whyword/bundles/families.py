@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from whyword.bundles.bundle import Head
+from whyword.bundles.checkpoint import Checkpoint, Tensor, Weights
 from whyword.errors import UnsupportedModel
-from whyword.runtime.bundle import Head
-from whyword.runtime.checkpoint import Checkpoint, Tensor, Weights
 
 _BERT_LAYER = {
     "query": "encoder.layer.{}.attention.self.query",

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from whyword.bundles import bundle, hub
+from whyword.bundles.cache import cached
+from whyword.bundles.checkpoint import ADAPTER_CONFIG, Checkpoint, read_json
 from whyword.errors import ModelNotFound, UnsupportedModel
-from whyword.runtime import bundle, hub
-from whyword.runtime.cache import cached
-from whyword.runtime.checkpoint import ADAPTER_CONFIG, Checkpoint, read_json
 
 log = logging.getLogger("whyword")
 
@@ -57,7 +57,7 @@ def locate(model: str | Path, *, exporter: Exporter | None = None) -> Located:
         return Located(name, source, source)
 
     def write(folder: Path) -> None:
-        from whyword.runtime.convert import convert
+        from whyword.bundles.convert import convert
 
         log.info("Preparing %s, which happens once", name)
         checkpoint = Checkpoint.at(source)

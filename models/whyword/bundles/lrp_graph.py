@@ -10,9 +10,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from whyword.runtime.families import Encoder
-from whyword.runtime.graph import linear, packed_inputs
-from whyword.runtime.onnx_writer import Graph
+from whyword.bundles.families import Encoder
+from whyword.bundles.graph import linear, packed_inputs
+from whyword.bundles.onnx_writer import Graph
 
 Backward = Callable[[str], str]
 """From the gradient at a step's output to the gradient at its input."""

@@ -1,0 +1,1 @@
+"""What turns texts into logits."""

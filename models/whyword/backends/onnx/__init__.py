@@ -1,0 +1,1 @@
+"""A bundle on ONNX Runtime: tokens, packing, sessions and devices."""

@@ -1,0 +1,1 @@
+"""Checkpoints and adapters into bundles, their graphs, and the cache."""
