@@ -29,7 +29,8 @@ def register(commands: options.Commands) -> None:
     train.add_argument("--lora-rank", type=int, metavar="N", help=f"implies --lora (default: {LORA.lora_rank})")
     for name, kind in _RECIPE_FLAGS.items():
         full, lora = getattr(FULL, name), getattr(LORA, name)
-        default = f"(default: {full}{'' if full == lora else f', or {lora} with --lora'})"
+        shown = "the model's window" if full is None else full
+        default = f"(default: {shown}{'' if full == lora else f', or {lora} with --lora'})"
         train.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=default)
     train.add_argument("--phrases", type=int, default=0, metavar="N", help="from trees, add this many short phrases")
     options.add_question_flags(train)

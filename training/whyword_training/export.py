@@ -27,6 +27,7 @@ from whyword.errors import InvalidInput, UnsupportedModel
 from whyword.evaluation.calibrator import CALIBRATOR
 from whyword.files import replacing, require_empty
 from whyword_training.moses import from_moses
+from whyword_training.window import window_of
 
 log = logging.getLogger("whyword")
 
@@ -168,11 +169,6 @@ class _Logits(torch.nn.Module):
 def _export_padded(model: Any, tokenizer: Any, folder: Path, name: str, fingerprint: str) -> None:
     config, head = model.config, _head_of(model)
     labels, multi_label = bundle.read_labels(config.to_dict(), config.num_labels if head == "classify" else 0, name)
-    positions = getattr(config, "max_position_embeddings", None) or 512
-    # An embedding table with a padding index counts its positions from just after that.
-    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
-    if (padding := getattr(table, "padding_idx", None)) is not None:
-        positions -= padding + 1
     pad_id = getattr(config, "pad_token_id", None) or tokenizer.pad_token_id or 0
     asked = (1, 1) if head == "mask" else None
     example = pad([Row((pad_id + 1,) * length, (0,) * length, asked) for length in (7, 5, 3)], pad_id=pad_id)
@@ -197,7 +193,7 @@ def _export_padded(model: Any, tokenizer: Any, folder: Path, name: str, fingerpr
         architecture=config.model_type,
         fingerprint=fingerprint,
         layout="padded",
-        window=min(positions, tokenizer.model_max_length),
+        window=window_of(model, tokenizer),
         labels=labels,
         multi_label=multi_label,
         pad_id=pad_id,

@@ -3,8 +3,9 @@
 import hashlib
 import json
 import logging
+import sys
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,12 @@ from whyword.text.examples import Example
 from whyword_training.loop import fit, plan_batches
 from whyword_training.objectives import Choosing, Classifying, Objective
 from whyword_training.recipe import Recipe
+from whyword_training.window import window_of
 
 log = logging.getLogger("whyword")
 
+FORMAT = 2
+_MAX_TOKENS_OF_FORMAT_1 = 256
 _STATE = "training-state.pt"
 _LORA_TARGETS = ("query", "value", "intermediate.dense", "q_lin", "v_lin", "lin1")
 
@@ -46,15 +50,16 @@ def finetune_choice(
 def _run(objective: Objective, base: str, output: Path, recipe: Recipe, device: str) -> None:
     device = choose_device(device)
     source = hub.fetch(base)
+    earlier = _read_record(output)
+    recipe = _as_begun(recipe, earlier)
     record = {
-        "format": 1,
         "base": source.name,
         "revision": source.revision,
         "recipe": asdict(recipe),
         "examples": len(objective.content),
         "examples_sha256": hashlib.sha256(json.dumps(objective.content).encode()).hexdigest(),
     }
-    if _is_finished(output, record):
+    if earlier and _is_finished(output, earlier, record):
         log.info("%s is already trained", output)
         return
 
@@ -65,6 +70,7 @@ def _run(objective: Objective, base: str, output: Path, recipe: Recipe, device: 
     model = objective.load(
         start.folder, dtype=torch.float32, ignore_mismatched_sizes=True, use_safetensors=True, trust_remote_code=False
     )
+    window = min(window_of(model, tokenizer), recipe.max_tokens or sys.maxsize)
     config = model.config
     config.architectures = [type(model).__name__]
     if start.adapter:
@@ -73,9 +79,12 @@ def _run(objective: Objective, base: str, output: Path, recipe: Recipe, device: 
         model = _with_lora(model, recipe.lora_rank, source, objective.peft_task)
     model.to(device)
 
-    lengths, loss_of = objective.prepare(model, tokenizer, min(recipe.max_tokens, tokenizer.model_max_length))
+    prepared = objective.prepare(model, tokenizer, window)
+    level = logging.WARNING if prepared.cut else logging.INFO
+    log.log(level, "%d of %d texts are longer than %d tokens, and are cut", prepared.cut, len(prepared.lengths), window)
+    record = {"format": FORMAT, **record, "window": window, "examples_cut": prepared.cut}
     _write_record(output, record | {"finished": False})
-    fit(model, loss_of, plan_batches(lengths, recipe), recipe=recipe, state_file=output / _STATE)
+    fit(model, prepared, plan_batches(prepared.lengths, recipe), recipe=recipe, state_file=output / _STATE)
 
     if recipe.lora_rank is None:
         model.save_pretrained(output)
@@ -132,12 +141,26 @@ def _has_module(model: Any, name: str) -> bool:
     return any(path.split(".")[-1] == name for path, _ in model.named_modules())
 
 
-def _is_finished(output: Path, record: dict[str, Any]) -> bool:
-    """Refuse an output folder that holds anything but this same run."""
+def _read_record(output: Path) -> dict[str, Any] | None:
+    """That of an earlier run in `output`. A folder that holds anything else is refused."""
     if not (output / hub.TRAINING).exists():
         require_empty(output)
-        return False
-    earlier = json.loads((output / hub.TRAINING).read_text(encoding="utf-8"))
+        return None
+    earlier: dict[str, Any] = json.loads((output / hub.TRAINING).read_text(encoding="utf-8"))
+    if earlier.get("format") not in range(1, FORMAT + 1):
+        raise InvalidInput(f"{output} holds a run of format {earlier.get('format')!r}; upgrade whyword")
+    return earlier
+
+
+def _as_begun(recipe: Recipe, earlier: dict[str, Any] | None) -> Recipe:
+    """A run of format 1 goes on with the cut that was the default when it began."""
+    if earlier and earlier["format"] == 1 and recipe.max_tokens is None:
+        return replace(recipe, max_tokens=_MAX_TOKENS_OF_FORMAT_1)
+    return recipe
+
+
+def _is_finished(output: Path, earlier: dict[str, Any], record: dict[str, Any]) -> bool:
+    """Refuse an `earlier` run that is not this same one."""
     if changed := [key for key in record if earlier.get(key) != record[key]]:
         raise InvalidInput(f"{output} holds a run that differs in {', '.join(changed)}; name a new folder")
     return bool(earlier["finished"])

@@ -1,10 +1,11 @@
 """A seeded training loop that resumes at the step where it was interrupted."""
 
+import math
 import random
 import statistics
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -13,9 +14,11 @@ from transformers import get_linear_schedule_with_warmup
 
 from whyword.errors import InvalidInput
 from whyword.files import replacing
+from whyword_training.objectives import Prepared
 from whyword_training.recipe import Recipe
 
 _BATCHES_SORTED_TOGETHER = 50
+_TOKENS_AN_EXAMPLE = 256  # A batch of longer examples runs in parts, so that it needs no more memory.
 _LOSSES_SHOWN_AS_ONE = 50
 _SECONDS_BETWEEN_SAVES = 30.0
 _WORK_PER_SAVE = 20  # A full model's state is gigabytes, so its saves lie further apart.
@@ -39,7 +42,7 @@ def plan_batches(lengths: Sequence[int], recipe: Recipe) -> list[list[int]]:
 
 def fit(
     model: torch.nn.Module,
-    loss_of: Callable[[list[int]], torch.Tensor],
+    examples: Prepared,
     steps: Sequence[list[int]],
     *,
     recipe: Recipe,
@@ -64,15 +67,14 @@ def fit(
         for step in range(done, len(steps)):
             # A seed per step gives a resumed run the dropout of an undisturbed one, on any device.
             torch.manual_seed(recipe.seed * len(steps) + step)
-            loss = loss_of(steps[step])
-            if not loss.isfinite():
-                raise InvalidInput(f"the loss is {loss.item()} at step {step + 1}; lower the learning rate")
-            torch.autograd.backward(loss)
+            loss = _accumulate_gradients(examples, steps[step], recipe.batch_size * _TOKENS_AN_EXAMPLE)
+            if not math.isfinite(loss):
+                raise InvalidInput(f"the loss is {loss} at step {step + 1}; lower the learning rate")
             torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
             optimiser.step()
             schedule.step()
             optimiser.zero_grad()
-            recent.append(loss.item())
+            recent.append(loss)
             bar.set_postfix(loss=f"{statistics.fmean(recent):.3f}", refresh=False)
             bar.update()
             if (began := time.monotonic()) >= next_save:
@@ -81,3 +83,16 @@ def fit(
                     torch.save(state | {"done": step + 1}, file)
                 next_save = began + max(_SECONDS_BETWEEN_SAVES, _WORK_PER_SAVE * (time.monotonic() - began))
     model.eval()
+
+
+def _accumulate_gradients(examples: Prepared, batch: list[int], most_tokens: int) -> float:
+    """Take the gradient of the batch's mean loss in parts of at most `most_tokens`, and return that loss."""
+    longest = max(examples.lengths[index] for index in batch)
+    part_size = max(1, most_tokens // longest)
+    total = 0.0
+    for first in range(0, len(batch), part_size):
+        part = batch[first : first + part_size]
+        loss = examples.loss_of(part) * (len(part) / len(batch))
+        torch.autograd.backward(loss)
+        total += loss.item()
+    return total

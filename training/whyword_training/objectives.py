@@ -1,7 +1,7 @@
 """What a model is trained to do: its head, and its loss on a batch."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -16,6 +16,17 @@ Loss = Callable[[list[int]], torch.Tensor]
 """From the indices of a batch's examples to their loss."""
 
 
+@dataclass(frozen=True)
+class Prepared:
+    """The examples as tokens."""
+
+    lengths: list[int]
+    """Each example's, after the cut."""
+    cut: int
+    """How many examples were longer than the window."""
+    loss_of: Loss
+
+
 class Objective(Protocol):
     content: list[Any]
     """The examples as JSON, whose digest tells one run from another."""
@@ -23,8 +34,7 @@ class Objective(Protocol):
 
     def load(self, folder: Path, **options: Any) -> Any: ...
 
-    def prepare(self, model: Any, tokenizer: Any, window: int) -> tuple[list[int], Loss]:
-        """Each example's length in tokens, and the loss."""
+    def prepare(self, model: Any, tokenizer: Any, window: int) -> Prepared: ...
 
 
 class Classifying:
@@ -49,7 +59,7 @@ class Classifying:
             **options,
         )
 
-    def prepare(self, model: Any, tokenizer: Any, window: int) -> tuple[list[int], Loss]:
+    def prepare(self, model: Any, tokenizer: Any, window: int) -> Prepared:
         rows = [tokenizer(e.text, e.text_pair, truncation=True, max_length=window) for e in self._examples]
         if self._multi_label:
             targets = torch.tensor([[float(label in e.label) for label in self._labels] for e in self._examples])
@@ -61,7 +71,8 @@ class Classifying:
             loss: torch.Tensor = model(**inputs, labels=targets[batch].to(model.device)).loss
             return loss
 
-        return [len(row["input_ids"]) for row in rows], loss_of
+        cut = sum(_exceeds(window, tokenizer, example.text, example.text_pair) for example in self._examples)
+        return Prepared([len(row["input_ids"]) for row in rows], cut, loss_of)
 
 
 class Choosing:
@@ -79,7 +90,7 @@ class Choosing:
     def load(self, folder: Path, **options: Any) -> Any:
         return AutoModelForMultipleChoice.from_pretrained(folder, **options)
 
-    def prepare(self, model: Any, tokenizer: Any, window: int) -> tuple[list[int], Loss]:
+    def prepare(self, model: Any, tokenizer: Any, window: int) -> Prepared:
         rows = [
             [tokenizer(q.text.strip(), option, truncation=True, max_length=window) for option in q.options]
             for q in self._questions
@@ -94,4 +105,13 @@ class Choosing:
             logits = torch.nn.utils.rnn.pad_sequence(by_question, batch_first=True, padding_value=-torch.inf)
             return torch.nn.functional.cross_entropy(logits, answers[batch].to(model.device))
 
-        return [max(len(row["input_ids"]) for row in options) for options in rows], loss_of
+        lengths = [max(len(row["input_ids"]) for row in options) for options in rows]
+        cut = sum(
+            any(_exceeds(window, tokenizer, question.text.strip(), option) for option in question.options)
+            for question in self._questions
+        )
+        return Prepared(lengths, cut, loss_of)
+
+
+def _exceeds(window: int, tokenizer: Any, text: str, text_pair: str | None) -> bool:
+    return len(tokenizer(text, text_pair, verbose=False)["input_ids"]) > window

@@ -17,7 +17,8 @@ class Recipe:
     dropout: bool = True
     lora_rank: int | None = None
     """None tunes every weight."""
-    max_tokens: int = 256
+    max_tokens: int | None = None
+    """Longer texts are cut. None is the model's window, which is also the upper limit."""
     seed: int = 0
 
     def __post_init__(self) -> None:
