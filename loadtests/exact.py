@@ -1,6 +1,6 @@
-"""The model's answer to every mask of some 12-word sentences: the truth behind the Shapley benchmark.
+"""The model's answer to every mask of some short sentences: the truth behind the Shapley benchmarks.
 
-A sentence takes about a minute on two cores, so answers are kept in the cache, and a run resumes.
+A sentence of 12 words takes about a minute on two cores, so answers are kept in the cache, and a run resumes.
 """
 
 import hashlib
@@ -10,11 +10,11 @@ import numpy as np
 import whyword
 from loadtests import corpus
 from whyword.arrays import Floats
-from whyword.backends.onnx.runner import DirectRunner
+from whyword.backends.onnx.runner import CachingRunner, DirectRunner
 from whyword.bundles.cache import cache_folder
 from whyword.files import replacing
 from whyword.methods.masked import MaskedText
-from whyword.tasks.reading import Reading
+from whyword.tasks.explained_text import TextUnderExplanation
 
 WORDS = 12
 TUNING, HELD_OUT = 9, 15
@@ -32,20 +32,19 @@ def sentences(every: list[corpus.Sentence]) -> tuple[list[corpus.Sentence], list
 
 
 def masked_text(model: whyword.Model, text: str) -> MaskedText:
-    """For the predicted label."""
-    reading, runner = (
-        Reading(model.classifier, whyword.ExplainRequest(text=text)),
-        DirectRunner(model.classifier.engine),
-    )
-    return reading.masked(runner, int(reading.logits(runner, [reading.encoded.row]).argmax()), None)
+    """Valued at the predicted label's probability."""
+    explained = TextUnderExplanation(model.classifier, whyword.ExplainRequest(text=text))
+    runner = CachingRunner(DirectRunner(model.classifier.engine))
+    return explained.masked(runner, int(explained.windowed.logits(runner).argmax()))
 
 
 def table(model: whyword.Model, text: str) -> Floats:
-    """[2 ** WORDS]. Bit i of an index says that word i is present."""
+    """[2 ** words]. Bit i of an index says that word i is present."""
     key = hashlib.sha256(f"{model.info().fingerprint} {text}".encode()).hexdigest()[:16]
     file = cache_folder() / "benchmarks" / f"{key}.npy"
     if not file.exists():
-        values = masked_text(model, text)(np.arange(2**WORDS)[:, None] >> np.arange(WORDS) & 1 == 1)
+        masked = masked_text(model, text)
+        every_mask = np.arange(2 ** len(masked))[:, None] >> np.arange(len(masked)) & 1 == 1
         with replacing(file) as partial, partial.open("wb") as out:
-            np.save(out, values)
+            np.save(out, masked(every_mask))
     return np.asarray(np.load(file))

@@ -1,4 +1,4 @@
-"""The four methods on the same corpus sentences: time, agreement with people, faithfulness and stability."""
+"""The methods on the same corpus sentences: time, agreement with people, faithfulness and stability."""
 
 import itertools
 import time
@@ -12,15 +12,16 @@ import whyword
 from loadtests import corpus, exact
 from loadtests.shapley import by_definition, look_up
 from loadtests.timing import ModelClock, seconds
+from whyword.arrays import Floats
 from whyword.evaluation import agreement, faithfulness
 from whyword.methods import load_method
 from whyword.methods.masked import MaskedText
 from whyword.methods.normalise import ranks
-from whyword.schema import Method, ResolvedRationale
+from whyword.schema import GRADIENT_METHODS, NamedMethod, ResolvedRationale
 from whyword.text.alignment import align
 from whyword.text.words import split_words
 
-SAMPLING: tuple[Method, ...] = ("shapley", "shap", "lime")
+SAMPLING: tuple[NamedMethod, ...] = ("shapley", "shap", "lime")
 SEEDS = 4
 TIMED = 3
 
@@ -47,7 +48,10 @@ def compare(model: whyword.Model, sentences: list[corpus.Sentence]) -> None:
         values, rationale = exact.table(model, sentence.text), on_our_words(sentence)
         words = model.explain(sentence.text, method="lrp").words
         text, truth = MaskedText([word.text for word in words], look_up(values)), by_definition(values)
-        runs = {"lrp": [np.array([word.score for word in words])] * SEEDS}
+        runs: dict[str, list[Floats]] = {}
+        for method in GRADIENT_METHODS:
+            explanation = model.explain(sentence.text, method=method)
+            runs[method] = [np.array([word.score for word in explanation.words])] * SEEDS
         for method in SAMPLING:
             runs[method] = [load_method(method)(text, samples=500, seed=seed).scores for seed in range(SEEDS)]
         runs["word length"] = [np.array([len(word.text) for word in words], float)] * SEEDS
@@ -67,7 +71,7 @@ def compare(model: whyword.Model, sentences: list[corpus.Sentence]) -> None:
             }
             for column, found in by_seed.items():
                 figures[name][column].append(None if None in found else float(np.mean(found)))
-        for method in model.info().methods if turn < TIMED else []:
+        for method in (*SAMPLING, *GRADIENT_METHODS) if turn < TIMED else []:
             figures[method]["Seconds"].append(seconds(partial(model.explain, sentence.text, method=method)))
     columns = list(figures["shap"])
     print(f"{len(sentences)} sentences; mean ± standard error\n| | {' | '.join(columns)} |")

@@ -18,7 +18,7 @@ SEEDS = 5
 
 def by_definition(values: Floats) -> Floats:
     """Each word's weighted mean contribution, over every set of the others."""
-    sets, words = np.arange(len(values)), exact.WORDS
+    sets, words = np.arange(len(values)), len(values).bit_length() - 1
     weights = np.array([1 / (words * math.comb(words - 1, size)) for size in range(words)])
     without = [sets[sets >> word & 1 == 0] for word in range(words)]
     return np.array(

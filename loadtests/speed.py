@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import shap
@@ -21,6 +21,7 @@ from loadtests import corpus
 from loadtests.timing import ModelClock, seconds
 from whyword.backends.onnx.devices import thread_count
 from whyword.bundles.checkpoint import Checkpoint
+from whyword.schema import NamedMethod
 from whyword_training.export import load_torch
 
 REPEATS = 15  # Of what takes under a second.
@@ -79,7 +80,7 @@ def main() -> None:
     torch.set_num_threads(thread_count())
     model = whyword.load(device="cpu")
     stock, clock = Stock(model), ModelClock(model)
-    for method in model.info().methods:  # Imports and compilers are not timed, on either side.
+    for method in get_args(NamedMethod):  # Imports and compilers are not timed, on either side.
         model.explain("Warm up", method=method)
     stock.shap("Warm up the stock tools", max_evals=10)
     stock.lime("Warm up", 5)

@@ -21,7 +21,7 @@ class ModelClock:
 
     def __init__(self, model: whyword.Model) -> None:
         engine = model.classifier.engine
-        for name in ("logits", "traces"):
+        for name in ("logits", "traces", "gate_gradients"):
             setattr(engine, name, self._timed(getattr(engine, name), forward=name == "logits"))
         self.reset()
 
@@ -30,9 +30,9 @@ class ModelClock:
         self.rows = self.tokens = 0
 
     def _timed(self, run: Callable[..., Any], *, forward: bool) -> Callable[..., Any]:
-        def call(rows: Sequence[Row], *labels: Any) -> Any:
+        def call(rows: Sequence[Row], *queries: Any) -> Any:
             began = time.perf_counter()
-            result = run(rows, *labels)
+            result = run(rows, *queries)
             self.total += (spent := time.perf_counter() - began)
             if forward:
                 self.forward += spent

@@ -166,6 +166,7 @@ def test_the_runtimes_silent_fall_back_to_the_cpu_is_caught(model):
     ],
 )
 def test_threads_respect_the_processs_cpu_limit(limit):
-    script = f"import builtins, io, os\n{limit}\nfrom whyword.backends.onnx.devices import thread_count; print(thread_count())"
+    count = "from whyword.backends.onnx.devices import thread_count; print(thread_count())"
+    script = f"import builtins, io, os\n{limit}\n{count}"
 
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n"

@@ -26,8 +26,10 @@ def register(commands: options.Commands) -> None:
     calibrate.add_argument("data", type=Path, metavar="DATA", help="rows as for `whyword batch`, each with a rationale")
     calibrate.add_argument("--model", default=whyword.DEFAULT_MODEL, metavar="M", help=options.MODEL_HELP)
     options.add_device(calibrate)
-    calibrate.add_argument("--method", choices=get_args(Method), help="whose scores Platt scaling gets (default: lrp)")
-    calibrate.add_argument("--samples", type=int, default=500, metavar="N", help="that method's budget (default: 500)")
+    calibrate.add_argument(
+        "--method", choices=get_args(Method), help="whose scores Platt scaling gets (default: lrp if it can, else auto)"
+    )
+    calibrate.add_argument("--samples", type=int, metavar="N", help="that method's budget (default: its own)")
     calibrate.add_argument("--seed", type=int, default=0, metavar="N", help="for the folds and the method (default: 0)")
     calibrate.add_argument(
         "--output", type=Path, metavar="FOLDER", help="for calibrator.json (default: with the model)"
@@ -49,7 +51,7 @@ def _calibrate(args: argparse.Namespace) -> None:
 
     items = Items(args.data, samples=args.samples, seed=args.seed, **batch.source_options(args))
     model = options.load_model(args.model, args.device)
-    method: Method = args.method or ("lrp" if "lrp" in model.classifier.methods else "shap")
+    method: Method = args.method or ("lrp" if "lrp" in model.classifier.methods else "auto")
     texts = []
     for item in items:
         if isinstance(item.request, Failure):

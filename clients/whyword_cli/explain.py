@@ -32,6 +32,7 @@ def register(commands: options.Commands) -> None:
     predict.add_argument("texts", nargs="+", metavar="TEXT", help="a text, or - to read one from standard input")
     predict.add_argument("--text-pair", metavar="TEXT", help="the second text of each pair")
     options.add_model(predict)
+    options.add_long_text(predict)
     predict.add_argument("--json", action="store_true", help="print the predictions as the API returns them")
     predict.set_defaults(run=_predict)
 
@@ -39,6 +40,7 @@ def register(commands: options.Commands) -> None:
     choose.add_argument("question", metavar="QUESTION", help="the question, or - to read it from standard input")
     choose.add_argument("options", nargs="+", metavar="OPTION")
     options.add_model(choose, options.CHOOSER)
+    options.add_long_text(choose)
     choose.add_argument("--json", action="store_true", help="print the choice as the API returns it")
     choose.set_defaults(run=_choose)
 
@@ -65,7 +67,8 @@ def _explain(args: argparse.Namespace) -> None:
 def _predict(args: argparse.Namespace) -> None:
     texts = [_text(text) for text in args.texts]
     items = texts if args.text_pair is None else [[text, args.text_pair] for text in texts]
-    predictions = options.open_model(args).predict(items, model=args.model if args.url else None)
+    served_name = args.model if args.url else None
+    predictions = options.open_model(args).predict(items, long_text=args.long_text, model=served_name)
     if args.json:
         print(Predictions(predictions=predictions).model_dump_json())
     else:
@@ -75,7 +78,8 @@ def _predict(args: argparse.Namespace) -> None:
 def _choose(args: argparse.Namespace) -> None:
     request = parse(ChooseRequest, {"question": _text(args.question), "options": args.options})
     model = options.open_model(args, options.CHOOSER)
-    choice = model.choose(request.question, request.options, model=args.model if args.url else None)
+    served_name = args.model if args.url else None
+    choice = model.choose(request.question, request.options, long_text=args.long_text, model=served_name)
     if args.json:
         print(choice.model_dump_json())
     else:

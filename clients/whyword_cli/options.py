@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 import whyword
-from whyword.schema import ExplainRequest, Importance, Masking, Method, ModelInfo, Unit, quote_some
+from whyword.schema import ExplainRequest, Importance, LongText, Masking, Method, ModelInfo, Scale, Unit, quote_some
 
 if TYPE_CHECKING:
     from whyword.bundles.checkpoint import Checkpoint
@@ -19,11 +19,22 @@ Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 CHOOSER = "xlmr-commonsense"
 _MODELS = "an embedded name, xlmr, mbert, a bundle, a Hugging Face folder or a hub id"
 MODEL_HELP = f"{_MODELS} (default: {whyword.DEFAULT_MODEL})"
+_LONG_TEXT_FLAG: dict[str, Any] = {
+    "choices": get_args(LongText),
+    "help": "for a text past the model's window: average its windows, take the surest, or read only the first "
+    "(default: mean, or max for a multi-label model)",
+}
 _EXPLAIN_FLAGS: dict[str, dict[str, Any]] = {
-    "method": {"choices": get_args(Method), "help": "how words are scored"},
+    "method": {"choices": get_args(Method), "help": "auto runs shapley on a short text, and ig on a long one"},
     "label": {"help": "the class to explain (default: the predicted one)"},
     "unit": {"choices": get_args(Unit), "help": "what gets a score"},
-    "samples": {"type": int, "metavar": "N", "help": "the most rows that the model may run"},
+    "samples": {
+        "type": int,
+        "metavar": "N",
+        "help": "the most rows a window (default: by length under auto, else 500)",
+    },
+    "scale": {"choices": get_args(Scale), "help": "for masking methods (default: logit under auto, else probability)"},
+    "long_text": _LONG_TEXT_FLAG,
     "seed": {"type": int, "metavar": "N", "help": "for lime and shapley"},
     "importance": {"choices": get_args(Importance), "help": "which scores are ranked and compared"},
     "rbo_p": {"type": float, "metavar": "P", "help": "RBO's persistence"},
@@ -50,6 +61,10 @@ def add_explain_options(parser: argparse.ArgumentParser) -> None:
         default = ExplainRequest.model_fields[name].default
         shown = f" (default: {default})" if default is not None and default is not False else ""
         parser.add_argument(f"--{name.replace('_', '-')}", default=None, **flag | {"help": flag["help"] + shown})
+
+
+def add_long_text(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--long-text", **_LONG_TEXT_FLAG)
 
 
 def add_masking(parser: argparse.ArgumentParser) -> None:

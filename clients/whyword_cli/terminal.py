@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from whyword.schema import Choice, Explanation, Interval, Notice, Prediction, Probe
+from whyword.schema import Choice, Explanation, Interval, Notice, Prediction, Probe, Word
 
 if TYPE_CHECKING:
     from whyword.views.grids import Grid
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _FOR, _AGAINST = (90, 160, 240), (245, 150, 60)  # Blue and orange stay apart for colour-blind readers.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _BAR = 12
+_MOST_LISTED, _STRONGEST_LISTED = 60, 20
 
 
 def printable(text: str) -> str:
@@ -90,7 +91,11 @@ def show_explanation(explanation: Explanation) -> None:
     if console.color_system:
         legend = (f"for {label}", _shade(1)), " ", ("against", _shade(-1)), (f"  by {explanation.method}", "dim")
         console.print(Text.assemble("\n", *legend))
-    console.print("", _table(explanation, strongest), sep="")
+    scored = {index: word for index, word in enumerate(explanation.words) if word.score is not None}
+    listed = _strongest(scored) if len(scored) > _MOST_LISTED else scored
+    console.print("", _table(listed, explanation.settings.unit, strongest), sep="")
+    if len(listed) < len(scored):
+        console.print(Text(f"These are the strongest {len(listed)} of {len(scored):,}; --json gives all.", "dim"))
 
     if agreement := explanation.agreement:
         rbo = _figure(agreement.rbo_ext, agreement.rbo_ext_interval)
@@ -105,14 +110,20 @@ def show_explanation(explanation: Explanation) -> None:
     warn(explanation.warnings)
 
 
-def _table(explanation: Explanation, strongest: float) -> Table:
+def _strongest(words: dict[int, Word]) -> dict[int, Word]:
+    by_rank = sorted(words.items(), key=lambda item: item[1].rank or 0)
+    return dict(by_rank[:_STRONGEST_LISTED])
+
+
+def _table(words: dict[int, Word], unit: str, strongest: float) -> Table:
+    """`words` are by their indices."""
     table = Table(box=None, pad_edge=False)
     table.add_column("#", justify="right", style="dim")
-    table.add_column(explanation.settings.unit, overflow="fold")
+    table.add_column(unit, overflow="fold")
     for heading in ("score", "normalised", "rank"):
         table.add_column(heading, justify="right", no_wrap=True)
     table.add_column(no_wrap=True)
-    for index, word in enumerate(explanation.words):
+    for index, word in words.items():
         if word.score is not None:
             score = f"{word.score:+.3f}" + ("" if word.error is None else f" ± {word.error:.3f}")
             bar = ("+" if word.score > 0 else "-") * round(_BAR * abs(word.score) / strongest)

@@ -16,6 +16,7 @@ from whyword.schema import (
     Explanation,
     Failure,
     Importance,
+    LongText,
     Masking,
     ModelInfo,
     ModelRequest,
@@ -73,17 +74,29 @@ class AsyncClient:
         self._closed = False
 
     async def predict(
-        self, texts: str | Iterable[str | Sequence[str]], *, model: str | None = None, timeout: float | None = None
+        self,
+        texts: str | Iterable[str | Sequence[str]],
+        *,
+        long_text: LongText | None = None,
+        model: str | None = None,
+        timeout: float | None = None,
     ) -> list[Prediction]:
         """One prediction a text. An item that is a list of two texts is a pair."""
-        fields = {"texts": [texts] if isinstance(texts, str) else texts, "model": model, "timeout": timeout}
+        items = [texts] if isinstance(texts, str) else texts
+        fields = {"texts": items, "long_text": long_text, "model": model, "timeout": timeout}
         return (await self._call(PREDICT, parse(PredictRequest, fields))).predictions
 
     async def choose(
-        self, question: str, options: Iterable[str], *, model: str | None = None, timeout: float | None = None
+        self,
+        question: str,
+        options: Iterable[str],
+        *,
+        long_text: LongText | None = None,
+        model: str | None = None,
+        timeout: float | None = None,
     ) -> Choice:
         """The best of the options, by a multiple-choice model."""
-        fields = {"question": question, "options": options, "model": model, "timeout": timeout}
+        fields = {"question": question, "options": options, "long_text": long_text, "model": model, "timeout": timeout}
         return await self._call(CHOOSE, parse(ChooseRequest, fields))
 
     async def probe(

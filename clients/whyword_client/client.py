@@ -15,6 +15,7 @@ from whyword.schema import (
     Explanation,
     Failure,
     Importance,
+    LongText,
     Masking,
     ModelInfo,
     Prediction,
@@ -54,16 +55,28 @@ class Client:
         weakref.finalize(self, _release, self._by_process).atexit = False
 
     def predict(
-        self, texts: str | Iterable[str | Sequence[str]], *, model: str | None = None, timeout: float | None = None
+        self,
+        texts: str | Iterable[str | Sequence[str]],
+        *,
+        long_text: LongText | None = None,
+        model: str | None = None,
+        timeout: float | None = None,
     ) -> list[Prediction]:
         """One prediction a text. An item that is a list of two texts is a pair."""
-        return background.run(self._client.predict(_drawn(texts), model=model, timeout=timeout))
+        return background.run(self._client.predict(_drawn(texts), long_text=long_text, model=model, timeout=timeout))
 
     def choose(
-        self, question: str, options: Iterable[str], *, model: str | None = None, timeout: float | None = None
+        self,
+        question: str,
+        options: Iterable[str],
+        *,
+        long_text: LongText | None = None,
+        model: str | None = None,
+        timeout: float | None = None,
     ) -> Choice:
         """The best of the options, by a multiple-choice model."""
-        return background.run(self._client.choose(question, _drawn(options), model=model, timeout=timeout))
+        choice = self._client.choose(question, _drawn(options), long_text=long_text, model=model, timeout=timeout)
+        return background.run(choice)
 
     def probe(
         self,

@@ -17,7 +17,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from whyword.methods import load_method
-from whyword.schema import Method
+from whyword.schema import NamedMethod
 from whyword_service import grpc_server
 from whyword_service.core import Core
 from whyword_service.guard import EXCHANGE, Exchange, Guard, reply
@@ -67,7 +67,7 @@ class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]
 
 def _finish_warming_up() -> None:
     """Import the slow methods while the quick ones are served already."""
-    for method in get_args(Method):
+    for method in get_args(NamedMethod):
         load_method(method)
     gc.freeze()  # A full collection would walk all that the imports made, and stall every request meanwhile.
 

@@ -35,7 +35,9 @@ class Catalogue:
 
 
 def _warm_up(model: whyword.Model) -> None:
-    """Do now what would slow the first requests: opening the LRP graph, and measuring the pace."""
-    if model.head().engine.has_lrp:
-        model.explain("Ready", options=None if model.labels else ["yes", "no"], method="lrp")
+    """Do now what would slow the first requests: opening the backward graphs, and measuring the pace."""
+    if model.head().engine.has_gradients:
+        options = None if model.labels else ["yes", "no"]
+        model.explain("Ready", options=options, method="lrp")
+        model.explain("Ready", options=options, method="ig")
     model.head().engine.seconds_per_token()

@@ -185,9 +185,7 @@ class Core:
         late = DeadlineExceeded(f"timeout: the deadline of {timeout:g} s passed, and the work was stopped")
         if (left := end - time.monotonic()) <= 0:
             raise late
-        urgent = (
-            request.method == "lrp" if isinstance(request, ExplainRequest) else not isinstance(request, ProbeRequest)
-        )
+        urgent = job.is_one_pass if isinstance(job, ExplainJob) else not isinstance(job, ProbeJob)
         ticket = self._scheduler.admit(classifier, job.cost, urgent=urgent, timeout=left)
         if seen := CURRENT.get():
             seen.progress = lambda: min(1 - ticket.tokens_left / job.cost, 0.99)

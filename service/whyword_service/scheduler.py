@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from whyword.arrays import Floats
-from whyword.backends.onnx.engine import LRP_COST, Trace
+from whyword.backends.onnx.engine import TOKEN_COST, Engine, GateGradient, GateQuery, GraphName, Trace
 from whyword.backends.onnx.packing import Call, Row, count_tokens
-from whyword.backends.onnx.runner import lrp_budget
+from whyword.backends.onnx.runner import backward_budget
 from whyword.errors import Error, Overloaded, Unavailable
 from whyword.tasks.classifier import Classifier
 from whyword_service.admission import LEEWAY, SPARE, URGENT_RESERVE, Claim, margin, shortfall
@@ -25,11 +25,13 @@ _FULL = "the queue is full; retry after the delay in Retry-After"
 
 @dataclass(eq=False)
 class _Order:
-    """Rows for which a request's thread is waiting. With `labels` they go through the LRP graph."""
+    """Rows for which a request's thread is waiting."""
 
     ticket: "Ticket"
+    graph: GraphName
     rows: Sequence[Row]
-    labels: Sequence[int | None] | None
+    queries: Sequence[Any] = ()
+    """For a backward graph, what is asked of each row."""
     results: list[Any] = field(default_factory=list)
     done: Future[list[Any]] = field(default_factory=Future)
 
@@ -48,10 +50,13 @@ class Ticket:
     stopped: Error | None = None
 
     def logits(self, rows: Sequence[Row]) -> Floats:
-        return np.array(self.scheduler.run(_Order(self, rows, None)))
+        return np.array(self.scheduler.run(_Order(self, "forward", rows)))
 
     def traces(self, rows: Sequence[Row], labels: Sequence[int | None]) -> list[Trace]:
-        return self.scheduler.run(_Order(self, rows, labels))
+        return self.scheduler.run(_Order(self, "lrp", rows, labels))
+
+    def gate_gradients(self, rows: Sequence[Row], queries: Sequence[GateQuery]) -> list[GateGradient]:
+        return self.scheduler.run(_Order(self, "ig", rows, queries))
 
     def claim(self, now: float) -> Claim:
         work = max(self.tokens_left, 1) * self.classifier.engine.seconds_per_token()
@@ -105,7 +110,7 @@ class Scheduler:
                 self._finish(order, ticket.stopped)
 
     def run(self, order: _Order) -> list[Any]:
-        tokens = count_tokens(order.rows)
+        tokens = count_tokens(order.rows) * TOKEN_COST[order.graph]
         with self._changed:
             if order.ticket.stopped:
                 raise order.ticket.stopped
@@ -146,14 +151,16 @@ class Scheduler:
         if not orders[-1].ticket.urgent and shortfall(self._claims(), factor) > 0:
             orders.sort(key=lambda order: (not order.ticket.guarded, order.ticket.due))
         first = orders[0]
-        engine, traced = first.ticket.classifier.engine, first.labels is not None
+        engine = first.ticket.classifier.engine
         device = engine.device
         # Everything that arrives waits for the call in progress, so only many urgent requests together get a large one.
         budget = device.budget if first.ticket.urgent else device.shared_budget
-        call = Call(min(budget, lrp_budget(device)) if traced else budget, padded=engine.padded)
+        if first.graph != "forward":
+            budget = min(budget, backward_budget(device))
+        call = Call(budget, padded=engine.padded)
         shares: dict[_Order, int] = {}
         for order in orders:
-            alike = order.ticket.classifier.engine is engine and (order.labels is not None) == traced
+            alike = order.ticket.classifier.engine is engine and order.graph == first.graph
             if not alike or (order.ticket.urgent != first.ticket.urgent and not device.rows_ride_free):
                 continue
             limit, rows = call.tokens + device.shared_budget, len(call.rows)
@@ -168,15 +175,16 @@ class Scheduler:
         return call, shares
 
     def _call(self, call: Call, shares: dict[_Order, int]) -> None:
-        classifier = next(iter(shares)).ticket.classifier
+        leader = next(iter(shares))
+        classifier = leader.ticket.classifier
         self._record(classifier.name, call, shares)
-        labels = [
-            label
+        queries = [
+            query
             for order, count in shares.items()
-            for label in (order.labels or [])[len(order.results) : len(order.results) + count]
+            for query in order.queries[len(order.results) : len(order.results) + count]
         ]
         try:
-            results = classifier.engine.traces(call.rows, labels) if labels else [*classifier.engine.logits(call.rows)]
+            results = _run_graph(classifier.engine, leader.graph, call.rows, queries)
         except Exception as error:  # It belongs to the requests, and the scheduler must outlive it.
             with self._changed:
                 for order in shares:
@@ -186,7 +194,7 @@ class Scheduler:
             first = 0
             for order, count in shares.items():
                 tokens = count_tokens(call.rows[first : first + count])
-                order.ticket.tokens_left -= tokens * (LRP_COST if labels else 1)
+                order.ticket.tokens_left -= tokens * TOKEN_COST[order.graph]
                 order.results += results[first : first + count]
                 first += count
                 if len(order.results) == len(order.rows):
@@ -211,3 +219,12 @@ class Scheduler:
                 priority = "urgent" if ticket.urgent else "long"
                 metrics.wait.labels(priority).observe(time.monotonic() - ticket.waiting_since)
                 ticket.waiting_since = None
+
+
+def _run_graph(engine: Engine, graph: GraphName, rows: Sequence[Row], queries: Sequence[Any]) -> list[Any]:
+    """A result for each row."""
+    if graph == "lrp":
+        return engine.traces(rows, queries)
+    if graph == "ig":
+        return engine.gate_gradients(rows, queries)
+    return list(engine.logits(rows))

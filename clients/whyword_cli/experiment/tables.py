@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whyword.evaluation import calibration
+from whyword.evaluation import agreement, calibration
 from whyword.evaluation.audit import Audit, runs
 from whyword.evaluation.audit.results import Result, read_results
 from whyword.schema import Method
@@ -103,7 +103,7 @@ def _samples(path: Path, language: str) -> list[calibration.Sample]:
         if isinstance(line, Result) and line.language == language and line.rationale:
             kept = [index for index, word in enumerate(line.words) if word.score is not None and word.text]
             scores = np.array([line.words[index].score for index in kept])
-            rationale, label = calibration.among(line.rationale, kept), str(line.gold or line.label)
+            rationale, label = agreement.among(line.rationale, kept), str(line.gold or line.label)
             samples.append(
                 calibration.Sample(line.name or line.text, language, label, scores, scores[:, None], rationale)
             )

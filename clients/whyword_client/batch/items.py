@@ -1,5 +1,6 @@
 """From a table's rows to explain requests."""
 
+import copy
 import hashlib
 import json
 import logging
@@ -25,7 +26,7 @@ _SPANS = ("span", "mask", "weights", "ranges")
 _FIELDS = (*ExplainRequest.model_fields, *TAGS, "annotator", *_SPANS, "rank")
 _NUMBERS = ("samples", "seed", "timeout", "rbo_p", "top_k", "tolerance")
 _FLAGS = ("settle", "faithfulness")
-_KEYWORDS = ("method", "unit", "importance")
+_KEYWORDS = ("method", "unit", "importance", "scale", "long_text")
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -83,6 +84,13 @@ class Items:
 
     def __iter__(self) -> Iterator[Item]:
         return map(self._item, self._rows())
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> "Items":
+        """The same rows, with `defaults` for the fields that neither a row nor the options give."""
+        items = copy.copy(self)
+        given = {name: value for name, value in self._options.items() if value is not None}
+        items._options = {**defaults, **given}
+        return items
 
     def require_unchanged(self) -> None:
         if [_stamp(file) for file in self._source.files] != self._stamps:

@@ -4,23 +4,49 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 
 from whyword.errors import InvalidInput
 from whyword.files import replacing
+from whyword.schema import ExplainRequest
 from whyword_client.batch.items import Items
+
+_NO_OPTIONS = {"text", "model"}
+_DEFAULTS = ExplainRequest(text="").model_dump(mode="json", exclude=_NO_OPTIONS, exclude_none=True)
+_DEFAULTS_OF_FORMAT_1 = {
+    "method": "shap",
+    "unit": "word",
+    "samples": 500,
+    "long_text": "cut",
+    "seed": 0,
+    "importance": "absolute",
+    "rbo_p": 0.68,
+    "top_k": 5,
+    "settle": False,
+    "faithfulness": False,
+}
 
 
 class Record(BaseModel):
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     input_sha256: str
     rows: int
     layout: dict[str, Any]
     options: dict[str, Any]
+    """The request fields that the user gave."""
+    defaults: dict[str, Any]
+    """What the other fields meant when the batch began. It goes on with these, whatever they mean later."""
     model: str
     fingerprint: str
     tables: list[str] = []
     """The CSV and Parquet files that were written from the output, and so may stand beside it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, content: Any) -> Any:
+        if isinstance(content, dict) and content.get("format") == 1:
+            return {**content, "format": 2, "defaults": _DEFAULTS_OF_FORMAT_1}
+        return content
 
     @classmethod
     def of(cls, items: Items, model: str, fingerprint: str) -> "Record":
@@ -28,7 +54,8 @@ class Record(BaseModel):
             input_sha256=items.sha256,
             rows=len(items),
             layout=asdict(items.layout) | {"skip": sorted(items.layout.skip)} | items.selection,
-            options=items.defaults.model_dump(mode="json", exclude={"text", "model"}, exclude_defaults=True),
+            options=items.defaults.model_dump(mode="json", exclude=_NO_OPTIONS, exclude_unset=True, exclude_none=True),
+            defaults=_DEFAULTS,
             model=model,
             fingerprint=fingerprint,
         )
@@ -57,7 +84,8 @@ class Record(BaseModel):
         changes = ["the input's content"] if self.input_sha256 != earlier.input_sha256 else []
         if (self.model, self.fingerprint) != (earlier.model, earlier.fingerprint):
             changes.append(f"the model (was {earlier.model} with fingerprint {earlier.fingerprint})")
-        for now, then in (self.options, earlier.options), (self.layout, earlier.layout):
+        settings = earlier.defaults | self.options, earlier.defaults | earlier.options
+        for now, then in settings, (self.layout, earlier.layout):
             for name in sorted(now | then):
                 if now.get(name) != then.get(name):
                     was = "the default" if then.get(name) in (None, [], {}) else then[name]

@@ -69,7 +69,7 @@ def run_batch(
         if not resuming:
             record.write(lines)
 
-        run = _Run(items, lines, model)
+        run = _Run(items.with_defaults(record.defaults), lines, model)
         length = run.recall() if resuming else 0
         progress(run.tally)
         if run.tally.done < len(items):
@@ -173,9 +173,10 @@ def _require_fit(items: Items, model: ModelInfo) -> None:
             f"label: {model.name} has no {defaults.label!r}; its labels are {quote_some(model.labels, 30)}",
             code="unknown_label",
         )
-    if defaults.method not in model.methods:
+    if defaults.method not in ("auto", *model.methods):
         raise InvalidInput(
-            f"method: {model.name} has no {defaults.method}; use {', '.join(model.methods)}", code="unsupported_method"
+            f"method: {model.name} has no {defaults.method}; use auto, {', '.join(model.methods)}",
+            code="unsupported_method",
         )
 
 

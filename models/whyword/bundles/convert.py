@@ -5,6 +5,7 @@ from pathlib import Path
 from tokenizers import Tokenizer
 
 from whyword.bundles import bundle
+from whyword.bundles.backward import EncoderShape
 from whyword.bundles.checkpoint import Checkpoint
 from whyword.bundles.families import Encoder
 from whyword.bundles.graph import build_forward, build_mask
@@ -37,8 +38,18 @@ def convert(checkpoint: Checkpoint, folder: Path, *, name: str, tokenizer: Token
             else:
                 build_forward(graph, encoder, classes or 1, half=half)
             graph.save(folder / file)
-        if head != "mask":  # Like a sigmoid's logit, an option's score has no rivals within its own row.
-            build_lrp(graph := Graph(references), encoder, classes or 1, multi_label=multi_label or head == "choice")
+        if head != "mask":
+            shape = EncoderShape(
+                layers=encoder.layers,
+                heads=encoder.heads,
+                width=encoder.width,
+                epsilon=encoder.epsilon,
+                pool_activation=encoder.family.pool_activation,
+                classes=classes or 1,
+                has_rivals=head == "classify" and not multi_label,
+            )
+            graph = Graph(references)
+            build_lrp(graph, shape)
             graph.save(folder / bundle.LRP_GRAPH)
     (folder / bundle.TOKENIZER).write_text(tokenizer.to_str(), encoding="utf-8")
     bundle.Manifest(

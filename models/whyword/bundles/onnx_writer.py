@@ -42,8 +42,8 @@ class Graph:
         self._inputs: list[onnx.ValueInfoProto] = []
         self._outputs: list[onnx.ValueInfoProto] = []
 
-    def input(self, name: str, shape: Shape) -> str:
-        self._inputs.append(helper.make_tensor_value_info(name, TensorProto.INT64, shape))
+    def input(self, name: str, shape: Shape, kind: int = TensorProto.INT64) -> str:
+        self._inputs.append(helper.make_tensor_value_info(name, kind, shape))
         return name
 
     def output(self, name: str, value: str, shape: Shape) -> None:
@@ -73,7 +73,10 @@ class Graph:
         return names
 
     def save(self, path: Path) -> None:
-        graph = helper.make_graph(self._nodes, path.stem, self._inputs, self._outputs, [*self._initializers.values()])
+        path.write_bytes(self.serialise(path.stem))
+
+    def serialise(self, name: str) -> bytes:
+        graph = helper.make_graph(self._nodes, name, self._inputs, self._outputs, [*self._initializers.values()])
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=8, producer_name="whyword")
-        path.write_bytes(model.SerializeToString())
+        return bytes(model.SerializeToString())

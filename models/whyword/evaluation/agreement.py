@@ -32,13 +32,16 @@ def top_words(rank: Ints, top_k: int) -> list[list[int]]:
 def measure(
     importance: Floats, rationale: ResolvedRationale, *, rbo_p: float, top_k: int, draws: Floats | None = None
 ) -> tuple[Agreement, list[Notice]]:
-    """Compare `importance`, [words], with the rationale. A word that has no score is -inf, and so ranks last.
+    """Compare `importance`, [words], with the rationale. A word that was not read is NaN, and is left out of both.
 
     `draws`, [draws, words], are other importances that are as plausible, and give 95% intervals.
     """
+    read = np.flatnonzero(~np.isnan(importance))
+    rationale = among(rationale, read.tolist())
+    which = "word" if len(read) == len(importance) else "word that the model read"
 
     def metrics(scores: Floats) -> tuple[float | None, float | None]:
-        rank = ranks(scores)
+        rank = ranks(scores[read])
         rbo = rbo_ext(rationale.rank, top_words(rank, top_k), rbo_p) if rationale.rank else None
         return rbo, roc_auc(rank, rationale.span or [])
 
@@ -52,12 +55,25 @@ def measure(
     )
     reasons = []
     if rbo is None:
-        reasons.append("rbo_ext is undefined, since the rationale ranks no word")
+        reasons.append(f"rbo_ext is undefined, since the rationale ranks no {which}")
     if auc is None:
         reasons.append(
-            f"roc_auc is undefined, since the rationale's span marks {'every' if rationale.span else 'no'} word"
+            f"roc_auc is undefined, since the rationale's span marks {'every' if rationale.span else 'no'} {which}"
         )
     return agreement, [Notice(code="undefined_metric", message=reason) for reason in reasons]
+
+
+def among(rationale: ResolvedRationale, kept: list[int]) -> ResolvedRationale:
+    """The rationale as indices into the `kept` words."""
+    place = {word: index for index, word in enumerate(kept)}
+
+    def within(indices: list[int]) -> list[int]:
+        return [place[index] for index in indices if index in place]
+
+    return ResolvedRationale(
+        span=rationale.span and within(rationale.span),
+        rank=rationale.rank and [tie for tie in map(within, rationale.rank) if tie],
+    )
 
 
 def by_chance(words: int, rationale: ResolvedRationale, *, rbo_p: float, top_k: int) -> Agreement:

@@ -95,19 +95,6 @@ def platt(samples: Sequence[Sample], *, seed: int) -> dict[str, float]:
     return _platt(samples, [fold == 0 for fold in _folds(samples, seed)])
 
 
-def among(rationale: ResolvedRationale, kept: list[int]) -> ResolvedRationale:
-    """The rationale as indices into the `kept` words."""
-    place = {word: index for index, word in enumerate(kept)}
-
-    def within(indices: list[int]) -> list[int]:
-        return [place[index] for index in indices if index in place]
-
-    return ResolvedRationale(
-        span=rationale.span and within(rationale.span),
-        rank=rationale.rank and [tie for tie in map(within, rationale.rank) if tie],
-    )
-
-
 def _folds(samples: Sequence[Sample], seed: int) -> list[int]:
     """Each sample's fold. The labels are spread evenly, so a fifth of the paper's corpus is its 25 and 25."""
     labels = {sample.group: sample.label for sample in samples}

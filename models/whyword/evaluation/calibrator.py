@@ -16,7 +16,8 @@ from whyword.schema import Method, parse
 log = logging.getLogger("whyword")
 
 CALIBRATOR = "calibrator.json"
-FORMAT = 1
+FORMAT = 2
+"""Format 1 is the same, but that its `method` cannot be `auto`."""
 
 
 class Logistic(BaseModel):
@@ -59,8 +60,10 @@ class Calibrator(BaseModel):
             if not file.is_file():
                 continue
             content = read_json(file)
-            if (found := content.get("format")) != FORMAT:
-                raise UnsupportedModel(f"{file} has format {found!r}, and this whyword reads {FORMAT}; upgrade whyword")
+            if (version := content.get("format")) not in range(1, FORMAT + 1):
+                raise UnsupportedModel(
+                    f"{file} has format {version!r}, and this whyword reads up to {FORMAT}; upgrade whyword"
+                )
             try:
                 calibrator = parse(cls, content)
             except InvalidInput as error:

@@ -1,29 +1,31 @@
 """What a calibrator sees of each word. Stored weights depend on these columns, so they are part of its format."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from whyword.arrays import Floats
-from whyword.backends.onnx.engine import Trace
 
 
-def word_features(words: Sequence[str], scores: Floats, trace: Trace | None, shares: Floats) -> Floats:
+@dataclass(frozen=True)
+class WordTrace:
+    """A pass through the LRP graph, summed over each word's tokens."""
+
+    relevance: Floats
+    """[words, layers]."""
+    sensitivity: Floats
+    """[words, layers]."""
+    tokens: Floats
+    """How many tokens each word has, [words]."""
+
+
+def word_features(words: Sequence[str], evidence: WordTrace | Floats) -> Floats:
     """[words, features]: signals of importance, those of both neighbours, and the word's shape.
 
-    With a trace the signals are LRP's relevance and sensitivity at four layers, and else the method's `scores`.
-    `shares`, [words, tokens], is how much of each token belongs to each word.
+    From a trace the signals are LRP's relevance and sensitivity at four layers. Otherwise they are a method's scores.
     """
-    if trace is None:
-        signals = _signed(scores[:, None])
-    else:
-        count = trace.relevance.shape[1]
-        layers = [0, count // 3, 2 * count // 3, count - 1]
-        sensitivity = shares @ trace.sensitivity[:, layers]
-        per_token = sensitivity / shares.sum(axis=1, keepdims=True).clip(1e-9)
-        signals = np.c_[
-            _signed(shares @ trace.relevance[:, layers]), np.log(_scaled(sensitivity) + 1e-3), _scaled(per_token)
-        ]
+    signals = _trace_signals(evidence) if isinstance(evidence, WordTrace) else _signed(evidence[:, None])
     form = np.array([(np.log(min(len(word), 30)), not any(map(str.isalnum, word))) for word in words])
     shape = [
         (min(len(word), 4) / 4, word[0].isupper() and index > 0, index / len(words), index == 0)
@@ -34,6 +36,15 @@ def word_features(words: Sequence[str], scores: Floats, trace: Trace | None, sha
     edge = np.zeros_like(own[:1])
     features: Floats = np.c_[own, np.r_[edge, own[:-1]], np.r_[own[1:], edge], shape, length]
     return features
+
+
+def _trace_signals(trace: WordTrace) -> Floats:
+    count = trace.relevance.shape[1]
+    layers = [0, count // 3, 2 * count // 3, count - 1]
+    sensitivity = trace.sensitivity[:, layers]
+    per_token = sensitivity / trace.tokens[:, None].clip(1e-9)
+    relevance = _signed(trace.relevance[:, layers])
+    return np.column_stack([relevance, np.log(_scaled(sensitivity) + 1e-3), _scaled(per_token)])
 
 
 def _scaled(values: Floats) -> Floats:

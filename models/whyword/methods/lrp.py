@@ -1,34 +1,12 @@
 """AttnLRP (Achtibat et al. 2024). The passes themselves are in `bundles.lrp_graph`."""
 
-from collections.abc import Sequence
-
-import numpy as np
-
-from whyword.arrays import Floats
 from whyword.errors import InvalidInput
 from whyword.methods.masked import Attribution, MaskedText
-from whyword.text.words import Passage, Span
 
 
 def lrp(text: MaskedText, *, samples: int, seed: int) -> Attribution:
     """`base_value` plus the scores is the margin of the label's logit. It takes no samples."""
-    if text.relevance is None:
+    if text.gradients is None:
         raise InvalidInput("method: this model has no lrp", code="unsupported_method")
-    scores, margin = text.relevance()
+    scores, margin = text.gradients.relevance()
     return Attribution(scores, margin - float(scores.sum()))
-
-
-def token_shares(passage: Passage, words: Sequence[Span], tokens: Sequence[Span | None]) -> Floats:
-    """How much of each token belongs to each word, [words, tokens]: by characters, where words share a token."""
-    word = np.array(words).reshape(-1, 1, 3)
-    token = np.array([_visible(passage, span) if span else (-1, 0, 0) for span in tokens])
-    overlap = np.minimum(word[..., 2], token[:, 2]) - np.maximum(word[..., 1], token[:, 1])
-    shares: Floats = overlap.clip(0) * (word[..., 0] == token[:, 0]) / (token[:, 2] - token[:, 1]).clip(1)
-    return shares
-
-
-def _visible(passage: Passage, token: Span) -> Span:
-    """Leave out a token's leading blank. A token that is only a blank opens the next word, and counts for it."""
-    rest = passage[token.segment][token.start :]
-    start = token.start + len(rest) - len(rest.lstrip())
-    return token._replace(start=start, end=max(token.end, start + 1))

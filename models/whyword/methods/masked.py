@@ -6,14 +6,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from whyword.arrays import Floats, Masks
-from whyword.schema import Notice, Stop
+from whyword.schema import Notice, Scale, Stop
+
+
+@dataclass(frozen=True)
+class Gradients:
+    """What a model with backward graphs can say of a text's words."""
+
+    relevance: Callable[[], tuple[Floats, float]]
+    """LRP's scores, [words], and the margin that they explain."""
+    to_gates: Callable[[Floats], Floats]
+    """From openings of all gates, [steps], to the log-odds' gradient to each word's gate, [steps, words]."""
 
 
 class MaskedText:
-    """A text whose words can be left out. Calling it maps masks, bool[rows, words], to the label's probability.
+    """A text whose words can be left out. Calling it maps masks, bool[rows, words], to the label's value.
 
-    `model` sees each distinct mask once. `relevance`, where the model has one, gives LRP's scores and its margin.
-    `joined[i]` says that no blank stands before word i.
+    That value is a probability or log-odds, as `scale` says. `model` sees each distinct mask once.
+    `joined[i]` says that no blank stands before word i, and `sentences[i]` is the number of its sentence.
     """
 
     def __init__(
@@ -21,14 +31,22 @@ class MaskedText:
         words: Sequence[str],
         model: Callable[[Masks], Floats],
         *,
+        scale: Scale = "probability",
         joined: Sequence[bool] | None = None,
-        relevance: Callable[[], tuple[Floats, float]] | None = None,
+        sentences: Sequence[int] | None = None,
+        gradients: Gradients | None = None,
     ) -> None:
         self.words = tuple(words)
+        self.scale = scale
         self.joined = tuple(joined or [False] * len(words))
-        self.relevance = relevance
+        self.sentences = tuple(sentences or [0] * len(words))
+        self.gradients = gradients
         self._model = model
         self._known: dict[bytes, float] = {}
+
+    @property
+    def masks_run(self) -> int:
+        return len(self._known)
 
     def __len__(self) -> int:
         return len(self.words)
@@ -58,5 +76,5 @@ class Attribution:
 
 def too_few_samples(words: int, samples: int) -> tuple[Notice, ...]:
     """The warning of a sampling method whose budget cannot tell the words apart, if that is so."""
-    message = f"{samples} samples are too few to tell {words} words apart; raise samples, or use lrp or sentences"
+    message = f"{samples} samples are too few to tell {words} words apart; raise samples, or use ig or sentences"
     return (Notice(code="few_samples", message=message),) if samples < 2 * words else ()

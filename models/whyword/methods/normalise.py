@@ -5,7 +5,7 @@ import numpy as np
 from whyword.arrays import Floats, Ints
 
 TIE = 1e-6
-"""Scores this close are equal."""
+"""Two of a text's scores are equal if they differ by no more than this share of its largest score."""
 
 
 def normalise(scores: Floats) -> Floats:
@@ -15,11 +15,15 @@ def normalise(scores: Floats) -> Floats:
     return np.asarray((scores - scores.min()) / (scores.max() - scores.min()))
 
 
-def ranks(scores: Floats) -> Ints:
-    """Rank 1 is the highest of the scores, [words]. Tied words share a rank, and the next skips: 1, 1, 3."""
+def ranks(scores: Floats, *, tie: float | None = None) -> Ints:
+    """Rank 1 is the highest of the scores, [words]. Tied words share a rank, and the next skips: 1, 1, 3.
+
+    Scores are tied within `tie`, which by default is relative to the largest.
+    """
+    if tie is None:
+        tie = TIE * float(np.abs(scores).max(initial=0))
     order = np.argsort(-scores, kind="stable")
-    descending = scores[order]
-    opens_group = np.r_[True, descending[:-1] > descending[1:] + TIE]
+    opens_group = -np.diff(scores[order], prepend=np.inf) > tie
     result = np.empty(len(scores), np.int64)
     result[order] = np.maximum.accumulate(np.where(opens_group, np.arange(1, len(scores) + 1), 0))
     return result

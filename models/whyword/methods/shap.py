@@ -40,7 +40,7 @@ class _Visit(NamedTuple):
 
 
 def shap(text: MaskedText, *, samples: int, seed: int) -> Attribution:
-    """`base_value`, the empty text's probability, plus the scores is the whole text's. Nothing is random."""
+    """`base_value`, the empty text's value, plus the scores is the whole text's. Nothing is random."""
     root, nothing = _tree(text), np.zeros(len(text), bool)
     known = [nothing, ~nothing]
     # When the budget covers the tree, the order of the walk cannot matter, and every mask is known in advance.

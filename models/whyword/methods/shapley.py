@@ -1,4 +1,4 @@
-"""Shapley values of the label's probability, each with a standard error.
+"""Shapley values of the label's probability or log-odds, each with a standard error.
 
 The values are a linear map of a large pool of masks. The model runs the masks that matter most to that map and are
 least predictable, round by round, and a surrogate fills in the rest. With every mask run, the values are exact.
@@ -31,7 +31,7 @@ def shapley(
     top_k: int | None = None,
     absolute: bool = True,
 ) -> Attribution:
-    """`base_value`, the empty text's probability, plus the scores is the whole text's.
+    """`base_value`, the empty text's value, plus the scores is the whole text's.
 
     It stops before `samples` once no error is above `tolerance`, or once it is sure which the `top_k` words are.
     """
@@ -104,11 +104,11 @@ class _Game:
         self.run(self._choose(rows - int(self.known.sum())))
         if self.known.all() or (self._surrogate and rows > _MOST_FITTED):
             return
-        logits = logit(self.values[self.known].clip(1e-7, 1 - 1e-7))
+        logits = self._to_logits(self.values[self.known])
         self._surrogate = Surrogate(self._points[self.known], logits, self._surrogate)
         self._logits, self._spread = self._surrogate.predict(self._points)
         # Gauss-Hermite quadrature on three points.
-        low, middle, high = (expit(self._logits + step * 3**0.5 * self._spread) for step in (-1, 0, 1))
+        low, middle, high = (self._to_values(self._logits + step * 3**0.5 * self._spread) for step in (-1, 0, 1))
         self.values = np.where(self.known, self.values, (low + 4 * middle + high) / 6)
 
     def estimate(self) -> tuple[Floats, Floats]:
@@ -117,9 +117,8 @@ class _Game:
         random, pool, unknown = self._random.spawn(1)[0], self._pool, ~self.known
         deviations, plausible = np.zeros((_DRAWS, len(self._text))), self.values.copy()
         if self._surrogate and unknown.any():
-            drawn = expit(
-                self._logits[unknown, None] + self._surrogate.deviations(self._points[unknown], _DRAWS, random)
-            )
+            logit_deviations = self._surrogate.deviations(self._points[unknown], _DRAWS, random)
+            drawn = self._to_values(self._logits[unknown, None] + logit_deviations)
             # The scales were fitted to the same rows, which flatters the surrogate when those are few.
             widen = max(0.25, 1 - 2 * len(self._text) / self.known.sum()) ** -0.5
             deviations += widen * (pool.operator[:, unknown] @ (drawn - self.values[unknown, None])).T
@@ -132,7 +131,14 @@ class _Game:
             keys = np.repeat(self._random.exponential(size=len(self.known) // 2), 2) / (self._influence + 1e-30)
             keys[:2] = 0
         else:
-            doubt = expit(self._logits + self._spread) - expit(self._logits - self._spread)
+            doubt = self._to_values(self._logits + self._spread) - self._to_values(self._logits - self._spread)
             # Sharper powers explore too little, and flatter ones waste rows; docs/benchmarks.md has the tuning set.
             keys = self._random.exponential(size=len(self.known)) / (doubt**3 * self._influence**1.5 + 1e-30)
         return np.argsort(np.where(self.known, np.inf, keys), kind="stable")[:count]
+
+    def _to_logits(self, values: Floats) -> Floats:
+        """The surrogate works in logits, whatever the text's scale."""
+        return values if self._text.scale == "logit" else np.asarray(logit(values.clip(1e-15, 1 - 1e-15)))
+
+    def _to_values(self, logits: Floats) -> Floats:
+        return logits if self._text.scale == "logit" else np.asarray(expit(logits))

@@ -3,16 +3,16 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from whyword.errors import Error
-from whyword.schema.requests import Importance, Method, Unit
+from whyword.schema.requests import Importance, LongText, Scale, Unit
 
 if TYPE_CHECKING:
     import pandas
     import shap
 
-RESULT_FORMAT = 1
+RESULT_FORMAT = 2
 
 Stop = Literal["exact", "samples", "tolerance", "settled"]
 
@@ -79,7 +79,7 @@ class Probe(Reply):
 
 
 class Word(Reply):
-    """One unit. Beyond the model's window, its `score`, `normalised` and `rank` are null."""
+    """One unit. If `long_text: cut` left it unread, its `score`, `normalised` and `rank` are null."""
 
     text: str
     start: int
@@ -87,7 +87,7 @@ class Word(Reply):
     segment: int = Field(0, description="1 for a word of `text_pair`.")
     score: float | None = Field(description="Above zero speaks for the label.")
     normalised: float | None = Field(description="Importance, min-max within the text.")
-    rank: int | None = Field(description="1 is the strongest. Scores within 1e-6 share a rank.")
+    rank: int | None = Field(description="1 is the strongest. Scores within a millionth of the largest tie.")
     error: float | None = _optional("The score's standard error, from shapley and lime.")
     highlight: float | None = _optional("The chance that a person would mark the word. Not the model's reason.")
     keyword: float | None = _optional("The chance that a person would rank the word. Not the model's reason.")
@@ -135,6 +135,9 @@ class Settings(Reply):
     top_k: int
     tolerance: float | None = _optional("As in the request.")
     settle: bool | None = _optional("As in the request.")
+    auto: bool = Field(False, description="Whether `auto` chose the method.")
+    scale: Scale = Field("probability", description="The unit of the scores and of `base_value`.")
+    long_text: LongText | None = _optional("How a text past the model's window was read. Absent if it fitted.")
 
 
 class Provenance(Reply):
@@ -146,7 +149,8 @@ class Provenance(Reply):
     seed: int
     rows: int = Field(description="The distinct inputs that the model ran.")
     tokens: int = Field(description="Their tokens.")
-    stopped: Stop | None = _optional("Why shapley took no more rows.")
+    stopped: str | None = _optional("Why shapley took no more rows: exact, samples, tolerance or settled.")
+    windows: int | None = _optional("In how many windows the text was read, if in more than one.")
 
 
 class Explanation(Reply):
@@ -157,7 +161,7 @@ class Explanation(Reply):
     options: list[str] | None = _optional("As in the request.")
     prediction: Prediction
     label: str = Field(description="The class that is explained.")
-    method: Method
+    method: str = Field(description="The method that ran. A later service may name others.")
     base_value: float = Field(description="What no word accounts for.")
     words: list[Word]
     rationale: ResolvedRationale | None = None
@@ -166,6 +170,14 @@ class Explanation(Reply):
     settings: Settings
     warnings: list[Notice] = Field(default_factory=list)
     provenance: Provenance
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, content: Any) -> Any:
+        """Format 1 does not name its scale. `lrp` was in logits, and every other method in probability."""
+        if isinstance(content, dict) and content.get("method") == "lrp" and isinstance(content.get("settings"), dict):
+            return {**content, "settings": {**content["settings"], "scale": "logit"}}
+        return content
 
     def _repr_html_(self) -> str:
         from whyword.views.card import card
@@ -210,8 +222,8 @@ class ModelInfo(Reply):
     name: str
     labels: list[str]
     multi_label: bool
-    window: int = Field(description="The most tokens that the model reads.")
-    methods: list[Method]
+    window: int = Field(description="The most tokens that the model reads at once.")
+    methods: list[str] = Field(description="Those that can be named, beside `auto`.")
     device: str
     fingerprint: str
     verbs: list[str] = Field(

@@ -17,11 +17,16 @@ from pydantic import (
 )
 from pydantic import ValidatorFunctionWrapHandler as Handler
 
-Method = Literal["shap", "lime", "shapley", "lrp"]
+NamedMethod = Literal["shap", "lime", "shapley", "lrp", "ig"]
+Method = Literal["auto", NamedMethod]
+Scale = Literal["probability", "logit"]
+LongText = Literal["mean", "max", "cut"]
 Unit = Literal["word", "subword", "sentence"]
 Importance = Literal["absolute", "signed"]
 Masking = Literal["token", "word"]
 
+MASKING_METHODS: tuple[NamedMethod, ...] = ("shap", "lime", "shapley")
+GRADIENT_METHODS: tuple[NamedMethod, ...] = ("lrp", "ig")
 MOST_SAMPLES = 65_536
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -65,6 +70,13 @@ Depth = Annotated[int, Field(strict=True, ge=1, lt=2**31, description="How many 
 ModelName = Annotated[
     Text | None, Field(description="One of the served models. The default is the first that can answer.")
 ]
+LongTextRule = Annotated[
+    LongText | None,
+    Field(
+        description="For a text past the model's window. `mean` averages the windows' logits by length, with `max` "
+        "the surest window decides, and `cut` reads one window. The default is `mean`; `max` for a multi-label model."
+    ),
+]
 
 
 class Request(BaseModel):
@@ -101,15 +113,23 @@ class ExplainRequest(Request):
         None, description="For a multiple-choice model. `text` is then the question, and the options are the labels."
     )
     model: ModelName = None
-    method: Method = "shap"
+    method: Method = Field("auto", description="`auto` runs `shapley` on a short text and `ig` on a long one.")
     label: Text | None = Field(None, description="The class to explain. The default is the predicted one.")
     unit: Unit = "word"
     words: Annotated[list[Text], Field(min_length=1)] | None = Field(
         None, description="Your own units, in order. They take the place of `unit`'s."
     )
-    samples: Annotated[int, Field(strict=True, ge=2, le=MOST_SAMPLES), Whole] = Field(
-        500, description="The budget: lime's num_samples, shap's max_evals, shapley's most rows."
+    samples: Annotated[int, Field(strict=True, ge=2, le=MOST_SAMPLES), Whole] | None = Field(
+        None,
+        description="The budget for each window: lime's num_samples, shap's max_evals, shapley's most rows. "
+        "The default goes by the text's length under `auto`, and is else 500.",
     )
+    scale: Scale | None = Field(
+        None,
+        description="What a masking method explains: the label's probability, or its log-odds. "
+        "The default is `logit` under `auto`, and else `probability`. `lrp` and `ig` are always in logits.",
+    )
+    long_text: LongTextRule = None
     seed: Annotated[int, Field(strict=True, ge=0, lt=2**32), Whole] = 0
     timeout: Timeout = None
     importance: Importance = Field("absolute", description="Which scores `normalised`, `rank` and agreement use.")
@@ -142,7 +162,9 @@ class ExplainOptions(TypedDict, total=False):
     label: str | None
     unit: Unit
     words: Sequence[str] | None
-    samples: int
+    samples: int | None
+    scale: Scale | None
+    long_text: LongText | None
     seed: int
     timeout: float | None
     importance: Importance
@@ -161,6 +183,7 @@ class PredictRequest(Request):
     texts: list[Annotated[Text | Pair, _must_be("a text in valid Unicode, or a list of two for a pair")]] = Field(
         examples=[["En varm, sjov film."]]
     )
+    long_text: LongTextRule = None
     model: ModelName = None
     timeout: Timeout = None
 
@@ -168,6 +191,7 @@ class PredictRequest(Request):
 class ChooseRequest(Request):
     question: Text = Field(description="It may be blank, if the options stand alone.", examples=["Where do fish live?"])
     options: list[Text] = Field(min_length=2, examples=[["in water", "in trees"]])
+    long_text: LongTextRule = None
     model: ModelName = None
     timeout: Timeout = None
 
@@ -192,7 +216,7 @@ class ScoreRequest(Request):
     """A rationale to compare with scores that you already have. No model runs."""
 
     scores: list[Number | None] = Field(
-        min_length=1, description="Each word's `score`, in order.", examples=[[0.1, 0.7]]
+        min_length=1, description="Each word's `score`, in order. A null one is left out.", examples=[[0.1, 0.7]]
     )
     rationale: Rationale = Field(description="By word indices alone.", examples=[{"span": [1], "rank": [1]}])
     importance: Importance = "absolute"

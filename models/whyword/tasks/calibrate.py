@@ -7,7 +7,7 @@ import numpy as np
 
 from whyword.backends.onnx.runner import DirectRunner
 from whyword.errors import InvalidInput
-from whyword.evaluation import calibration
+from whyword.evaluation import agreement, calibration
 from whyword.evaluation.calibrator import Calibrator
 from whyword.schema import ExplainRequest, Method, ResolvedRationale
 from whyword.tasks.classifier import Classifier
@@ -33,14 +33,15 @@ def samples(classifier: Classifier, texts: Sequence[Annotated]) -> Iterator[cali
     if (groups := len({text.group for text in texts})) < _FEWEST_GROUPS:
         raise InvalidInput(f"calibrating needs at least {_FEWEST_GROUPS} different texts, and there are {groups}")
     jobs, runner = [_job(classifier, text) for text in texts], DirectRunner(classifier.engine)
+    has_gradients = classifier.engine.has_gradients
     for first in range(0, len(jobs), _TRACED_TOGETHER):
         chunk = jobs[first : first + _TRACED_TOGETHER]
-        traces = trace_together(runner, chunk if classifier.engine.has_lrp else [])
+        traces = trace_together(runner, chunk if has_gradients else [])
         for text, job in zip(texts[first:], chunk, strict=False):
-            result, plays = job.run(runner, traces.get(job)), job.reading.plays
+            result, plays = job.run(runner, traces.get(job)), job.text.plays
             scores = np.array([word.score for word in result.words], float)[plays]
-            rationale = calibration.among(result.rationale or ResolvedRationale(), np.flatnonzero(plays).tolist())
-            features = job.reading.features(scores, traces[job][0] if traces else None)
+            rationale = agreement.among(result.rationale or ResolvedRationale(), np.flatnonzero(plays).tolist())
+            features = job.text.features(scores, traces.get(job))
             yield calibration.Sample(text.group, text.language, text.gold or result.label, scores, features, rationale)
 
 
@@ -51,7 +52,7 @@ def fit(classifier: Classifier, fitted_to: Sequence[calibration.Sample], method:
         raise InvalidInput("the rationales mark every word or none, so there is nothing to learn")
     return Calibrator(
         fingerprint=classifier.manifest.fingerprint,
-        method="lrp" if classifier.engine.has_lrp else method,
+        method="lrp" if classifier.engine.has_gradients else method,
         texts=len(fitted_to),
         highlight=highlight,
         keyword=keyword,

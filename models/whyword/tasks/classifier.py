@@ -13,7 +13,7 @@ from whyword.bundles import bundle
 from whyword.bundles.store import Located
 from whyword.errors import InvalidInput
 from whyword.evaluation.calibrator import Calibrator
-from whyword.schema import Method, Notice, Prediction, quote_some
+from whyword.schema import GRADIENT_METHODS, MASKING_METHODS, Notice, Prediction, quote_some
 from whyword.text.words import Passage, Span, is_blank, split_words
 
 
@@ -38,22 +38,18 @@ class Classifier:
         )
 
     @property
-    def methods(self) -> list[Method]:
+    def methods(self) -> list[str]:
+        """Those that can be named. `auto` chooses among them."""
         if self.manifest.head == "mask":
             return []
-        return ["shap", "lime", "shapley", "lrp"] if self.engine.has_lrp else ["shap", "lime", "shapley"]
-
-    def encode(self, passage: Passage, fields: tuple[str, str]) -> Encoded:
-        """`fields` name the passage's texts in an error."""
-        for text, field in zip(passage, fields, strict=False):
-            require_words(text, field)
-        return self.tokens.encode(passage)
+        return [*MASKING_METHODS, *(GRADIENT_METHODS if self.engine.has_gradients else ())]
 
     def require_time(self, tokens: float, timeout: float | None, what: str) -> None:
         """Refuse work that an idle machine cannot finish in `timeout` seconds."""
         if timeout is not None and (seconds := tokens * self.engine.seconds_per_token()) > timeout:
             raise InvalidInput(
-                f"timeout: these {what} need about {seconds:.3g} s, and the deadline is {timeout:g} s; send fewer",
+                f"timeout: these {what} need about {seconds:.3g} s, and the deadline is {timeout:g} s; "
+                "send fewer or shorter ones",
                 code="too_slow",
             )
 
@@ -61,6 +57,13 @@ class Classifier:
         """[..., classes] to the same shape: a sigmoid for each label of a multi-label model, or else a softmax."""
         total = np.logaddexp(0, logits) if self.manifest.multi_label else np.logaddexp.reduce(logits, -1, keepdims=True)
         return np.exp(logits - total)
+
+    def log_odds(self, logits: Floats, label: int) -> Floats:
+        """log(p / (1 - p)) of the label, [...], from logits, [..., classes]. It does not saturate as p does."""
+        if self.manifest.multi_label:
+            return logits[..., label]
+        rivals = np.logaddexp.reduce(np.delete(logits, label, axis=-1), axis=-1)
+        return np.asarray(logits[..., label] - rivals)
 
     def margin(self, logits: Floats, label: int) -> float:
         """What LRP explains."""
@@ -76,19 +79,15 @@ class Classifier:
             warnings=warnings,
         )
 
-    def warnings(self, encoded: Encoded) -> list[Notice]:
-        """What the model could not read."""
-        found = []
-        if encoded.truncated:
-            first, *second = map(len, encoded.passage)
-            read = f"{first} characters of the text" + "".join(f" and {length} of its pair" for length in second)
-            message = f"the model reads {self.manifest.window} tokens, so it saw only {read}"
-            found.append(Notice(code="truncated", message=message))
-        if encoded.unknown:
-            unknown = quote_some(_words_touching(encoded.passage, encoded.unknown))
-            message = f"the model has no token for some or all of {unknown}, and cannot tell such characters apart"
-            found.append(Notice(code="unknown_words", message=message))
-        return found
+
+def unknown_words(inputs: Sequence[Encoded]) -> list[Notice]:
+    """The warning about characters for which the model has no token, if there are any."""
+    words = [word for each in inputs if each.unknown for word in _words_touching(each.passage, each.unknown)]
+    if not words:
+        return []
+    quoted = quote_some(list(dict.fromkeys(words)))
+    message = f"the model has no token for some or all of {quoted}, and cannot tell such characters apart"
+    return [Notice(code="unknown_words", message=message)]
 
 
 def require_words(text: str, field: str) -> None:

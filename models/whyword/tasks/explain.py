@@ -6,143 +6,172 @@ import numpy as np
 
 from whyword.arrays import Floats
 from whyword.backends.onnx.engine import Trace
-from whyword.backends.onnx.runner import Runner
+from whyword.backends.onnx.runner import CachingRunner, Runner
 from whyword.errors import InvalidInput
 from whyword.evaluation import agreement, faithfulness
-from whyword.methods import load_method
+from whyword.evaluation.calibrator import Calibrator
 from whyword.methods.masked import Attribution, MaskedText
 from whyword.methods.normalise import normalise, ranks
 from whyword.schema import ExplainRequest, Explanation, Faithfulness, Notice, Provenance, Settings, Word, quote_some
 from whyword.tasks import cost
-from whyword.tasks.choose import QuestionReading
+from whyword.tasks.attribute import attribute
 from whyword.tasks.classifier import Classifier
-from whyword.tasks.reading import Reading
+from whyword.tasks.explained_text import TextUnderExplanation
+from whyword.tasks.plan import make_plan
 from whyword.text.rationales import resolve
 from whyword.version import __version__
 
 
 class ExplainJob:
-    """A request that has passed every check. It runs once. `cost` estimates the tokens that it will take."""
+    """A request that has passed every check. `cost` estimates the tokens that it will take."""
 
     def __init__(self, classifier: Classifier, request: ExplainRequest, timeout: float | None) -> None:
         _check_options(classifier, request)
         self.request, self._classifier = request, classifier
-        self.reading = reading = (QuestionReading if request.options else Reading)(classifier, request)
-        if request.label is not None and request.label not in reading.labels:
+        self.text = text = TextUnderExplanation(classifier, request)
+        if request.label is not None and request.label not in text.labels:
             raise InvalidInput(
                 f"label: {classifier.name} has no {quote_some([request.label])}; "
-                f"its labels are {quote_some(reading.labels, 30)}",
+                f"its labels are {quote_some(text.labels, 30)}",
                 code="unknown_label",
             )
-        self._rationale = request.rationale and resolve(
-            request.rationale, reading.passage, reading.units, unit=request.unit
-        )
-        self.cost = cost.estimate(reading, request, request.method, len(reading.players))
+        self._rationale = request.rationale and resolve(request.rationale, text.passage, text.units, unit=request.unit)
+        self._plan = make_plan(request, text)
+        self._calibrator = self._fitting_calibrator()
+        self.cost = cost.estimate(text, request, self._plan)
         if timeout is not None:
-            cost.check(reading, request, timeout)
-        calibrator = classifier.calibrator
-        # A calibrator knows words, from the one method that it was fitted to. LRP's pass can be added to any.
-        fits = calibrator and request.unit == "word" and calibrator.method in ("lrp", request.method)
-        self._calibrator = calibrator if fits else None
-        self.needs_trace = "lrp" in (request.method, self._calibrator and self._calibrator.method)
+            cost.check(text, request, self._plan, timeout)
+
+    @property
+    def is_one_pass(self) -> bool:
+        """Whether it is `lrp` on one window, which costs about as little as a prediction."""
+        return self._plan.method == "lrp" and len(self.text.windows) == 1
 
     def run(self, runner: Runner, traces: list[Trace] | None = None) -> Explanation:
         """`traces` are the text's from `trace_together`."""
-        request, reading, labels = self.request, self.reading, self.reading.labels
-        if self.needs_trace:
-            traces = reading.adopt(traces) if traces else reading.trace(runner)
-        prediction = self._classifier.prediction(reading.logits(runner, reading.whole)[0], labels, [])
-        label = prediction.label if request.label is None else request.label
-        text = reading.masked(runner, labels.index(label), traces)
-        found = self._attribute(text)
+        request, text = self.request, self.text
+        counting = CachingRunner(runner)
+        calibrator_needs_trace = self._calibrator is not None and self._calibrator.method == "lrp"
+        if self._plan.method == "lrp" or calibrator_needs_trace:
+            rows = text.windowed.rows
+            traces = traces or runner.traces(rows, [None] * len(rows))
+            counting.adopt(rows, traces)
 
-        importance = self._importance(found.scores)
+        prediction = self._classifier.prediction(text.windowed.logits(counting), text.labels, [])
+        label = prediction.label if request.label is None else request.label
+        label_index = text.labels.index(label)
+        attribution = attribute(text, counting, label_index, self._plan, request)
+        importance = self._importance(attribution.scores)
+
         agreed, undefined = None, list[Notice]()
         if self._rationale:
-            draws = None if found.draws is None else self._importance(found.draws)
+            draws = None if attribution.draws is None else self._importance(attribution.draws)
             agreed, undefined = agreement.measure(
                 importance, self._rationale, rbo_p=request.rbo_p, top_k=request.top_k, draws=draws
             )
-        faithful = self._faithfulness(text, importance) if request.faithfulness else None
+        faithful = self._faithfulness(text.masked(counting, label_index), importance) if request.faithfulness else None
+        chances = {}
+        if self._calibrator:
+            features = text.features(attribution.scores, traces if calibrator_needs_trace else None)
+            chances = self._calibrator.apply(features)
+
         return Explanation(
             text=request.text,
             text_pair=request.text_pair,
             options=request.options,
             prediction=prediction,
             label=label,
-            method=request.method,
-            base_value=found.base_value,
-            words=self._words(found, importance, traces[0] if traces else None),
+            method=self._plan.method,
+            base_value=attribution.base_value,
+            words=self._words(attribution, importance, chances),
             rationale=self._rationale,
             agreement=agreed,
             faithfulness=faithful,
-            settings=Settings(
-                **request.model_dump(include=set(Settings.model_fields) - {"settle"}), settle=request.settle or None
-            ),
-            warnings=[*reading.warnings, *found.warnings, *undefined],
-            provenance=Provenance(
-                model=self._classifier.name,
-                fingerprint=self._classifier.manifest.fingerprint,
-                version=__version__,
-                device=self._classifier.engine.device.name,
-                seed=request.seed,
-                rows=reading.rows,
-                tokens=reading.tokens,
-                stopped=found.stopped,
-            ),
+            settings=self._settings(),
+            warnings=[*text.warnings(), *attribution.warnings, *undefined],
+            provenance=self._provenance(counting, attribution),
         )
 
-    def _attribute(self, text: MaskedText) -> Attribution:
-        request = self.request
-        stops = {}
-        if request.method == "shapley":
-            top_k = request.top_k if request.settle else None
-            stops = {"tolerance": request.tolerance, "top_k": top_k, "absolute": request.importance == "absolute"}
-        return load_method(request.method)(text, samples=request.samples, seed=request.seed, **stops)
+    def _fitting_calibrator(self) -> Calibrator | None:
+        """A calibrator knows words, from the one method that it was fitted to. LRP's pass can be added to any."""
+        calibrator, request = self._classifier.calibrator, self.request
+        if calibrator is None or request.unit != "word":
+            return None
+        default_plan = make_plan(request.model_copy(update={"scale": None}), self.text)
+        same_scores = calibrator.method == request.method and self._plan.scale == default_plan.scale
+        return calibrator if calibrator.method == "lrp" or same_scores else None
 
     def _importance(self, scores: Floats) -> Floats:
-        """[..., players] to [..., units], with -inf beyond the window."""
-        spread = self.reading.spread(np.abs(scores) if self.request.importance == "absolute" else scores)
-        return np.where(self.reading.in_window, spread, -np.inf)
+        """[..., players] to [..., units], with NaN for a unit that was not read."""
+        return self.text.spread(np.abs(scores) if self.request.importance == "absolute" else scores)
 
-    def _faithfulness(self, text: MaskedText, importance: Floats) -> Faithfulness:
-        plays, rationale, marked = self.reading.plays, self._rationale, None
+    def _faithfulness(self, masked: MaskedText, importance: Floats) -> Faithfulness:
+        plays, rationale, marked = self.text.plays, self._rationale, None
         if rationale and (indices := rationale.span or [index for tie in rationale.rank or [] for index in tie]):
             marked = np.isin(np.arange(len(plays)), indices)[plays]
-        return faithfulness.measure(text, ranks(importance[plays]), top_k=self.request.top_k, marked=marked)
+        return faithfulness.measure(masked, ranks(importance[plays]), top_k=self.request.top_k, marked=marked)
 
-    def _words(self, found: Attribution, importance: Floats, trace: Trace | None) -> list[Word]:
-        reading, seen = self.reading, self.reading.in_window
-        by_player = {"score": found.scores} | ({} if found.errors is None else {"error": found.errors})
-        if self._calibrator:
-            own = trace if self._calibrator.method == "lrp" else None
-            by_player |= self._calibrator.apply(reading.features(found.scores, own))
-        columns = {name: reading.spread(values)[seen].tolist() for name, values in by_player.items()}
-        columns |= {"normalised": normalise(importance[seen]).tolist(), "rank": ranks(importance[seen]).tolist()}
+    def _words(self, attribution: Attribution, importance: Floats, chances: dict[str, Floats]) -> list[Word]:
+        text, is_read = self.text, self.text.is_read
+        by_player = {"score": attribution.scores, **chances}
+        if attribution.errors is not None:
+            by_player["error"] = attribution.errors
+        columns = {name: text.spread(values)[is_read].tolist() for name, values in by_player.items()}
+        columns["normalised"] = normalise(importance[is_read]).tolist()
+        columns["rank"] = ranks(importance[is_read]).tolist()
         scored = (dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))
         unread = dict.fromkeys(columns)
         return [
-            Word(text=unit.text(reading.passage), **unit._asdict(), **(next(scored) if inside else unread))
-            for unit, inside in zip(reading.units, seen, strict=True)
+            Word(text=unit.text(text.passage), **unit._asdict(), **(next(scored) if was_read else unread))
+            for unit, was_read in zip(text.units, is_read, strict=True)
         ]
+
+    def _settings(self) -> Settings:
+        request, windowed = self.request, self.text.windowed
+        return Settings(
+            unit=request.unit,
+            importance=request.importance,
+            samples=self._plan.samples,
+            rbo_p=request.rbo_p,
+            top_k=request.top_k,
+            tolerance=request.tolerance,
+            settle=request.settle or None,
+            auto=request.method == "auto",
+            scale=self._plan.scale,
+            long_text=windowed.long_text if windowed.exceeds_window else None,
+        )
+
+    def _provenance(self, counting: CachingRunner, attribution: Attribution) -> Provenance:
+        windows = len(self.text.windows)
+        return Provenance(
+            model=self._classifier.name,
+            fingerprint=self._classifier.manifest.fingerprint,
+            version=__version__,
+            device=self._classifier.engine.device.name,
+            seed=self.request.seed,
+            rows=counting.row_count,
+            tokens=counting.token_count,
+            stopped=attribution.stopped,
+            windows=windows if windows > 1 else None,
+        )
 
 
 def trace_together(runner: Runner, jobs: Sequence[ExplainJob]) -> dict[ExplainJob, list[Trace]]:
     """The jobs' passes through the LRP graph, in model calls that they share."""
-    rows = [row for job in jobs for row in job.reading.whole]
+    rows = [row for job in jobs for row in job.text.windowed.rows]
     traces = iter(runner.traces(rows, [None] * len(rows)))
-    return {job: [next(traces) for _ in job.reading.inputs] for job in jobs}
+    return {job: [next(traces) for _ in job.text.windowed.rows] for job in jobs}
 
 
 def _check_options(classifier: Classifier, request: ExplainRequest) -> None:
-    if request.method not in classifier.methods:
+    if request.method not in ("auto", *classifier.methods):
         raise InvalidInput(
             f"method: {classifier.name} is a {classifier.manifest.architecture} model that runs as torch exported it, "
-            f"and has no {request.method}; use {', '.join(classifier.methods)}",
+            f"and has no {request.method}; use auto, {', '.join(classifier.methods)}",
             code="unsupported_method",
         )
     if request.options and request.text_pair is not None:
         raise InvalidInput("text_pair: each option is the question's second text; leave text_pair out")
-    if request.method != "shapley" and (request.settle or request.tolerance is not None):
+    if request.method not in ("auto", "shapley") and (request.settle or request.tolerance is not None):
         field = "settle" if request.settle else "tolerance"
         raise InvalidInput(f"{field}: only shapley can stop early; set method to shapley, or leave {field} out")

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from whyword.arrays import Floats
 from whyword.backends.onnx import devices
 from whyword.backends.onnx.packing import Row
-from whyword.backends.onnx.runner import DirectRunner, Remembering
+from whyword.backends.onnx.runner import CachingRunner, DirectRunner
 from whyword.bundles.bundle import Head, Manifest
 from whyword.bundles.store import Exporter, Located, locate
 from whyword.errors import DeadlineExceeded, Error, InvalidInput, ModelNotFound
@@ -19,6 +19,7 @@ from whyword.schema import (
     ExplainRequest,
     Explanation,
     Failure,
+    LongText,
     Masking,
     ModelInfo,
     ModelRequest,
@@ -98,18 +99,30 @@ class Model:
         )
 
     def predict(
-        self, texts: str | Iterable[str | Sequence[str]], *, model: str | None = None, timeout: float | None = None
+        self,
+        texts: str | Iterable[str | Sequence[str]],
+        *,
+        long_text: LongText | None = None,
+        model: str | None = None,
+        timeout: float | None = None,
     ) -> list[Prediction]:
         """One prediction a text. An item that is a list of two texts is a pair."""
-        fields = {"texts": [texts] if isinstance(texts, str) else texts, "model": model, "timeout": timeout}
-        request = parse(PredictRequest, fields)
+        items = [texts] if isinstance(texts, str) else texts
+        request = parse(PredictRequest, {"texts": items, "long_text": long_text, "model": model, "timeout": timeout})
         return PredictJob(self._for(request), request, timeout).run(self._runner(request)).predictions
 
     def choose(
-        self, question: str, options: Iterable[str], *, model: str | None = None, timeout: float | None = None
+        self,
+        question: str,
+        options: Iterable[str],
+        *,
+        long_text: LongText | None = None,
+        model: str | None = None,
+        timeout: float | None = None,
     ) -> Choice:
         """The best of the options, by a multiple-choice model."""
-        request = parse(ChooseRequest, {"question": question, "options": options, "model": model, "timeout": timeout})
+        fields = {"question": question, "options": options, "long_text": long_text, "model": model, "timeout": timeout}
+        request = parse(ChooseRequest, fields)
         return ChooseJob(self._for(request), request, timeout).run(self._runner(request))
 
     def probe(
@@ -142,16 +155,16 @@ class Model:
         last, known = None, dict[Row, Floats]()
         while chunk := list(islice(remaining, _READ_AHEAD)):
             jobs = [self._try_prepare(ExplainRequest.fields(item, options)) for item in chunk]
-            traced = [job for job in jobs if isinstance(job, ExplainJob) and job.request.method == "lrp"]
+            traced = [job for job in jobs if isinstance(job, ExplainJob) and job.is_one_pass]
             traces = trace_together(DirectRunner(engine), traced)
             for job in jobs:
                 if isinstance(job, Failure):
                     yield job
                     continue
-                if job.reading.whole != last or len(known) > MOST_SAMPLES:
-                    last, known = job.reading.whole, {}
+                if job.text.passage != last or len(known) > MOST_SAMPLES:
+                    last, known = job.text.passage, {}
                 try:
-                    yield job.run(Remembering(self._runner(job.request), known), traces.get(job))
+                    yield job.run(CachingRunner(self._runner(job.request), known), traces.get(job))
                 except DeadlineExceeded as error:
                     yield Failure.of(error)
 

@@ -1,29 +1,39 @@
 """Classifying texts."""
 
-from whyword.backends.onnx.packing import count_tokens
-from whyword.backends.onnx.runner import Runner
-from whyword.schema import Predictions, PredictRequest
-from whyword.tasks.classifier import Classifier
+from whyword.backends.onnx.runner import CachingRunner, Runner
+from whyword.schema import Prediction, Predictions, PredictRequest
+from whyword.tasks.classifier import Classifier, require_words
+from whyword.tasks.windows import WindowedText
+from whyword.text.words import Passage
 
 
 class PredictJob:
-    """A checked and tokenised request. `cost` is the tokens that it will run."""
+    """A checked request. `cost` is the tokens that it will run."""
 
     def __init__(self, classifier: Classifier, request: PredictRequest, timeout: float | None) -> None:
         self._classifier = classifier
-        self._encoded = [
-            classifier.encode((item,), (f"texts[{index}]", ""))
-            if isinstance(item, str)
-            else classifier.encode(tuple(item), (f"texts[{index}][0]", f"texts[{index}][1]"))
-            for index, item in enumerate(request.texts)
-        ]
-        self._rows = list(dict.fromkeys(encoded.row for encoded in self._encoded))
-        self.cost = float(count_tokens(self._rows))
+        self._passages = [_checked_passage(item, f"texts[{index}]") for index, item in enumerate(request.texts)]
+        self._distinct = {
+            passage: WindowedText(classifier, passage, request.long_text) for passage in dict.fromkeys(self._passages)
+        }
+        self.cost = float(sum(text.token_count for text in self._distinct.values()))
         classifier.require_time(self.cost, timeout, "texts")
 
     def run(self, runner: Runner) -> Predictions:
-        logits = dict(zip(self._rows, runner.logits(self._rows), strict=True))
-        classifier, labels = self._classifier, self._classifier.manifest.labels
-        return Predictions(
-            predictions=[classifier.prediction(logits[e.row], labels, classifier.warnings(e)) for e in self._encoded]
-        )
+        cached = CachingRunner(runner)
+        # Asked for at once, the rows of all texts share model calls.
+        cached.logits([row for text in self._distinct.values() for row in text.rows])
+        predictions = {passage: self._predict(text, cached) for passage, text in self._distinct.items()}
+        return Predictions(predictions=[predictions[passage] for passage in self._passages])
+
+    def _predict(self, text: WindowedText, runner: Runner) -> Prediction:
+        return self._classifier.prediction(text.logits(runner), self._classifier.manifest.labels, text.warnings())
+
+
+def _checked_passage(item: str | list[str], field: str) -> Passage:
+    if isinstance(item, str):
+        require_words(item, field)
+        return (item,)
+    for index, text in enumerate(item):
+        require_words(text, f"{field}[{index}]")
+    return tuple(item)

@@ -8,10 +8,10 @@ from whyword.arrays import Floats
 from whyword.backends.onnx.packing import Row
 from whyword.backends.onnx.runner import Runner
 from whyword.errors import InvalidInput
-from whyword.methods.lrp import token_shares
-from whyword.methods.normalise import ranks
+from whyword.methods.normalise import TIE, ranks
 from whyword.schema import Masking, Probe, ProbedWord, ProbeRequest, Statement
-from whyword.tasks.classifier import Classifier
+from whyword.tasks.classifier import Classifier, require_words, unknown_words
+from whyword.text.shares import token_shares
 from whyword.text.words import split_words
 
 _TOKENS_AT_ONCE = 1_000_000  # A statement's masked copies grow with the square of its length.
@@ -33,13 +33,14 @@ class ProbeJob:
         terms = self._terms(runner)
         totals = np.array([terms[text].sum() for text in self._request.statements])
         replies = []
-        for text, total, rank in zip(self._request.statements, totals.tolist(), ranks(totals).tolist(), strict=True):
+        places = ranks(totals, tie=TIE).tolist()
+        for text, total, rank in zip(self._request.statements, totals.tolist(), places, strict=True):
             statement = self._statements[text]
             words = [
                 ProbedWord(text=word.text([text]), start=word.start, end=word.end, log_likelihood=share)
                 for word, share in zip(statement.words, (statement.shares() @ terms[text]).tolist(), strict=True)
             ]
-            warnings = self._classifier.warnings(statement.encoded)
+            warnings = unknown_words([statement.encoded])
             replies.append(
                 Statement(
                     text=text, log_likelihood=total, rank=rank, tokens=len(terms[text]), words=words, warnings=warnings
@@ -69,7 +70,8 @@ class ProbeJob:
 
 class _Statement:
     def __init__(self, classifier: Classifier, text: str, field: str) -> None:
-        self.encoded = classifier.encode((text,), (field, ""))
+        require_words(text, field)
+        self.encoded = classifier.tokens.encode((text,))
         if self.encoded.truncated:  # A sum with terms left out would rank too high.
             raise InvalidInput(
                 f"{field}: it is longer than the model's {classifier.manifest.window} tokens; shorten it",

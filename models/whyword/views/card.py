@@ -4,20 +4,27 @@ import re
 
 from whyword.schema import Explanation, Interval, Prediction, ResolvedRationale, Word
 from whyword.views.document import escape
+from whyword.views.excerpts import is_long, strongest_excerpts
 
 _BARS = 8
 _OTHER_LABELS = 3
+_SCALES = {"probability": "probability", "logit": "log-odds"}
 _SCORES = {
-    "shap": "Each word's share of the probability.",
-    "shapley": "Each word's share of the probability.",
-    "lime": "Each word's weight in a linear fit to the probability.",
+    "lime": "Each word's weight in a linear fit to the {}.",
     "lrp": "Each word's share of the label's lead in logits.",
 }
+_USUAL_SCORES = "Each word's share of the {}."
 
 
 def card(explanation: Explanation) -> str:
     """A fragment for `document.embedded` or `document.document`."""
-    source = escape(f"{explanation.provenance.model} · {explanation.method}")
+    source = f"{explanation.provenance.model} · {explanation.method}"
+    if windows := explanation.provenance.windows:
+        source += f" · {explanation.settings.long_text} of {windows} windows"
+    text = coloured_text(explanation)
+    if is_long(explanation.words):
+        whole = f'<div class="ww-long" tabindex="0" role="region" aria-label="The whole text">{text}</div>'
+        text = f'{_excerpts(explanation.words)}<div class="ww-heading">The whole text</div>{whole}'
     notices = "".join(
         f'<div class="ww-notice"><b>Warning.</b> {_isolated(warning.message)} '
         f'<span class="ww-note">{escape(warning.code)}</span></div>'
@@ -25,15 +32,15 @@ def card(explanation: Explanation) -> str:
     )
     return (
         '<div class="ww-card">'
-        f'<div class="ww-head">{_verdict(explanation.prediction)}<span class="ww-note">{source}</span></div>'
-        f"<div>{coloured_text(explanation)}{_legend(explanation)}</div>{notices}"
+        f'<div class="ww-head">{_verdict(explanation.prediction)}<span class="ww-note">{escape(source)}</span></div>'
+        f"<div>{text}{_legend(explanation)}</div>{notices}"
         f'<div class="ww-columns">{_bars(explanation)}{_agreement(explanation)}</div></div>'
     )
 
 
 def coloured_text(explanation: Explanation) -> str:
     """The text, or the two of a pair, exactly as given, with each word's colour and the rationale's marks."""
-    strongest = max(abs(word.score or 0) for word in explanation.words) or 1.0
+    strongest = _strongest(explanation.words)
     rationale = explanation.rationale or ResolvedRationale()
     marked = set(rationale.span or [])
     places = {index: place for place, tie in enumerate(rationale.rank or [], start=1) for index in tie}
@@ -47,6 +54,22 @@ def coloured_text(explanation: Explanation) -> str:
                 end = word.end
         texts.append(f'<div class="ww-text" dir="auto">{"".join(parts)}{escape(source[end:])}</div>')
     return "".join(texts)
+
+
+def _excerpts(words: list[Word]) -> str:
+    strongest = _strongest(words)
+    rows = []
+    for indices in strongest_excerpts(words):
+        parts = []
+        for index in indices:
+            follows_blank = index > indices[0] and words[index - 1].end < words[index].start
+            parts.append(" " * follows_blank + _word(words[index], strongest, marked=False, place=None))
+        rows.append(f'<div class="ww-excerpt" dir="auto">{"".join(parts)}</div>')
+    return f'<div class="ww-excerpts"><div class="ww-heading">Strongest passages</div>{"".join(rows)}</div>'
+
+
+def _strongest(words: list[Word]) -> float:
+    return max(abs(word.score or 0) for word in words) or 1.0
 
 
 def _word(word: Word, strongest: float, marked: bool, place: int | None) -> str:
@@ -99,7 +122,8 @@ def _bars(explanation: Explanation) -> str:
             f'<div class="ww-track">{stretch(f"ww-bar {_side(score)}", 0, score)}{stretch("ww-axis", 0)}{whisker}</div>'
             f'<span class="ww-number">{_score(word)}</span></div>'
         )
-    note = _SCORES[explanation.method] + " Whiskers are one standard error." * any(error for _, _, error in top)
+    meaning = _SCORES.get(explanation.method, _USUAL_SCORES).format(_SCALES[explanation.settings.scale])
+    note = meaning + " Whiskers are one standard error." * any(error for _, _, error in top)
     return (
         f'<div><div class="ww-heading">Top {explanation.settings.unit}s</div>'
         f'<div class="ww-bars" role="list">{"".join(rows)}</div><div class="ww-note">{note}</div></div>'

@@ -12,8 +12,8 @@ const fields = form.elements;
 /** `onRequests` gets the explain request of the option that the reader looks at, or none. */
 export function startChoose(models, onRequests) {
   function offerMethods() {
-    const { methods } = models.find(({ name }) => name === fields.model.value);
-    const chosen = methods.includes(fields.method.value) ? fields.method.value : methods.at(-1);
+    const methods = ["auto", ...models.find(({ name }) => name === fields.model.value).methods];
+    const chosen = methods.includes(fields.method.value) ? fields.method.value : "auto";
     fill(fields.method, methods.map((value) => element("option", { value, selected: value === chosen }, value)));
   }
 

@@ -4,12 +4,7 @@ import { element, note } from "./dom.js";
 
 const BARS = 8;
 const OTHER_LABELS = 3;
-const SCORES = {
-  shap: "Each word's share of the probability.",
-  shapley: "Each word's share of the probability.",
-  lime: "Each word's weight in a linear fit to the probability.",
-  lrp: "Each word's share of the label's lead in logits.",
-};
+const SCALES = { probability: "probability", logit: "log-odds" };
 
 export const side = (score) => (score < 0 ? "ww-against" : "ww-for");
 export const scoreOf = ({ score, error }) =>
@@ -41,7 +36,7 @@ export function legend({ label, words }, ...more) {
   );
 }
 
-export function bars({ words, method }) {
+export function bars({ words, method, settings }) {
   const top = words.filter(({ score }) => score !== null).sort((a, b) => a.rank - b.rank).slice(0, BARS);
   const low = Math.min(0, ...top.map(({ score, error = 0 }) => score - error));
   const width = Math.max(0, ...top.map(({ score, error = 0 }) => score + error)) - low || 1;
@@ -67,8 +62,14 @@ export function bars({ words, method }) {
     {},
     element("h2", { class: "ww-heading" }, "Top words"),
     element("div", { class: "ww-bars", role: "list" }, rows),
-    element("p", { class: "ww-note" }, SCORES[method], whiskers),
+    element("p", { class: "ww-note" }, meaningOfScores(method, SCALES[settings.scale]), whiskers),
   );
+}
+
+function meaningOfScores(method, scale) {
+  if (method === "lrp") return "Each word's share of the label's lead in logits.";
+  if (method === "lime") return `Each word's weight in a linear fit to the ${scale}.`;
+  return `Each word's share of the ${scale}.`;
 }
 
 export function warning({ code, message }) {

@@ -6,7 +6,7 @@ import { EXAMPLES } from "./examples.js";
 // Browsers open six connections to a host. Slow explanations must leave some for marking and striking.
 const MOST_TRANSLATIONS = 3;
 const ROOM_FOR_ANSWER = 220; // Pixels.
-const METHODS = { lrp: "lrp (instant)", shap: "shap", shapley: "shapley", lime: "lime" };
+const METHODS = { auto: "auto", lrp: "lrp (instant)", ig: "ig", shap: "shap", shapley: "shapley", lime: "lime" };
 
 const form = document.querySelector("#request");
 const fields = form.elements;
@@ -64,7 +64,7 @@ function showOptions(open) {
 /** Make each choice fit those before it. */
 function refresh() {
   const model = named(fields.model.value);
-  const methods = Object.entries(METHODS).filter(([method]) => model.methods.includes(method));
+  const methods = Object.entries(METHODS).filter(([method]) => ["auto", ...model.methods].includes(method));
   offer(fields.method, methods);
   offer(fields.second_method, methods.filter(([method]) => method !== fields.method.value));
   offer(fields.second_model, models.filter((other) => other !== model).map(({ name }) => [name, name]));
@@ -87,7 +87,9 @@ function requests() {
   for (const [name, value, usual] of [
     ["label", fields.label.value, ""],
     ["importance", fields.importance.value, "absolute"],
-    ["samples", fields.samples.valueAsNumber, 500],
+    ["samples", fields.samples.valueAsNumber || null, null],
+    ["scale", fields.scale.value, ""],
+    ["long_text", fields.long_text.value, ""],
   ]) {
     if (value !== usual) first[name] = value;
   }

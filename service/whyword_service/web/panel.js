@@ -9,6 +9,7 @@ import { withoutStruck } from "./strike.js";
 import { colouredText } from "./words.js";
 
 const PASSING_FAULTS = ["unavailable", "overloaded", "deadline_exceeded"];
+const LONGEST_PREVIEWED = 2000; // Characters. Past that, a stand-in would hold up the real answer for seconds.
 
 export class Panel {
   explanation = null;
@@ -26,7 +27,8 @@ export class Panel {
     const parts = [this.#head, this.#state, this.#body];
     this.node = element("article", { class: "ww-card panel", "aria-label": name, tabindex: -1 }, parts);
     fill(this.#head, note(name));
-    if (preview && request.method !== "lrp") this.#preview();
+    const length = request.text.length + (request.text_pair?.length ?? 0);
+    if (preview && request.method !== "lrp" && length <= LONGEST_PREVIEWED) this.#preview();
     this.#run();
   }
 
@@ -75,7 +77,9 @@ export class Panel {
     const { signal } = (this.#view = new AbortController());
     this.explanation = explanation;
     const standIn = request !== this.#request && `, standing in for ${this.#request.method}`;
-    fill(this.#head, verdict(explanation.prediction), note(`${request.model} · ${request.method}`, standIn));
+    const { method, settings, provenance } = explanation;
+    const windows = provenance.windows && ` · ${settings.long_text} of ${provenance.windows} windows`;
+    fill(this.#head, verdict(explanation.prediction), note(`${request.model} · ${method}`, windows, standIn));
     // The reader may be marking the stand-in when the real explanation comes, and keeps their place.
     const stops = () => [...this.#body.querySelectorAll("[tabindex], button")];
     const focused = stops().indexOf(document.activeElement);

@@ -27,9 +27,13 @@ export function withoutStruck(explanation, signal) {
   });
 }
 
-async function predict({ options, provenance: { model } }, texts, signal) {
-  if (!options) return (await call("v1/predict", { texts: [texts[1] ? texts : texts[0]], model }, { signal })).predictions[0];
-  const { index, probabilities } = await call("v1/choose", { question: texts[0], options, model }, { signal });
+async function predict({ options, settings: { long_text }, provenance: { model } }, texts, signal) {
+  if (!options) {
+    const request = { texts: [texts[1] ? texts : texts[0]], long_text, model };
+    return (await call("v1/predict", request, { signal })).predictions[0];
+  }
+  const request = { question: texts[0], options, long_text, model };
+  const { index, probabilities } = await call("v1/choose", request, { signal });
   return { label: options[index], probabilities: Object.fromEntries(options.map((name, at) => [name, probabilities[at]])) };
 }
 

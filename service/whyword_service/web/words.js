@@ -1,6 +1,7 @@
 // The coloured text, whose words answer to the pointer and the keyboard.
 
 import { element, fill } from "./dom.js";
+import { excerpts, isLong } from "./excerpts.js";
 import { legend, scoreOf, side } from "./figures.js";
 import { marksOf, onMarks } from "./marks.js";
 import { applyTool, currentTool } from "./tools.js";
@@ -20,11 +21,13 @@ export function colouredText(explanation, signal) {
     return element("span", { class: `ww-word ${kind}`, "--strength": strength, ...button }, text);
   });
   const readout = element("span", { class: "readout", "aria-hidden": true });
+  const long = isLong(words);
   const passage = element(
     "div",
-    { class: "passage", role: "toolbar", "aria-label": "Words", "aria-describedby": "keys" },
+    { class: long ? "passage ww-long" : "passage", role: "toolbar", "aria-label": "Words", "aria-describedby": "keys" },
     paragraphs(explanation, nodes, marks.language),
   );
+  const lead = long && [excerpts(explanation, nodes), element("h2", { class: "ww-heading" }, "The whole text")];
   listen(passage, nodes, explanation, (index) => {
     fill(readout, index >= 0 && [element("bdi", {}, words[index].text), ` ${summary(words[index])}`]);
   });
@@ -32,7 +35,7 @@ export function colouredText(explanation, signal) {
   // A long text has thousands of words, and only those with a range have ever had a mark.
   const touched = () => Object.keys(marks.ranges).map(Number);
   onMarks((changed) => changed === marks && showMarks(nodes, words, marks, touched()), signal);
-  return element("div", {}, passage, legend(explanation, readout));
+  return element("div", {}, lead, passage, legend(explanation, readout));
 }
 
 function paragraphs({ text, text_pair, words }, nodes, lang) {

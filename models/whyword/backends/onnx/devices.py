@@ -86,8 +86,11 @@ def thread_count() -> int:
     return int(cpu_count(only_physical_cores=True))
 
 
-def open_session(graph: Path | bytes, device: Device) -> ort.InferenceSession:
+def open_session(graph: Path | bytes, device: Device, *, weights_folder: Path | None = None) -> ort.InferenceSession:
+    """A graph that is given as bytes finds its weights in `weights_folder`."""
     options = ort.SessionOptions()
+    if weights_folder:
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(weights_folder))
     options.intra_op_num_threads = thread_count()
     options.log_severity_level = 4  # Failures arrive as exceptions.
     options.enable_mem_pattern = False  # It plans memory for each shape, and hardly two calls have the same one.
@@ -98,7 +101,7 @@ def open_session(graph: Path | bytes, device: Device) -> ort.InferenceSession:
         if device.provider != CPU.provider:
             raise DeviceUnavailable(f"ONNX Runtime cannot start {device.name}: {error}") from error
         raise UnsupportedModel(
-            f"cannot load {graph!s}: {error}. Export the bundle again, or delete it if cached"
+            f"cannot load {weights_folder or graph!s}: {error}. Export the bundle again, or delete it if cached"
         ) from error
     # The runtime lists CUDA as available, and then falls back to the CPU with no more than a log line.
     if session.get_providers()[0] != device.provider:

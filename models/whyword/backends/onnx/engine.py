@@ -3,21 +3,25 @@
 import statistics
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
-from whyword.arrays import Floats, Ints
+from whyword.arrays import Floats
 from whyword.backends.onnx.devices import Device, open_session
 from whyword.backends.onnx.packing import Row, count_tokens, pack, pad
 from whyword.bundles import bundle
+from whyword.bundles.ig_graph import derive_ig
 from whyword.errors import UnsupportedModel
 
-LRP_COST = 2.2
-"""What a token costs in the LRP graph, in tokens of the forward graph."""
+GraphName = Literal["forward", "lrp", "ig"]
+
+TOKEN_COST: dict[GraphName, float] = {"forward": 1, "lrp": 2.2, "ig": 2.2}
+"""What a token costs in each graph, in tokens of the forward graph."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,25 @@ class Trace:
     """[tokens, layers]."""
 
 
+@dataclass(frozen=True)
+class GateQuery:
+    """Where to take one row's gradient in the ig graph, and of which label's log-odds."""
+
+    gates: Floats
+    """[tokens], each above 0 and at most 1."""
+    label: int
+
+
+@dataclass(frozen=True)
+class GateGradient:
+    """One row's pass through the ig graph."""
+
+    logits: Floats
+    """With the gates as they were asked for."""
+    gradient: Floats
+    """[tokens]."""
+
+
 class Engine:
     """Owns the sessions. Any number of threads may call it."""
 
@@ -40,12 +63,12 @@ class Engine:
             device = replace(device, budget=budget, shared_budget=min(2 * device.shared_budget, budget))
         self.device = device
         self.padded = manifest.layout == "padded"
-        self.has_lrp = not self.padded and manifest.head != "mask"
+        self.has_gradients = not self.padded and manifest.head != "mask"
         self._folder, self._manifest = folder, manifest
         self._forward = open_session(
             folder / (bundle.HALF_GRAPH if device.half and not self.padded else bundle.GRAPH), device
         )
-        self._lrp: Any = None
+        self._backward_sessions: dict[GraphName, Any] = {}
         self._opening = threading.Lock()
         self._paces: list[float] = []
         self._pace = 0.0
@@ -66,14 +89,20 @@ class Engine:
 
     def traces(self, rows: Sequence[Row], labels: Sequence[int | None]) -> list[Trace]:
         """One call of the LRP graph. A label of None stands for the predicted one."""
-        with self._opening:
-            if self._lrp is None:
-                self._lrp = open_session(self._folder / bundle.LRP_GRAPH, self.device)
         inputs = pack(rows, multiple=self.device.lane_multiple)
         inputs["labels"] = np.array([-1 if label is None else label for label in labels], np.int64)
-        logits, *by_token = self._run(self._lrp, inputs)
+        logits, *by_token = self._run(self._backward_session("lrp"), inputs)
         by_row = (np.split(values, inputs["firsts"][1:]) for values in by_token)
         return [Trace(*parts) for parts in zip(logits, *by_row, strict=True)]
+
+    def gate_gradients(self, rows: Sequence[Row], queries: Sequence[GateQuery]) -> list[GateGradient]:
+        """One call of the ig graph."""
+        inputs = pack(rows, multiple=self.device.lane_multiple)
+        inputs["labels"] = np.array([query.label for query in queries], np.int64)
+        gates = np.concatenate([query.gates for query in queries], dtype=np.float32)
+        logits, gradient = self._run(self._backward_session("ig"), {**inputs, "gates": gates})
+        by_row = np.split(gradient, inputs["firsts"][1:])
+        return [GateGradient(*parts) for parts in zip(logits, by_row, strict=True)]
 
     def seconds_per_token(self) -> float:
         """The median pace of recent calls. The first time, it is measured on calls of its own."""
@@ -83,7 +112,22 @@ class Engine:
             self.logits([Row((1,) * length, (0,) * length, asked)] * (self.device.shared_budget // length))
         return self._pace
 
-    def _run(self, session: Any, inputs: dict[str, Ints]) -> list[Floats]:
+    def _backward_session(self, graph: GraphName) -> Any:
+        """Each is opened when it is first needed, since it holds a repacked copy of the layers' weights."""
+        with self._opening:
+            if graph not in self._backward_sessions:
+                self._backward_sessions[graph] = self._open_lrp() if graph == "lrp" else self._open_ig()
+            return self._backward_sessions[graph]
+
+    def _open_lrp(self) -> Any:
+        return open_session(self._folder / bundle.LRP_GRAPH, self.device)
+
+    def _open_ig(self) -> Any:
+        has_rivals = self._manifest.head == "classify" and not self._manifest.multi_label
+        graph = derive_ig(self._folder / bundle.GRAPH, has_rivals=has_rivals)
+        return open_session(graph, self.device, weights_folder=self._folder)
+
+    def _run(self, session: Any, inputs: Mapping[str, NDArray[Any]]) -> list[Floats]:
         binding = session.io_binding()
         for expected in session.get_inputs():
             binding.bind_cpu_input(expected.name, inputs[expected.name])

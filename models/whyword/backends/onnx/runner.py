@@ -8,15 +8,15 @@ import numpy as np
 
 from whyword.arrays import Floats
 from whyword.backends.onnx.devices import Device
-from whyword.backends.onnx.engine import Engine, Trace
-from whyword.backends.onnx.packing import Row, split_calls
+from whyword.backends.onnx.engine import Engine, GateGradient, GateQuery, Trace
+from whyword.backends.onnx.packing import Row, count_tokens, split_calls
 from whyword.errors import DeadlineExceeded
 
 T = TypeVar("T")
 
 
-def lrp_budget(device: Device) -> int:
-    """The most tokens in a call of the LRP graph, which keeps every layer's activations."""
+def backward_budget(device: Device) -> int:
+    """The most tokens in a call of the LRP graph or the ig graph, which keep every layer's activations."""
     return min(device.budget // 2, 4096)
 
 
@@ -27,20 +27,48 @@ class Runner(Protocol):
 
     def traces(self, rows: Sequence[Row], labels: Sequence[int | None]) -> list[Trace]: ...
 
+    def gate_gradients(self, rows: Sequence[Row], queries: Sequence[GateQuery]) -> list[GateGradient]: ...
 
-class Remembering:
-    """A runner that takes logits from `known` where it can, and adds the others."""
 
-    def __init__(self, runner: Runner, known: dict[Row, Floats]) -> None:
-        self._runner, self._known = runner, known
+class CachingRunner:
+    """Hands `runner` each distinct row once, and counts what it handed on. Runners may share `known_logits`."""
+
+    def __init__(self, runner: Runner, known_logits: dict[Row, Floats] | None = None) -> None:
+        self._runner = runner
+        self._logits = {} if known_logits is None else known_logits
+        self._traces: dict[tuple[Row, int | None], Trace] = {}
+        self.row_count = self.token_count = 0
 
     def logits(self, rows: Sequence[Row]) -> Floats:
-        if new := [row for row in rows if row not in self._known]:
-            self._known.update(zip(new, self._runner.logits(new), strict=True))
-        return np.array([self._known[row] for row in rows])
+        new_rows = [row for row in dict.fromkeys(rows) if row not in self._logits]
+        if new_rows:
+            self._logits.update(zip(new_rows, self._runner.logits(new_rows), strict=True))
+            self._count(new_rows)
+        return np.array([self._logits[row] for row in rows])
 
     def traces(self, rows: Sequence[Row], labels: Sequence[int | None]) -> list[Trace]:
-        return self._runner.traces(rows, labels)
+        keys = list(zip(rows, labels, strict=True))
+        new_keys = [key for key in dict.fromkeys(keys) if key not in self._traces]
+        if new_keys:
+            new_rows, new_labels = zip(*new_keys, strict=True)
+            self._traces.update(zip(new_keys, self._runner.traces(new_rows, new_labels), strict=True))
+            self._count(new_rows)
+        return [self._traces[key] for key in keys]
+
+    def gate_gradients(self, rows: Sequence[Row], queries: Sequence[GateQuery]) -> list[GateGradient]:
+        self._count(rows)
+        return self._runner.gate_gradients(rows, queries)
+
+    def adopt(self, rows: Sequence[Row], traces: Sequence[Trace]) -> None:
+        """Take over traces of the rows' predicted labels. They hold the rows' logits too."""
+        for row, trace in zip(rows, traces, strict=True):
+            self._traces[row, None] = self._traces[row, int(trace.logits.argmax())] = trace
+            self._logits[row] = trace.logits
+        self._count(rows)
+
+    def _count(self, rows: Sequence[Row]) -> None:
+        self.row_count += len(rows)
+        self.token_count += count_tokens(rows)
 
 
 class DirectRunner:
@@ -58,7 +86,13 @@ class DirectRunner:
         def run(call: list[int]) -> list[Trace]:
             return self._engine.traces([rows[index] for index in call], [labels[index] for index in call])
 
-        return self._run(rows, lrp_budget(self._engine.device), run)
+        return self._run(rows, backward_budget(self._engine.device), run)
+
+    def gate_gradients(self, rows: Sequence[Row], queries: Sequence[GateQuery]) -> list[GateGradient]:
+        def run(call: list[int]) -> list[GateGradient]:
+            return self._engine.gate_gradients([rows[index] for index in call], [queries[index] for index in call])
+
+        return self._run(rows, backward_budget(self._engine.device), run)
 
     def _run(self, rows: Sequence[Row], budget: int, run: Callable[[list[int]], list[T]]) -> list[T]:
         results: dict[int, T] = {}

@@ -60,10 +60,14 @@ class Tokens:
         """The characters of each token, however long the text is."""
         return list(self._tokenizer.encode(text, add_special_tokens=False).offsets)
 
+    def room(self, *, pair: bool) -> int:
+        """The tokens that a row has for its texts, beside the control tokens."""
+        return int(self.window - self._tokenizer.num_special_tokens_to_add(pair))
+
     def _shorten(self, passage: Passage) -> Passage:
         """Cut the longer text, down to half of the window if the other needs the rest."""
         offsets = [self.offsets(text) for text in passage]
-        room = self.window - self._tokenizer.num_special_tokens_to_add(len(passage) == 2)
+        room = self.room(pair=len(passage) == 2)
         longer = max(range(len(passage)), key=lambda segment: len(offsets[segment]))
         others = sum(map(len, offsets)) - len(offsets[longer])
         text = passage[longer]

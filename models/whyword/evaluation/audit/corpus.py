@@ -25,7 +25,7 @@ class Corpus:
                     self.failures.append((line.language, None if line.id is None else as_id(line.id)))
                     self._first_failure = self._first_failure or line.error.message
                     continue
-                key = line.provenance.model, line.provenance.fingerprint, line.method, line.language
+                key = line.provenance.model, line.provenance.fingerprint, line.run_method, line.language
                 try:
                     (found.get(key) or found.setdefault(key, Tally(line))).add(line, (index, number))
                 except InvalidInput as error:
@@ -75,7 +75,7 @@ class Corpus:
             )
         if truncated := sum(int(tally.column("truncated").sum()) for tally in self.tallies):
             found["truncated"] = (
-                f"{truncated} texts run past the model's window. Their unread words rank last, for the model and for "
-                "both baselines, so the random one need not have an AUC of 50%"
+                f"{truncated} texts were cut at the model's window. "
+                "Their agreement and its baselines are measured on the words that were read"
             )
         return [Notice(code=code, message=message) for code, message in found.items()]

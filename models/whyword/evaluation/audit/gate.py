@@ -8,7 +8,7 @@ from whyword.errors import InvalidInput
 from whyword.evaluation import statistics
 from whyword.evaluation.audit.corpus import Corpus
 from whyword.evaluation.audit.report import NAMES, Change, Gate, Metric
-from whyword.evaluation.audit.tally import DECISIVE, Tally
+from whyword.evaluation.audit.tally import Tally, unlike_settings
 from whyword.schema import quote_some
 
 
@@ -27,7 +27,7 @@ def judge(new: Corpus, old: Corpus, *, margin: float, alpha: float) -> Gate:
         if after is None or len(rows[0]) < 2:
             reasons.append(f"The new results lack the old ones' texts for {where}.")
             continue
-        if unlike := [name for name in DECISIVE if getattr(after.settings, name) != getattr(before.settings, name)]:
+        if unlike := unlike_settings(after.settings, before.settings):
             raise InvalidInput(f"--against: the two differ in {', '.join(unlike)}; explain both alike")
         kept = set(rows[0])
         lost = [name for index, name in enumerate(before.ids) if index not in kept]

@@ -26,11 +26,12 @@ class Scored(NamedTuple):
 
 
 def score(importance: Sequence[float], rationale: ResolvedRationale, *, rbo_p: float, top_k: int) -> Scored:
-    """A word that the model did not read has the importance -inf."""
+    """Of the words that the model read."""
     span, words = set(rationale.span or ()), len(importance)
     order = sorted(range(words), key=importance.__getitem__, reverse=True)
     values = [importance[index] for index in order]
-    edges = [0, *[place for place in range(1, words) if values[place - 1] > values[place] + TIE], words]
+    tie = TIE * max(abs(values[0]), abs(values[-1]))
+    edges = [0, *[place for place in range(1, words) if values[place - 1] - values[place] > tie], words]
     marked = [0, *itertools.accumulate([index in span for index in order])]
     hits = [(a, b - a, marked[b] - marked[a]) for a, b in itertools.pairwise(edges) if marked[b] > marked[a]]
     top = edges[: bisect.bisect_left(edges, min(top_k, words)) + 1]
@@ -40,22 +41,13 @@ def score(importance: Sequence[float], rationale: ResolvedRationale, *, rbo_p: f
     return Scored(_roc_auc(hits, words), rbo, _auprc(hits), hits)
 
 
-def at_random(read: Sequence[bool], rationale: ResolvedRationale, *, rbo_p: float, top_k: int) -> Scored:
-    """The exact mean over all orders of the words that were `read`. The others come last, as they do for the model.
-
-    Where a ranked word is among those, RBO is only scaled down by their share.
-    """
-    seen, span = sum(read), rationale.span or []
-    rbo = math.nan
-    if rationale.rank:
-        ranked = [read[index] for tie in rationale.rank for index in tie]
-        rbo = _chance_rbo(seen, len(ranked), rbo_p, top_k) * sum(ranked) / len(ranked)
-    if not 0 < len(span) < len(read):
+def at_random(words: int, rationale: ResolvedRationale, *, rbo_p: float, top_k: int) -> Scored:
+    """The exact mean over all orders of the words."""
+    marked = len(set(rationale.span or ()))
+    rbo = _chance_rbo(words, sum(map(len, rationale.rank)), rbo_p, top_k) if rationale.rank else math.nan
+    if not 0 < marked < words:
         return Scored(math.nan, rbo, math.nan, [])
-    inside = sum(read[index] for index in span)
-    hits = [hit for hit in ((0, seen, inside), (seen, len(read) - seen, len(span) - inside)) if hit[2]]
-    area = inside * _chance_precision(seen, inside) + (len(span) - inside) * (inside / seen + len(span) / len(read)) / 2
-    return Scored(_roc_auc(hits, len(read)), rbo, area / len(span), hits)
+    return Scored(0.5, rbo, _chance_precision(words, marked), [(0, words, marked)])
 
 
 def _roc_auc(hits: Sequence[Hit], words: int) -> float:

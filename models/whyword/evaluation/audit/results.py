@@ -28,6 +28,11 @@ class Result(Explanation):
         return None if self.id is None else as_id(self.id)
 
     @property
+    def run_method(self) -> str:
+        """The method that was asked for. The lines of an `auto` batch are one run, whatever ran on each."""
+        return "auto" if self.settings.auto else self.method
+
+    @property
     def content(self) -> Hashable:
         return self.text, self.text_pair, tuple(self.options or ())
 
@@ -105,5 +110,7 @@ def _explain_fault(line: str) -> Result | FailedRow:
 
 
 def _require_known(version: object) -> None:
-    if version != RESULT_FORMAT:
-        raise InvalidInput(f"it has the format {version!r}, and this whyword reads {RESULT_FORMAT}; upgrade whyword")
+    if version not in range(1, RESULT_FORMAT + 1):
+        raise InvalidInput(
+            f"it has the format {version!r}, and this whyword reads up to {RESULT_FORMAT}; upgrade whyword"
+        )

@@ -11,10 +11,12 @@ import numpy as np
 
 from whyword.arrays import Floats
 from whyword.errors import InvalidInput
+from whyword.evaluation.agreement import among
 from whyword.evaluation.audit import metrics
 from whyword.evaluation.audit.leaning import Leaning
 from whyword.evaluation.audit.report import Annotators
 from whyword.evaluation.audit.results import Result
+from whyword.schema import ResolvedRationale, Settings, Word
 
 SCORINGS = ("absolute", "signed", "word_length", "random")
 ERASURES = [
@@ -29,7 +31,7 @@ _BY_LINE = (
     *(f"{words}.{measure}" for words, measure in ERASURES),
 )
 COLUMNS = (*_BY_LINE, *(f"{scoring}.token_f1" for scoring in SCORINGS))
-DECISIVE = ("unit", "importance", "rbo_p", "top_k")
+_DECISIVE = ("unit", "importance", "rbo_p", "top_k")
 
 Place = tuple[int, int]
 """A file's index, and a line's number in it."""
@@ -40,7 +42,7 @@ class Tally:
 
     def __init__(self, first: Result) -> None:
         self.model, self.fingerprint = first.provenance.model, first.provenance.fingerprint
-        self.method, self.language, self.settings = first.method, first.language, first.settings
+        self.method, self.language, self.settings = first.run_method, first.language, first.settings
         self.ids: list[str | None] = []
         self.contents: list[int] = []
         self.places: list[Place] = []
@@ -67,17 +69,19 @@ class Tally:
         if (correct := result.correct) is None and result.gold is not None:
             self.unknown_gold[str(result.gold)] += 1
 
-        scores = [word.score for word in result.words]
-        span = result.rationale.span if result.rationale else None
+        words_read, rationale_read = _as_read(result)
         confidence = result.prediction.probabilities.get(result.prediction.label, math.nan)
-        marked = len(span) if span and len(span) < len(scores) else math.nan
-        self._values.extend((math.nan if correct is None else correct, confidence, None in scores, marked))
-        self._add_agreement(result, scores)
+        span_read = rationale_read and rationale_read.span
+        marked = len(span_read) if span_read and len(span_read) < len(words_read) else math.nan
+        truncated = len(words_read) < len(result.words)
+        self._values.extend((math.nan if correct is None else correct, confidence, truncated, marked))
+        self._add_agreement(words_read, rationale_read)
         self._add_faithfulness(result)
         self._owners.append(text)
+        span = result.rationale.span if result.rationale else None
         if span is not None and result.annotator is not None:
             bits = sum(1 << index for index in set(span))
-            self._spans.setdefault(text, {})[str(result.annotator)] = bits, len(scores)
+            self._spans.setdefault(text, {})[str(result.annotator)] = bits, len(result.words)
         if result.rationale:
             self.leaning.add(result, new=new)
 
@@ -118,18 +122,15 @@ class Tally:
         kappa = np.average(1 - unlike[varied] / expected[varied], weights=words[varied]) if varied.any() else None
         return Annotators(texts=len(texts), kappa=kappa, accuracy=1 - unlike.sum() / words.sum())
 
-    def _add_agreement(self, result: Result, scores: list[float | None]) -> None:
-        if not (rationale := result.rationale):
+    def _add_agreement(self, words: list[Word], rationale: ResolvedRationale | None) -> None:
+        if not rationale:
             self._values.extend([math.nan] * 3 * len(SCORINGS))
             return
-        rbo_p, top_k, last = self.settings.rbo_p, self.settings.top_k, -math.inf
-        importances = (
-            [last if score is None else abs(score) for score in scores],
-            [last if score is None else score for score in scores],
-            [last if word.score is None else len(word.text) for word in result.words],
-        )
+        rbo_p, top_k = self.settings.rbo_p, self.settings.top_k
+        scores = [word.score for word in words if word.score is not None]
+        importances = ([abs(score) for score in scores], scores, [len(word.text) for word in words])
         scored = [metrics.score(importance, rationale, rbo_p=rbo_p, top_k=top_k) for importance in importances]
-        scored.append(metrics.at_random([score is not None for score in scores], rationale, rbo_p=rbo_p, top_k=top_k))
+        scored.append(metrics.at_random(len(words), rationale, rbo_p=rbo_p, top_k=top_k))
         line = len(self._owners)
         for hits, each in zip(self._hits.values(), scored, strict=True):
             self._values.extend(each[:3])
@@ -149,9 +150,23 @@ class Tally:
         return np.where(np.isnan(spans), np.nan, np.bincount(line, 2 * found / (taken + spans[line]), len(lines)))
 
     def _require_like_settings(self, result: Result) -> None:
-        for name in DECISIVE:
-            if (own := getattr(result.settings, name)) != (first := getattr(self.settings, name)):
-                raise InvalidInput(
-                    f"its {name} is {own}, and earlier results of {self.model} and {self.method} have {first}; "
-                    "their means cannot be joined, so audit them apart"
-                )
+        for name in unlike_settings(result.settings, self.settings):
+            own, first = getattr(result.settings, name), getattr(self.settings, name)
+            raise InvalidInput(
+                f"its {name} is {own}, and earlier results of {self.model} and {self.method} have {first}; "
+                "their means cannot be joined, so audit them apart"
+            )
+
+
+def unlike_settings(one: Settings, other: Settings) -> list[str]:
+    """The differences that keep two results' figures apart. Under `auto` the scale goes with the method that ran."""
+    decisive = _DECISIVE if one.auto else (*_DECISIVE, "scale")
+    return [name for name in decisive if getattr(one, name) != getattr(other, name)]
+
+
+def _as_read(result: Result) -> tuple[list[Word], ResolvedRationale | None]:
+    """The words that the model read, and the rationale as indices into those."""
+    read = [index for index, word in enumerate(result.words) if word.score is not None]
+    if len(read) == len(result.words):
+        return result.words, result.rationale
+    return [result.words[index] for index in read], result.rationale and among(result.rationale, read)

@@ -1,0 +1,117 @@
+"""The text of an explain request: its units, which of them the model reads, and in which windows."""
+
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+
+from whyword.arrays import Floats, Ints, Masks
+from whyword.backends.onnx.engine import Trace
+from whyword.backends.onnx.runner import Runner
+from whyword.errors import InvalidInput
+from whyword.evaluation.features import WordTrace, word_features
+from whyword.methods.masked import MaskedText
+from whyword.schema import ExplainRequest, Notice
+from whyword.tasks.choose import option_labels, require_options
+from whyword.tasks.classifier import Classifier, require_words
+from whyword.tasks.explained_window import QuestionWindow, WindowUnderExplanation
+from whyword.tasks.windows import Window, WindowedText
+from whyword.text.alignment import align
+from whyword.text.words import Passage, Span, split_sentences, split_subwords, split_words
+
+_MOST_PLAYERS_A_WINDOW = 2048
+
+
+class TextUnderExplanation:
+    """`units` are all of the request's. `players` are those that a method can mask: not empty, and read.
+
+    With options, the text is a question, the options are its labels, and only the question has units.
+    """
+
+    def __init__(self, classifier: Classifier, request: ExplainRequest) -> None:
+        self.classifier = classifier
+        self.passage: Passage = (request.text,) if request.text_pair is None else (request.text, request.text_pair)
+        for text, field in zip(self.passage, ("text", "text_pair"), strict=False):
+            require_words(text, field)
+        options = request.options or []
+        require_options(options)
+        self.labels: Sequence[str] = option_labels(options) or classifier.manifest.labels
+        self.windowed = WindowedText(classifier, [*self.passage, *options], request.long_text)
+        self.units, self._alignment_warnings = self._split(request)
+
+        self.is_read = self._which_are_read()
+        self.plays: Masks = self.is_read & np.array([unit.start < unit.end for unit in self.units])
+        self.players = list(compress(self.units, self.plays))
+        if not self.players:
+            raise InvalidInput("text: no word lies within the model's window; shorten what stands before the first")
+
+        kind = QuestionWindow if options else WindowUnderExplanation
+        spans = np.array(self.players)
+        self.windows = [self._explained(kind, window, spans) for window in self.windowed.windows]
+
+    def warnings(self) -> list[Notice]:
+        return self.windowed.warnings() + self._alignment_warnings
+
+    def spread(self, values: Floats) -> Floats:
+        """[..., players] to [..., units], with 0 for an empty unit and NaN for one that was not read."""
+        by_unit = np.zeros((*values.shape[:-1], len(self.units)))
+        by_unit[..., self.plays] = values
+        by_unit[..., ~self.is_read] = np.nan
+        return by_unit
+
+    def masked(self, runner: Runner, label: int) -> MaskedText:
+        """The whole text, valued at the label's probability. A mask reruns only the windows that it touches."""
+
+        def probabilities(masks: Masks) -> Floats:
+            by_window = [window.logits(runner, masks[:, window.player_indices]) for window in self.windows]
+            pooled = self.windowed.pooling.pool(np.stack(by_window, axis=1))
+            return self.classifier.probabilities(pooled)[:, label]
+
+        return MaskedText([player.text(self.passage) for player in self.players], probabilities)
+
+    def features(self, scores: Floats, traces: Sequence[Trace] | None) -> Floats:
+        """What a calibrator sees, [players, features]: each window's trace if there are any, and else `scores`."""
+        words = [player.text(self.passage) for player in self.players]
+        return word_features(words, self._word_trace(traces) if traces else scores)
+
+    def _word_trace(self, traces: Sequence[Trace]) -> WordTrace:
+        relevance = np.zeros((len(self.players), traces[0].relevance.shape[1]))
+        sensitivity = np.zeros_like(relevance)
+        tokens = np.zeros(len(self.players))
+        for window, trace in zip(self.windows, traces, strict=True):
+            (shares,) = window.token_shares()
+            relevance[window.player_indices] += shares @ trace.relevance
+            sensitivity[window.player_indices] += shares @ trace.sensitivity
+            tokens[window.player_indices] += shares.sum(axis=1)
+        return WordTrace(relevance, sensitivity, tokens)
+
+    def _split(self, request: ExplainRequest) -> tuple[list[Span], list[Notice]]:
+        if request.words is not None:
+            return align(self.passage, request.words)
+        if request.unit == "subword":
+            return split_subwords(self.passage, self.classifier.tokens.offsets), []
+        return (split_words if request.unit == "word" else split_sentences)(self.passage), []
+
+    def _which_are_read(self) -> Masks:
+        if not self.windowed.is_cut:
+            return np.ones(len(self.units), bool)
+        ends = [piece.end for piece in self.windowed.windows[0].pieces]
+        return np.array([unit.start < ends[unit.segment] or unit.end <= ends[unit.segment] for unit in self.units])
+
+    def _explained(self, kind: type[WindowUnderExplanation], window: Window, spans: Ints) -> WindowUnderExplanation:
+        """`spans` are the players', [players, 3]. A player that crosses the window's edge is clipped to it."""
+        segments, starts, ends = spans.T
+        piece_starts, piece_ends, _ = np.array(window.pieces)[segments].T
+        own_starts = np.maximum(starts, piece_starts) - piece_starts
+        own_ends = np.minimum(ends, piece_ends) - piece_starts
+        indices = np.flatnonzero(own_starts < own_ends)
+
+        # A run of unknown characters is one token to some models, so the window alone does not bound the words.
+        most = max(_MOST_PLAYERS_A_WINDOW, self.classifier.manifest.window)
+        if len(indices) > most:
+            raise InvalidInput(
+                f"text: the model reads {len(indices):,} units of it at once, and at most {most:,} can be scored; "
+                "shorten it, or use unit: sentence"
+            )
+        own_spans = np.c_[segments, own_starts, own_ends][indices].tolist()
+        return kind(self.classifier, window, [Span(*span) for span in own_spans], indices)

@@ -1,0 +1,130 @@
+"""One window as a method sees it: a text of its own, whose words can be left out or gated."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import partial
+from itertools import compress, pairwise
+
+import numpy as np
+from scipy.special import softmax
+
+from whyword.arrays import Floats, Ints, Masks
+from whyword.backends.onnx.engine import GateGradient, GateQuery
+from whyword.backends.onnx.runner import Runner
+from whyword.methods.masked import Gradients, MaskedText
+from whyword.schema import Scale
+from whyword.tasks.classifier import Classifier
+from whyword.tasks.windows import Window, passages_of
+from whyword.text.masking import delete
+from whyword.text.shares import token_shares
+from whyword.text.words import Span, split_sentences
+
+_CHARACTERS_AT_ONCE = 500_000  # Bounds the memory, and the time between two looks at the deadline, of a huge budget.
+
+
+class WindowUnderExplanation:
+    """`players` are spans of the window's own texts. `player_indices` say which of the whole text's they are."""
+
+    def __init__(self, classifier: Classifier, window: Window, players: Sequence[Span], player_indices: Ints) -> None:
+        self.classifier, self.window = classifier, window
+        self.players, self.player_indices = players, player_indices
+
+    @property
+    def maskable_texts(self) -> tuple[str, ...]:
+        return self.window.texts
+
+    @property
+    def mean_mask_tokens(self) -> float:
+        """Every method keeps half of the words on average, and all control tokens and options."""
+        maskable_tokens = sum(piece.tokens for piece in self.window.pieces[: len(self.maskable_texts)])
+        return self.window.token_count - self.window.row_count * maskable_tokens / 2
+
+    def masked(self, runner: Runner, label: int, scale: Scale) -> MaskedText:
+        """The window for a method."""
+
+        def values(masks: Masks) -> Floats:
+            logits = self.logits(runner, masks)
+            if scale == "logit":
+                return self.classifier.log_odds(logits, label)
+            return self.classifier.probabilities(logits)[:, label]
+
+        gradients = None
+        if self.classifier.engine.has_gradients:
+            gradients = Gradients(partial(self._relevance, runner, label), partial(self._to_gates, runner, label))
+        joined = [(left.segment, left.end) == (right.segment, right.start) for left, right in pairwise(self.players)]
+        return MaskedText(
+            [player.text(self.window.texts) for player in self.players],
+            values,
+            scale=scale,
+            joined=[False, *joined],
+            sentences=self._sentence_numbers(),
+            gradients=gradients,
+        )
+
+    def logits(self, runner: Runner, masks: Masks) -> Floats:
+        """bool[masks, players] to [masks, labels]."""
+        characters = sum(len(text) for passage in passages_of(self.window.texts) for text in passage)
+        step = max(1, _CHARACTERS_AT_ONCE // characters)
+        logits = []
+        for first in range(0, len(masks), step):
+            passages = []
+            for absent in (~masks[first : first + step]).tolist():
+                passages += passages_of(delete(self.window.texts, compress(self.players, absent)))
+            logits.append(runner.logits(self.classifier.tokens.rows(passages)))
+        return np.concatenate(logits).reshape(len(masks), -1)
+
+    def token_shares(self) -> list[Floats]:
+        """For each row, how much of each token belongs to each player: [players, tokens]."""
+        return [token_shares(encoded.passage, self.players, encoded.spans) for encoded in self.window.inputs]
+
+    def _relevance(self, runner: Runner, label: int) -> tuple[Floats, float]:
+        (trace,) = runner.traces(self.window.rows, [label])
+        (shares,) = self.token_shares()
+        return shares @ trace.relevance[:, 0], self.classifier.margin(trace.logits, label)
+
+    def _to_gates(self, runner: Runner, label: int, openings: Floats) -> Floats:
+        (shares,) = self.token_shares()
+        passes = self._gated_passes(runner, label, openings, [shares])
+        return np.array([shares @ gated.gradient for (gated,) in passes])
+
+    def _gated_passes(
+        self, runner: Runner, label: int, openings: Floats, shares_by_row: Sequence[Floats]
+    ) -> list[list[GateGradient]]:
+        """For each opening of the words' gates, a pass of each row. What no word covers stays open."""
+        covered_by_row = [shares.sum(axis=0) for shares in shares_by_row]
+        queries = [GateQuery(1 - covered * (1 - opening), label) for opening in openings for covered in covered_by_row]
+        rows = self.window.rows
+        passes = runner.gate_gradients(rows * len(openings), queries)
+        return [passes[first : first + len(rows)] for first in range(0, len(passes), len(rows))]
+
+    def _sentence_numbers(self) -> list[int]:
+        starts = [(sentence.segment, sentence.start) for sentence in split_sentences(self.maskable_texts)]
+        return [bisect_right(starts, (player.segment, player.start)) for player in self.players]
+
+
+class QuestionWindow(WindowUnderExplanation):
+    """A mask or a gate applies to the question in every option's row. Each row has one logit, its option's score."""
+
+    @property
+    def maskable_texts(self) -> tuple[str, ...]:
+        return self.window.texts[:1]
+
+    def _relevance(self, runner: Runner, label: int) -> tuple[Floats, float]:
+        """Relevance is linear in the output, so the margin's is the option's own less the mean of the others'."""
+        traces = runner.traces(self.window.rows, [None] * self.window.row_count)
+        by_option = np.array(
+            [shares @ trace.relevance[:, 0] for shares, trace in zip(self.token_shares(), traces, strict=True)]
+        )
+        margin = self.classifier.margin(np.concatenate([trace.logits for trace in traces]), label)
+        return by_option[label] - np.delete(by_option, label, axis=0).mean(axis=0), margin
+
+    def _to_gates(self, runner: Runner, label: int, openings: Floats) -> Floats:
+        """The log-odds' gradient is the option's own less its rivals', each by its probability among the rivals."""
+        shares_by_row = self.token_shares()
+        gradients = []
+        for passes in self._gated_passes(runner, 0, openings, shares_by_row):
+            by_option = np.array([shares @ gated.gradient for shares, gated in zip(shares_by_row, passes, strict=True)])
+            scores = np.concatenate([gated.logits for gated in passes])
+            rivals = softmax(np.delete(scores, label)) @ np.delete(by_option, label, axis=0)
+            gradients.append(by_option[label] - rivals)
+        return np.array(gradients)

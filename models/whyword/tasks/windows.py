@@ -1,0 +1,130 @@
+"""A request's texts as the windows that a model reads, and the logits of the whole."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from whyword.arrays import Floats
+from whyword.backends.onnx.packing import Row
+from whyword.backends.onnx.runner import Runner
+from whyword.backends.onnx.tokens import Encoded, Tokens
+from whyword.schema import LongText, Notice
+from whyword.tasks.classifier import Classifier, unknown_words
+from whyword.tasks.pooling import MaxPooling, MeanPooling, Pooling
+from whyword.text.windows import Piece, cut_windows
+from whyword.text.words import Passage
+
+
+@dataclass(frozen=True)
+class Window:
+    """A piece of each text. It makes one row, or for multiple choice a row for each option."""
+
+    tokens: Tokens
+    pieces: tuple[Piece, ...]
+    texts: tuple[str, ...]
+    """What the pieces hold."""
+
+    @cached_property
+    def inputs(self) -> list[Encoded]:
+        return [self.tokens.encode(passage) for passage in passages_of(self.texts)]
+
+    @property
+    def rows(self) -> list[Row]:
+        return [encoded.row for encoded in self.inputs]
+
+    @property
+    def row_count(self) -> int:
+        return max(1, len(self.pieces) - 1)
+
+    @property
+    def length(self) -> int:
+        """The tokens of text in its longest row."""
+        first, *others = self.pieces
+        return first.tokens + max((other.tokens for other in others), default=0)
+
+    @property
+    def token_count(self) -> int:
+        """Of all its rows, known before they are made."""
+        first, *others = self.pieces
+        controls = self.tokens.window - self.tokens.room(pair=bool(others))
+        return self.row_count * (first.tokens + controls) + sum(other.tokens for other in others)
+
+
+class WindowedText:
+    """`texts` are a text, a pair, or a question and then its options. Only `long_text: cut` leaves any unread."""
+
+    def __init__(self, classifier: Classifier, texts: Sequence[str], long_text: LongText | None) -> None:
+        self._classifier, self._texts = classifier, tuple(texts)
+        tokens, multi_label = classifier.tokens, classifier.manifest.multi_label
+        self.long_text: LongText = long_text or ("max" if multi_label else "mean")
+
+        if self.long_text == "cut":
+            pieces_by_window = [_first_window(tokens, self._texts)]
+        else:
+            pieces_by_window = cut_windows(self._texts, tokens.offsets, tokens.room(pair=len(texts) > 1))
+        self.windows = [self._window(pieces) for pieces in pieces_by_window]
+        self.is_cut = self.long_text == "cut" and self.windows[0].texts != self._texts
+
+        lengths = np.array([max(1, window.length) for window in self.windows])
+        self.pooling: Pooling = MeanPooling(lengths / lengths.sum())
+        if self.long_text == "max":
+            self.pooling = MaxPooling(multi_label)
+
+    @property
+    def exceeds_window(self) -> bool:
+        return self.is_cut or len(self.windows) > 1
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for window in self.windows for row in window.rows]
+
+    @property
+    def token_count(self) -> int:
+        return sum(window.token_count for window in self.windows)
+
+    def window_logits(self, runner: Runner) -> Floats:
+        """[windows, labels]."""
+        return runner.logits(self.rows).reshape(len(self.windows), -1)
+
+    def logits(self, runner: Runner) -> Floats:
+        """[labels]."""
+        return self.pooling.pool(self.window_logits(runner))
+
+    def warnings(self) -> list[Notice]:
+        """What the model could not read."""
+        inputs = [encoded for window in self.windows for encoded in window.inputs]
+        return ([self._truncated()] if self.is_cut else []) + unknown_words(inputs)
+
+    def _window(self, pieces: tuple[Piece, ...]) -> Window:
+        held = tuple(text[piece.start : piece.end] for text, piece in zip(self._texts, pieces, strict=True))
+        return Window(self._classifier.tokens, pieces, held)
+
+    def _truncated(self) -> Notice:
+        pairs = zip(passages_of(self.windows[0].texts), passages_of(self._texts), strict=True)
+        first, *second = next(seen for seen, whole in pairs if seen != whole)
+        read = f"{len(first)} characters of the text" + "".join(f" and {len(text)} of its pair" for text in second)
+        message = f"the model reads {self._classifier.manifest.window} tokens, so it saw only {read}"
+        return Notice(code="truncated", message=message)
+
+
+def passages_of(texts: Sequence[str]) -> list[Passage]:
+    """What each row holds: the first text, with each of the others in turn."""
+    first, *others = texts
+    return [(first, other) for other in others] or [(first,)]
+
+
+def _first_window(tokens: Tokens, texts: Sequence[str]) -> tuple[Piece, ...]:
+    """What is left when the texts are cut at the window. Every option gets the same part of a question."""
+    first, *others = texts
+    if len(others) > 1:
+        # The longest option leaves the least room, so after this a long question is seldom tokenised whole again.
+        first = tokens.encode((first, max(others, key=len))).passage[0]
+    while True:
+        passages = [tokens.encode(passage).passage for passage in passages_of([first, *others])]
+        first = min((passage[0] for passage in passages), key=len)
+        if all(passage[0] == first for passage in passages):
+            break
+    kept = [first, *(text for passage in passages for text in passage[1:])]
+    return tuple(Piece(0, len(text), len(tokens.offsets(text))) for text in kept)
