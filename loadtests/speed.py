@@ -25,6 +25,7 @@ from whyword.schema import NamedMethod
 from whyword_training.export import load_torch
 
 REPEATS = 15  # Of what takes under a second.
+COMPARED: tuple[NamedMethod, ...] = ("lime", "shap")
 
 
 class Stock:
@@ -96,7 +97,7 @@ def main() -> None:
         turns = [{name: seconds(work, rest=0.03) for name, work in quick.items()} for _ in range(REPEATS)]
         for name in quick:
             times[name].append(statistics.median(turn[name] for turn in turns))
-        for method in ("lime", "shap"):
+        for method in COMPARED:
             times[f"stock {method}"].append(seconds(partial(getattr(stock, method), text)))
             rate = matrix_rate()
             clock.reset()

@@ -1,4 +1,4 @@
-"""Result lines made up without a model, for the audit's tests."""
+"""Result lines made up without a model, and the scores of real ones."""
 
 import json
 
@@ -40,3 +40,7 @@ def drawn(generator, name, *, signal=1.0, accuracy=0.8, length=8, **tags):
 def write(path, lines):
     path.write_text("".join(json.dumps(each) + "\n" for each in lines), encoding="utf-8")
     return path
+
+
+def scores(explanation):
+    return np.array([word.score for word in explanation.words])

@@ -11,6 +11,7 @@ from lime.lime_text import LimeTextExplainer
 
 import whyword
 from tests import tiny
+from tests.results import scores
 from whyword.methods.lime import lime
 from whyword.methods.masked import MaskedText
 from whyword.methods.shap import BATCH, shap
@@ -18,10 +19,6 @@ from whyword.methods.shapley import shapley
 
 SHORT = "the plot is dull but a warm funny cast and great music"
 LONG = f"{SHORT} came today not good start bad ending truly engaging film looks bored en varm sjov fin lang"
-
-
-def scores(explanation):
-    return np.array([word.score for word in explanation.words])
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +51,7 @@ def test_shap_is_the_packages_within_its_budget_and_past_it(model, classify, tex
     explainer = shap_package.Explainer(classify, shap_package.maskers.Text(r"\W+"))
     stock = explainer([text], max_evals=samples, batch_size=batch, silent=True)[0, :, 1]
 
-    ours = model.explain(text, label="positive", samples=samples)
+    ours = model.explain(text, method="shap", label="positive", samples=samples)
 
     np.testing.assert_allclose(scores(ours), stock.values, atol=1e-5)
     assert ours.base_value == pytest.approx(stock.base_values, abs=1e-5)
@@ -231,12 +228,12 @@ def test_work_that_cannot_finish_is_refused_with_options_that_fit(model, monkeyp
     monkeypatch.setattr(model.classifier.engine, "seconds_per_token", lambda: 0.01)
     text = f"{SHORT}. Truly great."
 
-    with pytest.raises(whyword.InvalidInput, match="method: lrp; unit: sentence; samples: ") as refusal:
+    with pytest.raises(whyword.InvalidInput, match="method: lrp; method: ig; unit: sentence; samples: ") as refusal:
         model.explain(text, method="lime", timeout=10)
 
     assert refusal.value.code == "too_slow"
     fewer = int(re.findall(r"\d+", refusal.value.message)[-1])
-    for option in ({"method": "lrp"}, {"unit": "sentence"}, {"samples": fewer}):
+    for option in ({"method": "lrp"}, {"method": "ig"}, {"unit": "sentence"}, {"samples": fewer}):
         assert model.explain(text, **{"method": "lime", "timeout": 10} | option).provenance.tokens * 0.01 < 10
 
 

@@ -51,7 +51,7 @@ class Explaining(Section):
     labels: str | None = None
     subset: Count | None = None
     methods: list[Method] = Field(["shap", "lime"], min_length=1)
-    samples: int = 500
+    samples: int | None = None
     importance: Importance = "absolute"
 
 
