@@ -28,11 +28,11 @@ def windows_of(model, *passage, long_text=None):
 
 
 @pytest.mark.parametrize("family", ["xlm-roberta", "bert", "roberta"])
-@given(passage=st.lists(texts, min_size=1, max_size=2), room=st.integers(16, 60))
-def test_windows_fit_and_leave_out_nothing_but_blanks(checkpoints, family, passage, room):
+@given(passage=st.lists(texts, min_size=1, max_size=2), room=st.integers(16, 60), aim=st.sampled_from([None, 8]))
+def test_windows_fit_and_leave_out_nothing_but_blanks(checkpoints, family, passage, room, aim):
     offsets = whyword.load(checkpoints(family)).classifier.tokens.offsets
 
-    windows = cut_windows(passage, offsets, room)
+    windows = cut_windows(passage, offsets, room, aim=aim)
 
     for pieces in windows:
         held = [text[piece.start : piece.end] for text, piece in zip(passage, pieces, strict=True)]
@@ -165,7 +165,7 @@ def test_the_longest_text_is_read_whole_or_refused_at_once(model, monkeypatch):
 
 @pytest.mark.embedded
 def test_with_max_one_deciding_sentence_among_neutral_ones_sets_the_label_and_holds_the_top_word(embedded):
-    neutral = neutral_sentences(600)
+    neutral = ["The film is set in a town."] * 100
     text = " ".join([*neutral[:40], "Avoid this awful film.", *neutral[40:]])
 
     result = embedded().explain(text, long_text="max")

@@ -16,6 +16,10 @@ from whyword.tasks.pooling import MaxPooling, MeanPooling, Pooling
 from whyword.text.windows import Piece, cut_windows
 from whyword.text.words import Passage
 
+# A model that weighs labels against each other blends all that it reads, so one sentence is lost in a full window.
+# Much shorter windows are too sure of themselves. This is about five sentences.
+_TOKENS_A_CONTESTING_WINDOW = 64
+
 
 @dataclass(frozen=True)
 class Window:
@@ -63,7 +67,8 @@ class WindowedText:
         if self.long_text == "cut":
             pieces_by_window = [_first_window(tokens, self._texts)]
         else:
-            pieces_by_window = cut_windows(self._texts, tokens.offsets, tokens.room(pair=len(texts) > 1))
+            aim = _TOKENS_A_CONTESTING_WINDOW if self.long_text == "max" and not multi_label else None
+            pieces_by_window = cut_windows(self._texts, tokens.offsets, tokens.room(pair=len(texts) > 1), aim=aim)
         self.windows = [self._window(pieces) for pieces in pieces_by_window]
         self.is_cut = self.long_text == "cut" and self.windows[0].texts != self._texts
 

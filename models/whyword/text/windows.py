@@ -22,11 +22,16 @@ class Piece(NamedTuple):
     tokens: int
 
 
-def cut_windows(texts: Sequence[str], offsets: TokenOffsets, room: int) -> list[tuple[Piece, ...]]:
+def cut_windows(
+    texts: Sequence[str], offsets: TokenOffsets, room: int, *, aim: int | None = None
+) -> list[tuple[Piece, ...]]:
     """Each window has a piece of every text. The first piece and any one other have at most `room` tokens together.
 
     The other texts are a pair's second, or a question's options. The shorter side is kept whole if it leaves the
     longer one enough room. Otherwise both are cut and read side by side, so that the work stays linear.
+
+    A text that must be cut gets pieces of about `aim` tokens, or as large as fit. They are never meant to be shorter
+    than what stands beside them, since that is read again with each.
     """
     token_ends = [[end for _, end in offsets(text)] for text in texts]
     first_room, other_room = _share_room(len(token_ends[0]), max(map(len, token_ends[1:]), default=0), room)
@@ -37,7 +42,8 @@ def cut_windows(texts: Sequence[str], offsets: TokenOffsets, room: int) -> list[
         if len(ends) <= own_room:
             pieces_by_text.append([Piece(0, len(text), len(ends))])
         else:
-            pieces_by_text.append(_Cutter(text, ends, offsets, own_room).pieces())
+            own_aim = own_room if aim is None else min(own_room, max(aim, room - own_room))
+            pieces_by_text.append(_Cutter(text, ends, offsets, own_room, own_aim).pieces())
 
     count = max(map(len, pieces_by_text))
     return [tuple(pieces[index * len(pieces) // count] for pieces in pieces_by_text) for index in range(count)]
@@ -55,8 +61,9 @@ def _share_room(first_tokens: int, other_tokens: int, room: int) -> tuple[int, i
 class _Cutter:
     """Cuts one text into pieces of like length: at the ends of sentences, else of words, else of tokens."""
 
-    def __init__(self, text: str, token_ends: list[int], offsets: TokenOffsets, room: int) -> None:
-        self._text, self._token_ends, self._offsets, self._room = text, token_ends, offsets, room
+    def __init__(self, text: str, token_ends: list[int], offsets: TokenOffsets, room: int, aim: int) -> None:
+        self._text, self._token_ends, self._offsets = text, token_ends, offsets
+        self._room, self._aim = room, aim
         self._sentence_ends = [sentence.end for sentence in split_sentences([text])]
         self._word_ends = [word.end for word in split_words([text])]
         self._last = len(text.rstrip())
@@ -87,14 +94,14 @@ class _Cutter:
         """The best first. The last leaves a single character."""
         tokens_before = bisect_right(self._token_ends, start)
         tokens_left = len(self._token_ends) - tokens_before
-        if tokens_left <= self._room:
+        if tokens_left <= self._aim:
             yield self._last
 
         def end_after(tokens: int) -> int:
             index = min(tokens_before + tokens, len(self._token_ends)) - 1
             return max(self._token_ends[index], start + 1)
 
-        pieces_left = max(2, math.ceil(tokens_left / self._room))
+        pieces_left = max(2, math.ceil(tokens_left / self._aim))
         even_share = math.ceil(tokens_left / pieces_left)
         earliest, ideal, latest = end_after(even_share // 2), end_after(even_share), end_after(self._room)
         for ends in (self._sentence_ends, self._word_ends, self._token_ends):
