@@ -91,7 +91,7 @@ def test_auc_is_scikit_learns(words):
 
 
 def test_close_scores_share_a_rank_and_the_next_rank_skips():
-    assert ranks(np.array([0.2, 0.5, 0.5 + 9e-7, 0.5 - 2e-6])).tolist() == [4, 1, 1, 3]
+    assert ranks(np.array([0.2, 0.5, 0.5 + 4e-7, 0.5 - 1e-6])).tolist() == [4, 1, 1, 3]
 
 
 def test_normalising_is_min_max_and_equal_scores_all_get_one():
@@ -117,7 +117,7 @@ def test_chance_is_the_mean_over_every_order_of_the_words(rank, top_k):
 @pytest.mark.parametrize("importance", ["absolute", "signed"])
 def test_existing_scores_get_the_agreement_that_explain_gives(model, importance):
     options = {"rationale": {"span": [0, 2, 90], "rank": [2, [0, 90]]}, "importance": importance}
-    explained = model.explain("good dull film " * 40, method="lrp", **options)
+    explained = model.explain("good dull film " * 40, method="lrp", long_text="cut", **options)
 
     scored = score(ScoreRequest(scores=[word.score for word in explained.words], **options))
 

@@ -27,7 +27,7 @@ SETTINGS = {"rbo_p": 0.68, "top_k": 3}
 
 @st.composite
 def texts(draw):
-    scores = draw(st.lists(st.sampled_from([-math.inf, -1.0, 0.0, 0.5, 1.0, 2.0, 3.0]), min_size=2, max_size=9))
+    scores = draw(st.lists(st.sampled_from([-1.0, 0.0, 0.5, 1.0, 2.0, 3.0]), min_size=2, max_size=9))
     order = draw(st.permutations(range(len(scores))))
     span, ranked = order[: draw(st.integers(1, len(scores) - 1))], order[: draw(st.integers(1, len(scores)))]
     rank = [ranked[:2], *([index] for index in ranked[2:])] if draw(st.booleans()) else [[index] for index in ranked]
@@ -37,26 +37,45 @@ def texts(draw):
 @given(texts())
 def test_a_texts_metrics_are_those_of_explain_and_of_erasers_scorer(text):
     scores, rationale = text
-    truth, finite = np.isin(np.arange(len(scores)), rationale.span), np.maximum(scores, -9)
+    truth = np.isin(np.arange(len(scores)), rationale.span)
 
     found = metrics.score(scores, rationale, **SETTINGS)
 
     expected, _ = agreement.measure(np.array(scores), rationale, **SETTINGS)
-    precision, recall, _ = sk.precision_recall_curve(truth, finite)
-    assert found.roc_auc == pytest.approx(sk.roc_auc_score(truth, finite))
+    precision, recall, _ = sk.precision_recall_curve(truth, scores)
+    assert found.roc_auc == pytest.approx(sk.roc_auc_score(truth, scores))
     assert found.rbo_ext == pytest.approx(expected.rbo_ext)
     assert found.auprc == pytest.approx(sk.auc(recall, precision))
 
 
-@pytest.mark.parametrize(("unread", "span"), [(0, [1]), (0, [0, 2, 3]), (2, [0, 1]), (2, [1, 5])])
-def test_the_random_baseline_is_the_mean_over_all_orders_of_the_read_words(unread, span):
+@pytest.mark.parametrize("span", [[1], [0, 2, 3]])
+def test_the_random_baseline_is_the_mean_over_all_orders_of_the_words(span):
     rationale = ResolvedRationale(span=span, rank=[[1], [0]])
-    orders = [[*order, *[-math.inf] * unread] for order in itertools.permutations([1.0, 2.0, 3.0, 4.0, 5.0])]
+    orders = itertools.permutations([1.0, 2.0, 3.0, 4.0, 5.0])
 
-    found = metrics.at_random([True] * 5 + [False] * unread, rationale, **SETTINGS)
+    found = metrics.at_random(5, rationale, **SETTINGS)
 
     expected = np.mean([metrics.score(order, rationale, **SETTINGS)[:3] for order in orders], axis=0)
     assert found[:3] == pytest.approx(expected)
+
+
+def test_words_that_were_not_read_count_for_neither_the_model_nor_the_baselines(tmp_path):
+    whole = line([0.1, 0.9, 0.5], [0], [[0]])
+    cut = line([0.1, 0.9, 0.5, None, None], [0, 4], [[0], [4]])
+
+    expected, actual = (audit([write(tmp_path / "r.jsonl", [each])]).groups[0] for each in (whole, cut))
+
+    assert actual.roc_auc.mean == 0
+    assert (actual.absolute, actual.baselines) == (expected.absolute, expected.baselines)
+
+
+def test_the_lines_of_an_auto_batch_are_one_run_whichever_method_ran(model, tmp_path):
+    results = [model.explain("good dull film " * copies, rationale={"span": [0]}) for copies in (1, 4, 40)]
+
+    (group,) = audit([write(tmp_path / "r.jsonl", [each.model_dump(mode="json") for each in results])]).groups
+
+    assert {result.method for result in results} == {"shapley", "ig"}
+    assert (group.method, group.count) == ("auto", 3)
 
 
 def test_the_figures_of_a_small_corpus_are_exact(tmp_path):
@@ -246,7 +265,7 @@ def test_a_shortcut_planted_in_one_language_is_named_with_that_language(heads, t
         return {"text": " ".join(words), "language": language, "gold": label, "span": [reason]}
 
     rows = [row(language, label) for _ in range(75) for language in fillers for label in english]
-    recipe = replace(FULL, epochs=4, learning_rate=3e-3, dropout=False)
+    recipe = replace(FULL, epochs=8, learning_rate=3e-3, dropout=False)
     examples = [Example(each["text"], each["gold"]) for each in rows[:200]]
     finetune(examples, base=str(heads("mask", "bert")), output=tmp_path / "model", recipe=recipe)
     texts, results = write(tmp_path / "in.jsonl", rows[200:]), str(tmp_path / "out.jsonl")
@@ -274,7 +293,7 @@ def test_a_shortcut_planted_in_one_language_is_named_with_that_language(heads, t
         ('{"text": "a row of the input"}\n', "line 1: it is no result"),
         (json.dumps(line([1.0]))[:50], "interrupted"),
         (json.dumps(line([1.0], [3])), "names a word that it does not have"),
-        (json.dumps(line([1.0])).replace('"seed"', '"format": 2, "seed"'), "upgrade whyword"),
+        (json.dumps(line([1.0])).replace('"seed"', '"format": 99, "seed"'), "upgrade whyword"),
         (json.dumps(line([1.0])) + "\n" + json.dumps(line([1.0])).replace("0.68", "0.9"), "line 2: its rbo_p is 0.9"),
         ('{"error": {"code": "x", "message": "the cause"}}\n', "only errors. The first: the cause"),
     ],

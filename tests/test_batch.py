@@ -179,7 +179,7 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(batch, rows, output, tmp_pa
         ("input", "the input's content"),
         ("weights", "the model (was xlm-roberta with fingerprint"),
         ("--method shap", "method (was lrp)"),
-        ("--seed 1", "seed (was the default)"),
+        ("--seed 1", "seed (was 0)"),
         ("--skip-columns rationale", "skip (was the default)"),
         ("deleted line", "line 2: it is not the result of that row"),
         ("damaged line", "line 2: it is no result"),
@@ -201,7 +201,7 @@ def test_it_refuses_to_resume_after_a_change(batch, rows, output, tmp_path, chec
         case "damaged line":
             written[1] = b"\0\0\0\n"
         case "newer record":
-            record.write_text(record.read_text().replace('"format": 1', '"format": 2'))
+            record.write_text(record.read_text().replace('"format": 2', '"format": 99'))
         case "no record":
             record.unlink()
     output.write_bytes(b"".join(written))

@@ -44,7 +44,7 @@ def test_calibrating_gives_every_method_highlights_and_leaves_the_rest_alone(fol
     assert main(["calibrate", write(tmp_path / "rows.jsonl", rows()), "--model", str(folder)]) == 0
 
     assert "normalised, signed" in capsys.readouterr().out
-    assert json.loads((folder / "calibrator.json").read_text())["format"] == 1
+    assert json.loads((folder / "calibrator.json").read_text())["format"] == 2
     calibrated = whyword.load(folder)
     for method in ("lrp", "shap", "lime", "shapley"):
         after, before = (each.explain(text, method=method, rationale=rationale) for each in (calibrated, model))
@@ -67,8 +67,8 @@ def test_a_calibrator_of_other_weights_or_a_later_format_is_not_used(folder, tmp
 
     assert whyword.load(folder).explain("good").words[0].highlight is None
     assert "fitted to other weights" in caplog.text
-    (folder / "calibrator.json").write_text(json.dumps(content | {"format": 2}))
-    with pytest.raises(whyword.UnsupportedModel, match="format 2"):
+    (folder / "calibrator.json").write_text(json.dumps(content | {"format": 99}))
+    with pytest.raises(whyword.UnsupportedModel, match="format 99"):
         whyword.load(folder)
 
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import whyword
 from tests import tiny
 from tests.test_text import texts
-from whyword.schema import ExplainOptions, Method, Unit
+from whyword.schema import MASKING_METHODS, ExplainOptions, Method, Unit
 from whyword.text.words import is_blank
 
 every_method = pytest.mark.parametrize("method", get_args(Method))
@@ -138,7 +138,7 @@ def test_the_predicted_label_is_explained_and_the_other_negates_the_scores(model
     np.testing.assert_allclose([w.score for w in other.words], [-w.score for w in result.words], atol=1e-5)
 
 
-@every_method
+@pytest.mark.parametrize("method", ["auto", *MASKING_METHODS])
 def test_no_row_runs_twice(model, method):
     assert model.explain("good film", method=method, samples=5000).provenance.rows <= 4
 
@@ -162,25 +162,25 @@ def test_own_words_keep_their_number_and_name_those_that_differ(model, method):
 
 
 def test_characters_outside_own_words_are_never_masked(model):
-    result = model.explain("good film, truly", words=["good", "", "film"])
+    result = model.explain("good film, truly", words=["good", "", "film"], scale="probability")
 
     assert result.base_value == pytest.approx(model.predict(", truly")[0].probabilities[result.label], abs=1e-5)
     assert result.words[1].score == 0
 
 
 @every_method
-def test_text_past_the_window_is_cut_at_a_word_as_predict_cuts_it(model, method):
+def test_on_request_a_text_is_cut_at_a_word_as_predict_cuts_it(model, method):
     text = "truly engaging " * 30
 
-    result = model.explain(text, method=method, samples=150, rationale={"span": [59], "rank": [59]})
+    result = model.explain(text, method=method, samples=150, long_text="cut", rationale={"span": [59], "rank": [59]})
 
     read = [word for word in result.words if word.score is not None]
-    whole, cut = model.predict([text, text[: read[-1].end]])
+    whole, cut = model.predict([text, text[: read[-1].end]], long_text="cut")
     assert 0 < len(read) < len(result.words) == 60
     assert all((word.normalised, word.rank) == (None, None) for word in result.words[len(read) :])
     assert (codes(result)[0], codes(whole), codes(cut)) == ("truncated", ["truncated"], [])
     assert whole.probabilities == cut.probabilities == pytest.approx(result.prediction.probabilities, abs=1e-5)
-    assert result.agreement.roc_auc == pytest.approx((59 - len(read)) / 2 / 59)
+    assert (result.agreement.roc_auc, result.agreement.rbo_ext, codes(result)[-1]) == (None, None, "undefined_metric")
 
 
 def test_the_warning_names_whole_words(model):
@@ -189,12 +189,20 @@ def test_the_warning_names_whole_words(model):
     assert "'Lovely', '👩‍👩‍👧'," in warning.message
 
 
-def test_a_long_pair_shares_the_window_and_one_huge_word_is_cut_inside(model):
-    both = model.explain("good " * 99, text_pair="bad " * 99, method="lrp")
+def test_a_cut_pair_shares_the_window_and_one_huge_word_is_cut_inside(model):
+    both = model.explain("good " * 99, text_pair="bad " * 99, method="lrp", long_text="cut")
     read = [word.segment for word in both.words if word.score is not None]
 
     assert (read.count(0), read.count(1)) == (30, 30)
-    assert codes(model.explain("ab" * 5000)) == ["truncated"]
+    assert codes(model.explain("ab" * 5000, long_text="cut")) == ["truncated"]
+
+
+@every_method
+def test_one_huge_word_gets_one_score_from_all_its_windows(model, method):
+    result = model.explain("ab" * 500, method=method)
+
+    assert (len(result.words), result.provenance.windows > 10, "truncated" in codes(result)) == (1, True, False)
+    assert math.isfinite(result.words[0].score)
 
 
 def test_countless_words_in_a_single_token_are_refused_before_any_work(model):
@@ -218,7 +226,7 @@ def test_importance_decides_the_order_but_not_the_scores(model):
     ("options", "message"),
     [
         ({"methd": "lime"}, "methd: unknown field; did you mean method?"),
-        ({"method": "magic"}, "method: must be 'shap', 'lime'"),
+        ({"method": "magic"}, "method: must be 'auto', 'shap', 'lime'"),
         ({"label": "neutral"}, "its labels are 'negative', 'positive'"),
         ({"samples": 0}, "samples: must be greater than or equal to 2"),
         ({"samples": True}, "samples: must be a valid integer"),
@@ -229,7 +237,7 @@ def test_importance_decides_the_order_but_not_the_scores(model):
         ({"rationale": {"span": "good"}}, "rationale.span: must be a valid list"),
         ({"rationale": {"spans": [0]}}, "rationale.spans: unknown field"),
         ({"words": []}, "words"),
-        ({"settle": True}, "settle: only shapley can stop early"),
+        ({"method": "shap", "settle": True}, "settle: only shapley can stop early"),
     ],
 )
 def test_a_wrong_option_is_refused_by_name(model, options, message):

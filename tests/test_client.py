@@ -93,7 +93,7 @@ def test_models_are_listed_and_picked_by_name(client, model):
 
 
 def test_agreement_is_what_explain_would_have_said(client):
-    explained = client.explain(LONG * 3, method="lrp", rationale={"span": [1, 2], "rank": [2, [1, 3]]})
+    explained = client.explain(LONG * 3, method="lrp", long_text="cut", rationale={"span": [1, 2], "rank": [2, [1, 3]]})
     scores = [word.score for word in explained.words]
 
     assert None in scores

@@ -238,3 +238,14 @@ def test_a_wrong_setting_is_named(url, options, message):
         Client(url, **options)
 
     assert "secret" not in caught.value.message
+
+
+def test_a_later_services_own_method_is_read(scripted, model):
+    reply = model.explain("fin").model_dump(mode="json") | {"method": "future"}
+    reply["provenance"]["stopped"] = "early"
+
+    with Client(scripted(lambda *_: (200, json.dumps(reply), {}))) as client:
+        result = client.explain("fin")
+
+    assert (result.method, result.provenance.stopped) == ("future", "early")
+    assert "future" in result._repr_html_()

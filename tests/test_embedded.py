@@ -48,7 +48,7 @@ def test_a_danish_sentence_is_explained_as_a_person_would(embedded, method):
 def test_the_cases_hold_with_the_real_tokenizers(embedded):
     xlmr, text = embedded(), "en fin , men lang film 😡"
 
-    result = xlmr.explain(text)
+    result = xlmr.explain(text, method="shap")
     unknown = embedded("mbert-sentiment").explain("the parcel came today 😡", unit="subword", method="lrp")
 
     assert result.base_value + sum(word.score for word in result.words) == pytest.approx(

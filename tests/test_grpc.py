@@ -145,7 +145,7 @@ def test_a_request_id_is_echoed_or_made_and_the_text_is_not_logged(server, chann
     _, failed, _ = refusal(channel, "Explain", {"text": "hemmelig", "label": "x"}, metadata=[("x-request-id", "o-18")])
 
     assert dict(given.trailing_metadata())["x-request-id"] == "order-17"
-    assert f"{dict(made.trailing_metadata())['x-request-id']} grpc /v1/explain 200 shap" in server.log
+    assert f"{dict(made.trailing_metadata())['x-request-id']} grpc /v1/explain 200 auto" in server.log
     assert failed["x-request-id"] == "o-18"
     assert "hemmelig" not in server.log
 

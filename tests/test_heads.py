@@ -87,7 +87,7 @@ def test_xlmr_probes_with_no_training_and_the_shipped_adapter_answers(embedded):
     assert embedded("xlmr-commonsense").choose("Where would you keep milk so that it stays cold?", options).index == 1
 
 
-@pytest.mark.parametrize("method", ["shap", "shapley", "lime", "lrp"])
+@pytest.mark.parametrize("method", ["shap", "shapley", "lime", "lrp", "ig"])
 def test_a_choice_is_explained_by_the_questions_words(heads, method):
     model = whyword.load(heads("choice"))
     choice = model.choose(QUESTION, OPTIONS)
@@ -121,7 +121,8 @@ def test_lrp_of_a_choice_is_the_margin_of_the_pairs_own_relevances(heads, tmp_pa
 def test_a_long_question_is_cut_once_for_all_options_and_equal_options_stay_apart(heads):
     model, question, options = whyword.load(heads("choice")), "good film " * 60, ["bad", "bad", "a warm film " * 4]
 
-    choice, result = model.choose(question, options), model.explain(question, options=options, method="lrp")
+    choice = model.choose(question, options, long_text="cut")
+    result = model.explain(question, options=options, method="lrp", long_text="cut")
 
     seen = question[: max(word.end for word in result.words if word.score is not None)]
     assert choice.probabilities == pytest.approx(softmax(torch_choice(heads("choice"), seen, options)), abs=1e-5)

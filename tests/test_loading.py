@@ -40,7 +40,9 @@ def test_many_classes_and_pairs(checkpoints):
     folder, pairs = checkpoints("bert", labels=("a", "b", "c")), [["a warm film", "a dull plot"], "good"]
     model = whyword.load(folder)
 
-    result = model.explain("a warm film", text_pair="a dull plot", label="c", rationale={"span": ["dull"]})
+    result = model.explain(
+        "a warm film", text_pair="a dull plot", label="c", method="shap", rationale={"span": ["dull"]}
+    )
 
     np.testing.assert_allclose(probabilities(model, pairs), softmax(expected(folder, pairs), axis=1), atol=1e-5)
     assert [(word.segment, word.start) for word in result.words] == [(0, 0), (0, 2), (0, 7), (1, 0), (1, 2), (1, 7)]

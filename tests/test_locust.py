@@ -23,13 +23,13 @@ def locust(*flags):
 
 
 def test_the_traffic_has_the_wanted_methods_in_their_shares_and_defeats_the_cache():
-    drawn = list(itertools.islice(traffic.requests(0, ["predict", "lrp", "shap", "lime"]), 930))
-    again = itertools.islice(traffic.requests(0, ["predict", "lrp", "shap", "lime"]), 930)
+    drawn = list(itertools.islice(traffic.requests(0, ["predict", "auto", "lrp", "lime"]), 900))
+    again = itertools.islice(traffic.requests(0, ["predict", "auto", "lrp", "lime"]), 900)
 
     counts = Counter(method for method, _ in drawn)
 
-    assert counts == pytest.approx({"predict": 500, "lrp": 260, "shap": 100, "lime": 70}, abs=40)
-    assert len({request.model_dump_json() for _, request in [*drawn, *again]}) > 1850
+    assert counts == pytest.approx({"predict": 500, "auto": 200, "lrp": 150, "lime": 50}, abs=40)
+    assert len({request.model_dump_json() for _, request in [*drawn, *again]}) > 1790
 
 
 @needs_locust

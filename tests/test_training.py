@@ -16,6 +16,7 @@ from whyword.text.examples import Example
 from whyword_cli.main import main
 from whyword_training import export, loop
 from whyword_training.finetune import finetune
+from whyword_training.objectives import Prepared
 from whyword_training.recipe import FULL, LORA
 
 FILLERS = list(itertools.product(["the", "a", "en"], ["film", "plot", "cast", "music"]))
@@ -81,6 +82,27 @@ def test_an_interrupted_run_resumes_to_the_weights_of_an_undisturbed_one(checkpo
     assert all(torch.equal(whole[name], resumed[name]) for name in whole)
 
 
+@pytest.mark.parametrize(("max_tokens", "cut"), [(None, 1), (256, 2)])
+def test_training_cuts_at_the_models_window_and_counts_what_it_cut(checkpoints, tmp_path, caplog, max_tokens, cut):
+    examples = [Example("good " * 300, "up"), Example("bad " * 600, "down"), Example("bad", "down")]
+    folder = checkpoints("bert", head=transformers.AutoModelForMaskedLM, window=512)
+
+    finetune(examples, base=str(folder), output=tmp_path / "out", recipe=replace(FULL, max_tokens=max_tokens))
+
+    record = json.loads((tmp_path / "out" / "training.json").read_text())
+    assert (record["window"], record["examples_cut"]) == (max_tokens or 512, cut)
+    assert f"{cut} of 3 texts are longer than {max_tokens or 512} tokens" in caplog.text
+
+
+def test_a_batch_that_runs_in_parts_has_the_gradient_of_the_whole():
+    weight, values = torch.tensor(2.0, requires_grad=True), torch.arange(5.0)
+    examples = Prepared([100] * 5, 0, lambda batch: (weight * values[batch]).mean())
+
+    loss = loop._accumulate_gradients(examples, [0, 1, 2, 3, 4], most_tokens=200)
+
+    assert (loss, weight.grad.item()) == pytest.approx((4, 2))
+
+
 def test_training_refuses_what_it_cannot_do_and_overwrites_nothing(checkpoints, tmp_path):
     options = {"base": base(checkpoints, "bert"), "recipe": FULL, "output": tmp_path}
     (tmp_path / "mine.txt").write_text("mine")
@@ -130,5 +152,5 @@ def test_another_architecture_is_exported_by_the_command_line_and_runs_padded(ch
     model = whyword.load(folder)
     expected = softmax(tiny.torch_logits(folder, [(t,) if isinstance(t, str) else t for t in texts]), axis=1)
     np.testing.assert_allclose([[*p.probabilities.values()] for p in model.predict(texts)], expected, atol=1e-5)
-    with pytest.raises(whyword.InvalidInput, match=r"electra model .* has no lrp; use shap, lime, shapley"):
+    with pytest.raises(whyword.InvalidInput, match=r"electra model .* has no lrp; use auto, shap, lime, shapley"):
         model.explain("good", method="lrp")

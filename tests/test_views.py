@@ -11,6 +11,7 @@ import shap
 from matplotlib import pyplot
 
 import whyword
+from loadtests.long_texts import neutral_sentences
 
 matplotlib.use("Agg")
 
@@ -116,7 +117,7 @@ def test_colours_bars_and_marks_follow_the_result(model, view):
 
 
 def test_a_pair_and_the_words_beyond_the_window_are_shown(model, view):
-    result = model.explain(TOO_LONG, text_pair="dull music", method="lrp", rationale={"span": [0]})
+    result = model.explain(TOO_LONG, text_pair="dull music", method="lrp", long_text="cut", rationale={"span": [0]})
 
     shown = view(result)
 
@@ -125,6 +126,21 @@ def test_a_pair_and_the_words_beyond_the_window_are_shown(model, view):
     assert shown.texts("ww-unread") == [*unread, "not read by the model"]
     assert "truncated" in shown.texts("ww-notice")[0]
     assert "RBO_EXT undefined" in shown.texts("ww-metric")[1]
+
+
+def test_a_long_text_is_shown_whole_below_its_strongest_passages(model, view):
+    text = " ".join(neutral_sentences(300))
+    result = model.explain(text)
+
+    shown = view(result)
+
+    strongest = min(result.words, key=lambda word: word.rank)
+    excerpts = shown.texts("ww-excerpt")
+    assert shown.texts("ww-text") == [text]
+    assert len(excerpts) == 3
+    assert text.index(excerpts[0], max(0, strongest.start - 80)) <= strongest.start
+    assert all(excerpt in text for excerpt in excerpts)
+    assert view(model.explain("good film")).texts("ww-excerpt") == []
 
 
 def test_the_table_has_a_row_a_word_and_the_rationale(model):
@@ -154,7 +170,7 @@ def test_shap_gets_values_that_add_up_and_the_whole_text(model):
 
 
 def test_shap_gets_only_the_words_that_were_read_with_their_errors(model):
-    result = model.explain(TOO_LONG, method="lime", samples=50)
+    result = model.explain(TOO_LONG, method="lime", samples=50, long_text="cut")
     read = [word for word in result.words if word.score is not None]
 
     converted = result.to_shap()

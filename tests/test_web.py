@@ -12,12 +12,14 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from loadtests.long_texts import neutral_sentences
 from tests.results import drawn, write
 from tests.serving import serve, wait_until
 from whyword import Explanation
 from whyword.evaluation.audit import audit
 from whyword.text.masking import delete
 from whyword.text.words import split_words
+from whyword.views.excerpts import strongest_excerpts
 from whyword.views.report import report
 from whyword_client import Client
 
@@ -56,8 +58,10 @@ def tab(browser):
 
 @pytest.fixture
 def page(tab, server):
+    """The page, set to `lrp`, which has no stand-in and so makes one request."""
     tab.goto(server.url)
     settle(tab)
+    choose(tab, method="lrp")
     return tab
 
 
@@ -178,7 +182,7 @@ def test_a_late_answer_does_not_replace_a_newer_one(page, server):
     assert figures(page) == agreement(ask(server, rationale={"span": [3], "rank": [5]}))
 
 
-@pytest.mark.parametrize(("compare", "other"), [("method", {"method": "shap"}), ("model", {"model": "bert"})])
+@pytest.mark.parametrize(("compare", "other"), [("method", {"method": "auto"}), ("model", {"model": "bert"})])
 def test_two_explanations_of_a_text_share_its_marks(page, server, compare, other):
     explain(page)
     choose(page, compare=compare)
@@ -268,12 +272,32 @@ def test_lrp_stands_in_for_a_slow_method_which_can_be_cancelled(page, server):
     wait_until(lambda: server.metric("whyword_queue_requests") == 0, 5)
 
 
+def test_by_default_a_long_text_is_read_whole_and_its_passages_lead_to_their_words(tab, server):
+    text = " ".join(neutral_sentences(300))
+    result = ask(server, text, method="auto")
+    strongest = [word.rank for word in result.words].index(1)
+    tab.goto(server.url)
+    settle(tab)
+
+    explain(tab, text)
+    tab.locator(".ww-excerpt").first.click()
+
+    expect(tab.locator(".ww-head").first).to_contain_text(f"ig · mean of {result.provenance.windows} windows")
+    expect(tab.locator(".ww-text")).to_have_text(text)
+    expect(words(tab).nth(strongest)).to_be_focused()
+    expect(words(tab).nth(strongest)).to_be_in_viewport()
+    excerpts = [[result.words[index].text for index in indices] for indices in strongest_excerpts(result.words)]
+    assert [each.locator(".ww-word").all_text_contents() for each in tab.locator(".ww-excerpt").all()] == excerpts
+
+
 def test_errors_and_warnings_appear_in_place(page):
     explain(page, "   ")
     expect(page.get_by_role("alert")).to_contain_text("the text is blank")
 
     explain(page, "a good film " * 30)
     assert page.get_by_role("alert").all_text_contents() == []
+    press(page, "Options")
+    choose(page, long_text="cut")
     expect(page.locator(".ww-notice", has_text="truncated")).to_be_visible()
     expect(words(page).last).to_have_accessible_name("film, not read by the model")
 
@@ -475,7 +499,7 @@ def test_a_question_is_answered_and_any_option_explained_marked_and_struck(tab, 
     press(tab, other)
     expect(tab.locator(".ww-legend .ww-for")).to_have_text(f"for {other}")
     click(tab, "Mark", 5)
-    marked = client.explain(question, options=options, label=other, method="lrp", rationale={"span": [5]})
+    marked = client.explain(question, options=options, label=other, rationale={"span": [5]})
     assert figures(tab) == [f"{marked.agreement.roc_auc:.2f}"]
     click(tab, "Strike out", 6)
     expect(tab.locator(".without")).to_contain_text(
