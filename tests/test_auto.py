@@ -58,7 +58,7 @@ def test_auto_follows_the_options_that_are_given(model):
 
 
 def test_the_choice_does_not_depend_on_the_time_that_is_left(model, monkeypatch):
-    monkeypatch.setattr(model.classifier.engine, "seconds_per_token", lambda: 0.01)
+    monkeypatch.setattr(model.classifier.engine, "idle_seconds_per_token", lambda: 0.01)
 
     with pytest.raises(whyword.InvalidInput, match=r"shapley on these 16 words .* method: lrp; method: ig") as refusal:
         model.explain(SENTENCE, timeout=5)

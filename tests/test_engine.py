@@ -17,6 +17,7 @@ import whyword
 from tests import tiny
 from whyword.backends.onnx import devices
 from whyword.backends.onnx.engine import Engine
+from whyword.backends.onnx.pace import Pace
 from whyword.backends.onnx.packing import Row, pack, split_calls
 from whyword.backends.onnx.runner import DirectRunner
 from whyword.bundles import bundle
@@ -170,3 +171,21 @@ def test_threads_respect_the_processs_cpu_limit(limit):
     script = f"import builtins, io, os\n{limit}\n{count}"
 
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n"
+
+
+def test_a_busy_spell_slows_the_recent_pace_and_not_the_idle_one():
+    pace = Pace(fewest_tokens=50)
+
+    for seconds in [0.4] * 3 + [0.1] * 3 + [0.001] + [0.5] * 100:
+        pace.record(seconds, 100)
+
+    assert (pace.recent, pace.idle) == pytest.approx((0.005, 0.001))
+
+
+def test_the_idle_pace_recovers_from_a_busy_start_by_small_calls_alone():
+    pace = Pace(fewest_tokens=50)
+
+    for seconds, tokens in [(0.4, 100)] * 3 + [(0.02, 10)] * 3:
+        pace.record(seconds, tokens)
+
+    assert (pace.recent, pace.idle) == pytest.approx((0.004, 0.002))

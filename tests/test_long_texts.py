@@ -153,7 +153,7 @@ def test_the_longest_text_is_read_whole_or_refused_at_once(model, monkeypatch):
     text = " ".join(neutral_sentences(12_000) * 2)[:100_000]
     assert len(text) == 100_000
     assert all(word.score is not None for word in model.explain(text, method="lrp").words)
-    monkeypatch.setattr(model.classifier.engine, "seconds_per_token", lambda: 0.01)
+    monkeypatch.setattr(model.classifier.engine, "idle_seconds_per_token", lambda: 0.01)
     began = time.process_time()
 
     with pytest.raises(whyword.InvalidInput) as refusal:

@@ -225,7 +225,7 @@ def test_faithfulness_is_the_fall_in_probability_without_the_words_and_with_only
 
 
 def test_work_that_cannot_finish_is_refused_with_options_that_fit(model, monkeypatch):
-    monkeypatch.setattr(model.classifier.engine, "seconds_per_token", lambda: 0.01)
+    monkeypatch.setattr(model.classifier.engine, "idle_seconds_per_token", lambda: 0.01)
     text = f"{SHORT}. Truly great."
 
     with pytest.raises(whyword.InvalidInput, match="method: lrp; method: ig; unit: sentence; samples: ") as refusal:
@@ -238,7 +238,7 @@ def test_work_that_cannot_finish_is_refused_with_options_that_fit(model, monkeyp
 
 
 def test_a_deadline_stops_work_that_the_estimate_let_in(model, monkeypatch):
-    monkeypatch.setattr(model.classifier.engine, "seconds_per_token", lambda: 1e-12)
+    monkeypatch.setattr(model.classifier.engine, "idle_seconds_per_token", lambda: 1e-12)
 
     with pytest.raises(whyword.DeadlineExceeded):
         model.explain(LONG, method="lime", samples=5000, timeout=0.01)

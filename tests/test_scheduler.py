@@ -27,7 +27,7 @@ class Slowed:
         self.calls, self.open = [], threading.Event()
         self.open.set()
         engine = self.core._catalogue.classifier(PredictRequest(texts=[])).engine
-        engine.seconds_per_token = lambda: PACE * 1.2
+        engine.seconds_per_token = engine.idle_seconds_per_token = lambda: PACE * 1.2
         for name in ("logits", "traces"):
             setattr(engine, name, self._slowed(name, getattr(engine, name)))
 

@@ -46,7 +46,7 @@ class Classifier:
 
     def require_time(self, tokens: float, timeout: float | None, what: str) -> None:
         """Refuse work that an idle machine cannot finish in `timeout` seconds."""
-        if timeout is not None and (seconds := tokens * self.engine.seconds_per_token()) > timeout:
+        if timeout is not None and (seconds := tokens * self.engine.idle_seconds_per_token()) > timeout:
             raise InvalidInput(
                 f"timeout: these {what} need about {seconds:.3g} s, and the deadline is {timeout:g} s; "
                 "send fewer or shorter ones",

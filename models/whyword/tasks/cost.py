@@ -30,17 +30,21 @@ def estimate(text: TextUnderExplanation, request: ExplainRequest, plan: Plan, *,
 
 def check(text: TextUnderExplanation, request: ExplainRequest, plan: Plan, timeout: float) -> None:
     """Refuse what an idle machine cannot finish in `timeout` seconds, and name the options that it can."""
-    pace = text.classifier.engine.seconds_per_token()
+    pace = text.classifier.engine.idle_seconds_per_token()
     cost = estimate(text, request, plan)
     if cost * pace <= timeout:
         return
     offers = _offers(text, request, plan, room=timeout / pace)
     fix = f"these would fit: {'; '.join(offers)}" if offers else "shorten the text, or allow more time"
     raise InvalidInput(
-        f"timeout: {plan.method} on these {len(text.players)} words needs about {cost * pace:.3g} s, "
+        f"timeout: {plan.method} on these {len(text.players)} words needs about {_rounded(cost * pace)} s, "
         f"and the deadline is {timeout:g} s; {fix}",
         code="too_slow",
     )
+
+
+def _rounded(seconds: float) -> str:
+    return f"{seconds:,.0f}" if seconds >= 100 else f"{seconds:.3g}"
 
 
 def _offers(text: TextUnderExplanation, request: ExplainRequest, plan: Plan, *, room: float) -> list[str]:

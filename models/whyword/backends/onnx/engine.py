@@ -1,6 +1,5 @@
 """A bundle's graphs on a device: one model call at a time."""
 
-import statistics
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from whyword.arrays import Floats
 from whyword.backends.onnx.devices import Device, open_session
+from whyword.backends.onnx.pace import Pace
 from whyword.backends.onnx.packing import Row, count_tokens, pack, pad
 from whyword.bundles import bundle
 from whyword.bundles.ig_graph import derive_ig
@@ -70,28 +70,22 @@ class Engine:
         )
         self._backward_sessions: dict[GraphName, Any] = {}
         self._opening = threading.Lock()
-        self._paces: list[float] = []
-        self._pace = 0.0
+        self._pace = Pace(fewest_tokens=device.shared_budget // 2)
 
     def logits(self, rows: Sequence[Row]) -> Floats:
         """One call. [rows, classes]."""
-        began = time.perf_counter()
         if self.padded:
             inputs = pad(rows, pad_id=self._manifest.pad_id)
         else:
             inputs = pack(rows, multiple=self.device.lane_multiple)
-        (logits,) = self._run(self._forward, inputs)
-        # A small call is mostly overhead, and says little about a long explanation.
-        if (tokens := count_tokens(rows)) >= self.device.shared_budget // 2:
-            self._paces = [*self._paces[-63:], (time.perf_counter() - began) / tokens]
-            self._pace = statistics.median(self._paces)
+        (logits,) = self._run("forward", rows, inputs)
         return logits
 
     def traces(self, rows: Sequence[Row], labels: Sequence[int | None]) -> list[Trace]:
         """One call of the LRP graph. A label of None stands for the predicted one."""
         inputs = pack(rows, multiple=self.device.lane_multiple)
         inputs["labels"] = np.array([-1 if label is None else label for label in labels], np.int64)
-        logits, *by_token = self._run(self._backward_session("lrp"), inputs)
+        logits, *by_token = self._run("lrp", rows, inputs)
         by_row = (np.split(values, inputs["firsts"][1:]) for values in by_token)
         return [Trace(*parts) for parts in zip(logits, *by_row, strict=True)]
 
@@ -100,13 +94,20 @@ class Engine:
         inputs = pack(rows, multiple=self.device.lane_multiple)
         inputs["labels"] = np.array([query.label for query in queries], np.int64)
         gates = np.concatenate([query.gates for query in queries], dtype=np.float32)
-        logits, gradient = self._run(self._backward_session("ig"), {**inputs, "gates": gates})
+        logits, gradient = self._run("ig", rows, {**inputs, "gates": gates})
         by_row = np.split(gradient, inputs["firsts"][1:])
         return [GateGradient(*parts) for parts in zip(logits, by_row, strict=True)]
 
     def seconds_per_token(self) -> float:
-        """The median pace of recent calls. The first time, it is measured on calls of its own."""
-        while len(self._paces) < 3:
+        """The pace of recent calls, under whatever load the machine had."""
+        return self._known_pace().recent
+
+    def idle_seconds_per_token(self) -> float:
+        return self._known_pace().idle
+
+    def _known_pace(self) -> Pace:
+        """The first time, it is measured on calls of its own."""
+        while not self._pace.is_known:
             length = min(16, self._manifest.window)
             asked = (1, 1) if self._manifest.head == "mask" else None
             self.logits([Row((1,) * length, (0,) * length, asked)] * (self.device.shared_budget // length))
@@ -127,7 +128,9 @@ class Engine:
         graph = derive_ig(self._folder / bundle.GRAPH, has_rivals=has_rivals)
         return open_session(graph, self.device, weights_folder=self._folder)
 
-    def _run(self, session: Any, inputs: Mapping[str, NDArray[Any]]) -> list[Floats]:
+    def _run(self, graph: GraphName, rows: Sequence[Row], inputs: Mapping[str, NDArray[Any]]) -> list[Floats]:
+        session = self._forward if graph == "forward" else self._backward_session(graph)
+        began = time.perf_counter()
         binding = session.io_binding()
         for expected in session.get_inputs():
             binding.bind_cpu_input(expected.name, inputs[expected.name])
@@ -135,6 +138,7 @@ class Engine:
             binding.bind_output(output.name, "cpu")
         session.run_with_iobinding(binding)
         outputs = [output.astype(np.float64) for output in binding.copy_outputs_to_cpu()]
+        self._pace.record(time.perf_counter() - began, count_tokens(rows) * TOKEN_COST[graph])
         if not all(np.isfinite(output).all() for output in outputs):
             hint = "; it overflows float16, so run it on the CPU" if self.device.half else ""
             raise UnsupportedModel(f"{self._manifest.name} gave NaN or infinity{hint}")
