@@ -31,6 +31,10 @@ def sentences(every: list[corpus.Sentence]) -> tuple[list[corpus.Sentence], list
     return chosen[:TUNING], chosen[TUNING:]
 
 
+def scores(explanation: whyword.Explanation) -> Floats:
+    return np.array([word.score for word in explanation.words])
+
+
 def masked_text(model: whyword.Model, text: str) -> MaskedText:
     """Valued at the predicted label's probability."""
     explained = TextUnderExplanation(model.classifier, whyword.ExplainRequest(text=text))

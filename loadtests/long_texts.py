@@ -39,7 +39,7 @@ _TIMES = ("on Tuesday", "at noon", "in the third scene", "in March", "after lunc
 
 def fall_in_log_odds(model: whyword.Model, explanation: whyword.Explanation) -> float:
     """The mean over deleting the top 2, 5, 10 and 20% of the words, by signed score."""
-    strongest_first = np.argsort([-(word.score or 0) for word in explanation.words], kind="stable")
+    strongest_first = np.argsort(-exact.scores(explanation), kind="stable")
     masks = np.ones((1 + len(DELETED_SHARES), len(strongest_first)), bool)
     for mask, share in zip(masks[1:], DELETED_SHARES, strict=True):
         mask[strongest_first[: max(1, round(share * len(mask)))]] = False

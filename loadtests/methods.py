@@ -4,7 +4,7 @@ import itertools
 import time
 from collections import defaultdict
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -12,12 +12,11 @@ import whyword
 from loadtests import corpus, exact
 from loadtests.shapley import by_definition, look_up
 from loadtests.timing import ModelClock, seconds
-from whyword.arrays import Floats
 from whyword.evaluation import agreement, faithfulness
 from whyword.methods import load_method
 from whyword.methods.masked import MaskedText
 from whyword.methods.normalise import ranks
-from whyword.schema import GRADIENT_METHODS, NamedMethod, ResolvedRationale
+from whyword.schema import GRADIENT_METHODS, Method, NamedMethod, ResolvedRationale
 from whyword.text.alignment import align
 from whyword.text.words import split_words
 
@@ -48,10 +47,9 @@ def compare(model: whyword.Model, sentences: list[corpus.Sentence]) -> None:
         values, rationale = exact.table(model, sentence.text), on_our_words(sentence)
         words = model.explain(sentence.text, method="lrp").words
         text, truth = MaskedText([word.text for word in words], look_up(values)), by_definition(values)
-        runs: dict[str, list[Floats]] = {}
+        runs = {"auto": [exact.scores(model.explain(sentence.text, seed=seed)) for seed in range(SEEDS)]}
         for method in GRADIENT_METHODS:
-            explanation = model.explain(sentence.text, method=method)
-            runs[method] = [np.array([word.score for word in explanation.words])] * SEEDS
+            runs[method] = [exact.scores(model.explain(sentence.text, method=method))] * SEEDS
         for method in SAMPLING:
             runs[method] = [load_method(method)(text, samples=500, seed=seed).scores for seed in range(SEEDS)]
         runs["word length"] = [np.array([len(word.text) for word in words], float)] * SEEDS
@@ -71,8 +69,8 @@ def compare(model: whyword.Model, sentences: list[corpus.Sentence]) -> None:
             }
             for column, found in by_seed.items():
                 figures[name][column].append(None if None in found else float(np.mean(found)))
-        for method in (*SAMPLING, *GRADIENT_METHODS) if turn < TIMED else []:
-            figures[method]["Seconds"].append(seconds(partial(model.explain, sentence.text, method=method)))
+        for timed in get_args(Method) if turn < TIMED else []:
+            figures[timed]["Seconds"].append(seconds(partial(model.explain, sentence.text, method=timed)))
     columns = list(figures["shap"])
     print(f"{len(sentences)} sentences; mean ± standard error\n| | {' | '.join(columns)} |")
     for name, own in figures.items():

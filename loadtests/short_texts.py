@@ -8,7 +8,6 @@ from scipy.special import logit
 import whyword
 from loadtests import corpus, exact
 from loadtests.shapley import by_definition
-from whyword.arrays import Floats
 
 SENTENCES_A_LENGTH = 6
 SEEDS = 3
@@ -38,20 +37,16 @@ def compare_with_exact(model: whyword.Model, texts: Sequence[str]) -> None:
         truth = by_definition(logit(exact.table(model, text)))
         for seed in range(SEEDS):
             explanation = model.explain(text, seed=seed)
-            misses = np.abs(_scores(explanation) - truth)
+            misses = np.abs(exact.scores(explanation) - truth)
             errors = np.array([word.error for word in explanation.words])
             relative_errors.append(np.linalg.norm(misses) / np.linalg.norm(truth))
             held += list(misses <= 1.96 * errors)
-        correlations["ig"].append(np.corrcoef(_scores(model.explain(text, method="ig")), truth)[0, 1])
-        correlations["lrp"].append(np.corrcoef(_scores(model.explain(text, method="lrp")), truth)[0, 1])
+        correlations["ig"].append(np.corrcoef(exact.scores(model.explain(text, method="ig")), truth)[0, 1])
+        correlations["lrp"].append(np.corrcoef(exact.scores(model.explain(text, method="lrp")), truth)[0, 1])
     print(f"{len(texts)} sentences and {SEEDS} seeds, against exact Shapley values of the log-odds")
     print(f"auto: relative error {np.mean(relative_errors):.3f}; the 95% intervals hold {np.mean(held):.1%}")
     for method, values in correlations.items():
         print(f"{method}: correlation {np.mean(values):.3f} ± {np.std(values, ddof=1) / len(values) ** 0.5:.3f}")
-
-
-def _scores(explanation: whyword.Explanation) -> Floats:
-    return np.array([word.score for word in explanation.words])
 
 
 def main() -> None:
