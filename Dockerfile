@@ -15,10 +15,10 @@ FROM build AS build-cuda
 RUN pip install ".[gpu]"
 
 FROM build AS bake
-# An embedded name or a hub id. Only its bundle is kept, and not the download.
+# An embedded name or a hub id. Only its bundle and its calibrator are kept, and not the download.
 ARG BAKE=""
 RUN mkdir /models && if [ -n "$BAKE" ]; then \
-      python -c "import shutil, sys, whyword; shutil.copytree(whyword.load(sys.argv[1], device='cpu').located.bundle, sys.argv[2])" \
+      python -c "import sys, whyword; whyword.load(sys.argv[1], device='cpu').save(sys.argv[2])" \
         "$BAKE" "/models/$BAKE" && chmod -R a+rX /models; \
     fi
 

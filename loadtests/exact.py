@@ -9,6 +9,7 @@ import numpy as np
 
 import whyword
 from loadtests import corpus
+from whyword import fingerprints
 from whyword.arrays import Floats
 from whyword.backends.onnx.runner import CachingRunner, DirectRunner
 from whyword.bundles.cache import cache_folder
@@ -44,7 +45,7 @@ def masked_text(model: whyword.Model, text: str) -> MaskedText:
 
 def table(model: whyword.Model, text: str) -> Floats:
     """[2 ** words]. Bit i of an index says that word i is present."""
-    key = hashlib.sha256(f"{model.info().fingerprint} {text}".encode()).hexdigest()[:16]
+    key = hashlib.sha256(f"{model.info().fingerprint[: fingerprints.SHORT]} {text}".encode()).hexdigest()[:16]
     file = cache_folder() / "benchmarks" / f"{key}.npy"
     if not file.exists():
         masked = masked_text(model, text)

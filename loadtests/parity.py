@@ -11,7 +11,7 @@ from whyword.backends.onnx import devices
 from whyword.backends.onnx.engine import Engine
 from whyword.backends.onnx.runner import DirectRunner
 from whyword.bundles.checkpoint import Checkpoint
-from whyword_training.export import load_torch
+from whyword_training.loading import load_torch
 
 GPU_ON_CPU = dataclasses.replace(devices.CUDA, provider=devices.CPU.provider)
 

@@ -22,7 +22,7 @@ from loadtests.timing import ModelClock, seconds
 from whyword.backends.onnx.devices import thread_count
 from whyword.bundles.checkpoint import Checkpoint
 from whyword.schema import NamedMethod
-from whyword_training.export import load_torch
+from whyword_training.loading import load_torch
 
 REPEATS = 15  # Of what takes under a second.
 COMPARED: tuple[NamedMethod, ...] = ("lime", "shap")

@@ -21,6 +21,7 @@ def users_cache(tmp_path_factory):
     own = cache_folder()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("WHYWORD_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("WHYWORD_DATA", str(tmp_path_factory.mktemp("data")))
         yield own
 
 

@@ -14,7 +14,6 @@ import whyword
 from tests import tiny
 from tests.batches import lines
 from tests.results import write
-from whyword.bundles import bundle
 from whyword.evaluation.answers import hit
 from whyword.text.corpora.questions import Question
 from whyword_cli.main import main
@@ -149,19 +148,6 @@ def test_wrong_use_is_refused_by_name(heads, model):
     ]:
         with pytest.raises(whyword.InvalidInput, match=cause):
             call()
-
-
-def test_a_cached_bundle_without_graphs_is_built_again(heads, tmp_path):
-    folder = shutil.copytree(heads("mask"), tmp_path / "base")
-    cached = whyword.load(folder).located.bundle
-    manifest = json.loads((cached / bundle.MANIFEST).read_text())
-    (cached / bundle.MANIFEST).write_text(
-        json.dumps({k: v for k, v in manifest.items() if k not in ("head", "mask_id")})
-    )
-    (cached / bundle.GRAPH).unlink()
-
-    assert whyword.load(folder).probe(["good"]).statements[0].log_likelihood < 0
-    assert whyword.load(cached).info().verbs == []
 
 
 @pytest.mark.parametrize("protocol", ["url", "grpc_url"])

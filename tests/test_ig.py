@@ -13,7 +13,7 @@ import whyword
 from tests import tiny
 from tests.results import scores
 from whyword.bundles.checkpoint import Checkpoint
-from whyword_training.export import load_torch
+from whyword_training.loading import load_torch
 
 TEXT = "the plot is dull but a warm funny cast and great music"
 STEPS = (np.arange(4) + 0.5) / 4

@@ -1,5 +1,5 @@
-import json
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -14,7 +14,9 @@ from scipy.special import expit, softmax
 
 import whyword
 from tests import tiny
+from tests.tiny import edit
 from whyword.bundles import hub
+from whyword_cli.main import main
 
 TEXTS = ["A Warm, funny film.", "Det var ikke sjovt"]
 
@@ -30,10 +32,6 @@ def expected(folder, texts=TEXTS):
 @pytest.fixture
 def copy(checkpoints, tmp_path):
     return lambda *args, **options: shutil.copytree(checkpoints(*args, **options), tmp_path / "copy")
-
-
-def edit(file, **changes):
-    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
 
 
 def test_many_classes_and_pairs(checkpoints):
@@ -117,6 +115,16 @@ def with_nan(folder):
     save_file(weights, folder / "model.safetensors")
 
 
+def with_integers(folder):
+    weights = load_file(folder / "model.safetensors")
+    weights["classifier.weight"] = (weights["classifier.weight"] * 100).to(torch.int8)
+    save_file(weights, folder / "model.safetensors")
+
+
+def with_extra_layer(folder):
+    save_file(load_file(folder / "model.safetensors") | {"lstm.weight": torch.ones(2)}, folder / "model.safetensors")
+
+
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
@@ -133,8 +141,13 @@ def with_nan(folder):
         (lambda folder: edit(folder / "config.json", id2label={"0": "a", "1": "a"}), "one distinct name each"),
         (lambda folder: edit(folder / "config.json", id2label={"a": 0, "b": 1}), "one distinct name each"),
         (lambda folder: edit(folder / "config.json", problem_type="regression"), "regression"),
-        (lambda folder: edit(folder / "config.json", model_type="electra"), "whyword export"),
-        (lambda folder: edit(folder / "config.json", hidden_act="relu"), "whyword export"),
+        (lambda folder: edit(folder / "config.json", num_hidden_layers=2), r"weight bert\.encoder\.layer\.2"),
+        (lambda folder: edit(folder / "config.json", architectures=["MeanPooledBert"]), "class MeanPooledBert"),
+        (lambda folder: edit(folder / "config.json", auto_map={"AutoModel": "own.Model"}), r"own\.Model"),
+        (lambda folder: edit(folder / "config.json", quantization_config={"bits": 4}), "quantised"),
+        (lambda folder: edit(folder / "config.json", position_embedding_type="relative_key"), "relative_key"),
+        (with_integers, "quantised to I8"),
+        (with_extra_layer, r"weight lstm\.weight"),
     ],
 )
 def test_a_checkpoint_that_cannot_run_is_refused_with_its_cause(copy, damage, cause):
@@ -149,10 +162,10 @@ def test_a_bundle_needs_nothing_else_and_names_a_format_that_it_cannot_read(mode
 
     assert (probabilities(whyword.load(folder)) == probabilities(model)).all()
     os.truncate(folder / "weights.bin", 1000)
-    with pytest.raises(whyword.UnsupportedModel, match="cannot load"):
+    with pytest.raises(whyword.UnsupportedModel, match=r"damaged: weights\.bin"):
         whyword.load(folder)
-    edit(folder / "whyword.json", format=2)
-    with pytest.raises(whyword.UnsupportedModel, match="format 2"):
+    edit(folder / "whyword.json", format=99)
+    with pytest.raises(whyword.UnsupportedModel, match="format 99"):
         whyword.load(folder)
 
 
@@ -162,17 +175,44 @@ def test_a_name_that_is_no_model_is_not_found(name):
         whyword.load(name)
 
 
-def test_a_hub_id_is_downloaded_once_and_never_a_pickle_or_code(copy, monkeypatch):
-    folder, asked = copy(), []
-    monkeypatch.setattr(
-        "huggingface_hub.snapshot_download", lambda name, **options: asked.append(options) or str(folder)
-    )
+def test_a_damaged_bundle_is_refused_and_a_damaged_cached_one_is_built_again(copy, tmp_path):
+    model = whyword.load(folder := copy("bert"))
+    truth = probabilities(model)
+    model.save(tmp_path / "saved")
+    whyword.load(tmp_path / "saved")
+    for file in (tmp_path / "saved" / "weights.bin", model.located.bundle / "weights.bin"):
+        before, content = file.stat(), bytearray(file.read_bytes())
+        content[len(content) // 2] ^= 1
+        file.write_bytes(content)
+        os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
 
-    first, second = whyword.load("someone/tiny@v2"), whyword.load("someone/tiny@v2")
+    with pytest.raises(whyword.UnsupportedModel, match=r"damaged: weights\.bin"):
+        whyword.load(tmp_path / "saved")
+    assert (probabilities(whyword.load(folder)) == truth).all()
+    assert (model.located.bundle / "weights.bin").read_bytes() != content
 
-    assert [options["revision"] for options in asked] == ["v2"]
-    assert not any(pattern.endswith((".bin", ".py", "*")) for pattern in asked[0]["allow_patterns"])
-    assert first.info() == second.info()
+
+def test_the_command_in_the_refusal_of_a_pickle_works_as_quoted(copy, tmp_path, monkeypatch):
+    folder = copy("bert").rename(tmp_path / "my model")
+    truth = softmax(expected(folder), axis=1)
+    pickled(folder)
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(whyword.UnsupportedModel) as refusal:
+        whyword.load(folder)
+
+    assert main(shlex.split(refusal.value.message.split("`")[1])[1:]) == 0
+
+    np.testing.assert_allclose(probabilities(whyword.load("my model-bundle")), truth, atol=1e-5)
+
+
+def test_without_torch_a_model_that_needs_it_is_refused_with_the_setting_and_a_command(copy, tmp_path, monkeypatch):
+    edit((folder := copy("bert")) / "config.json", hidden_act="relu")
+    monkeypatch.setattr("whyword.bundles.store.has_torch", lambda: False)
+
+    with pytest.raises(whyword.UnsupportedModel, match=f"activation 'relu'.*`whyword export {folder} copy") as refusal:
+        whyword.load(folder)
+
+    assert refusal.value.code == "needs_export"
 
 
 @pytest.mark.parametrize(

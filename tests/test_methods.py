@@ -178,7 +178,7 @@ def test_lrp_covers_a_full_window_of_a_multi_label_model(checkpoints, monkeypatc
 @pytest.mark.embedded
 def test_lrp_of_the_real_model_is_torch_autograds(embedded, tmp_path, monkeypatch):
     from whyword.bundles.checkpoint import Checkpoint
-    from whyword_training.export import load_torch
+    from whyword_training.loading import load_torch
 
     text = "En varm sjov men alt for langtrukken film"
     merged, tokenizer = load_torch(Checkpoint.at(embedded().located.source), "xlmr-sentiment")

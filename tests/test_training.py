@@ -136,15 +136,13 @@ def test_export_refuses_a_missing_head_and_runs_no_code_from_a_model(checkpoints
     (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     classes = {"AutoConfig": "own.Config", "AutoModelForSequenceClassification": "own.Model"}
     (folder / "config.json").write_text(json.dumps({"model_type": "own", "auto_map": classes}))
-    with pytest.raises(whyword.UnsupportedModel, match="cannot load"):
+    with pytest.raises(whyword.UnsupportedModel, match="no code from a model"):
         export.export(folder, tmp_path / "bundle")
     assert not (tmp_path / "ran").exists()
 
 
-def test_another_architecture_is_exported_by_the_command_line_and_runs_padded(checkpoints, capsys):
+def test_another_architecture_is_exported_by_itself_and_runs_padded(checkpoints, capsys):
     folder, texts = checkpoints("electra", embedding_size=16), ["good", "a warm, funny film", ["good film", "bad plot"]]
-    with pytest.raises(whyword.UnsupportedModel, match="whyword export"):
-        whyword.load(folder)
 
     assert main(["explain", "a warm film", "--model", str(folder), "--method", "lime", "--json"]) == 0
 

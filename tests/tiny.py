@@ -2,6 +2,8 @@
 
 import json
 
+import numpy as np
+import peft
 import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
@@ -56,11 +58,10 @@ def checkpoint(folder, family="xlm-roberta", *, labels=("negative", "positive"),
         size |= {"type_vocab_size": 1, "layer_norm_eps": 1e-5}
     config = transformers.AutoConfig.for_model(
         family,
-        vocab_size=len(words),
         max_position_embeddings=window + 2 * ("roberta" in family),
         pad_token_id=words.pad_token_id,
         id2label=dict(enumerate(labels)),
-        **size | {"initializer_range": 0.2} | options,
+        **size | {"initializer_range": 0.2, "vocab_size": len(words)} | options,
     )
     torch.manual_seed(0)
     model = (head or transformers.AutoModelForSequenceClassification).from_config(config)
@@ -79,3 +80,38 @@ def torch_logits(folder, passages):
     words = transformers.AutoTokenizer.from_pretrained(folder)
     with torch.no_grad():
         return torch.cat([model(**words(*passage, return_tensors="pt")).logits for passage in passages]).numpy()
+
+
+def edit(file, **changes):
+    """Set keys of a JSON file. `...` removes one."""
+    content = json.loads(file.read_text(encoding="utf-8")) | changes
+    file.write_text(json.dumps({key: value for key, value in content.items() if value is not ...}), encoding="utf-8")
+
+
+def adapter(folder, base, config, **head):
+    """Save an adapter whose weights have moved as if it had been trained, and return the folder."""
+    torch.manual_seed(1)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(base, **head)
+    adapted = peft.get_peft_model(model, config)
+    with torch.no_grad():
+        for weight in adapted.parameters():
+            if weight.requires_grad:
+                weight += 0.1 * torch.randn_like(weight)
+    adapted.save_pretrained(folder)
+    return folder
+
+
+def stock_probabilities(folder, passages, *, adapter=None, **head):
+    """What transformers and peft give each passage alone, cut at the tokenizer's length."""
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, **head)
+    if adapter:
+        model = peft.PeftModel.from_pretrained(model, adapter)
+    words = transformers.AutoTokenizer.from_pretrained(folder)
+    with torch.no_grad():
+        logits = [model.eval()(**words(*each, truncation=True, return_tensors="pt")).logits for each in passages]
+    return torch.cat(logits).softmax(-1).numpy()
+
+
+def probabilities(model, passages, **options):
+    items = [list(passage) if len(passage) == 2 else passage[0] for passage in passages]
+    return np.array([list(prediction.probabilities.values()) for prediction in model.predict(items, **options)])

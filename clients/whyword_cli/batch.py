@@ -105,7 +105,7 @@ def _open(args: argparse.Namespace, choosing: bool) -> Iterator[tuple["Explainer
         with Cluster(args.ray, name, device=args.device, actors=args.actors) as cluster:
             yield cluster, cluster.info()
     else:
-        model = options.load_model(name, args.device)
+        model = whyword.load(name, device=args.device)
         yield model, model.info()
 
 

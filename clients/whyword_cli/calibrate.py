@@ -32,7 +32,10 @@ def register(commands: options.Commands) -> None:
     calibrate.add_argument("--samples", type=int, metavar="N", help="that method's budget (default: its own)")
     calibrate.add_argument("--seed", type=int, default=0, metavar="N", help="for the folds and the method (default: 0)")
     calibrate.add_argument(
-        "--output", type=Path, metavar="FOLDER", help="for calibrator.json (default: with the model)"
+        "--output",
+        type=Path,
+        metavar="FOLDER",
+        help="for calibrator.json (default: your model's folder, or the data folder)",
     )
     calibrate.add_argument("--dry-run", action="store_true", help="measure, and write nothing")
     batch.add_source_flags(calibrate)
@@ -43,14 +46,13 @@ def register(commands: options.Commands) -> None:
 def _calibrate(args: argparse.Namespace) -> None:
     from tqdm import tqdm
 
-    from whyword.bundles.store import embedded_names
+    from whyword.bundles import bundle, calibrators
     from whyword.evaluation import calibration
-    from whyword.evaluation.calibrator import CALIBRATOR
     from whyword.tasks import calibrate
     from whyword_client.batch import Items
 
     items = Items(args.data, samples=args.samples, seed=args.seed, **batch.source_options(args))
-    model = options.load_model(args.model, args.device)
+    model = whyword.load(args.model, device=args.device)
     method: Method = args.method or ("lrp" if "lrp" in model.classifier.methods else "auto")
     texts = []
     for item in items:
@@ -65,11 +67,10 @@ def _calibrate(args: argparse.Namespace) -> None:
     calibrator = calibrate.fit(model.classifier, samples, method)
     _show(calibration.measure(samples, seed=args.seed), method)
     if not args.dry_run:
-        # The package and the hub's cache are not ours to write in, so their models' cached bundles take it.
-        users_own = Path(args.model).expanduser().is_dir() and args.model not in embedded_names()
-        folder = args.output or (model.located.source if users_own else model.located.bundle)
-        calibrator.write(folder)
-        log.info("Wrote %s. It predicts what people mark, and is not the model's reason", folder / CALIBRATOR)
+        home = calibrators.home(model.located.source, calibrator.fingerprint, is_users=model.located.is_users)
+        file = args.output / bundle.CALIBRATOR if args.output else home
+        calibrator.write(file)
+        log.info("Wrote %s. It predicts what people mark, and is not the model's reason", file)
 
 
 def _show(measures: Mapping[str, "Measures"], method: str) -> None:

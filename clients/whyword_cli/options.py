@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
@@ -10,8 +9,6 @@ import whyword
 from whyword.schema import ExplainRequest, Importance, LongText, Masking, Method, ModelInfo, Scale, Unit, quote_some
 
 if TYPE_CHECKING:
-    from whyword.bundles.checkpoint import Checkpoint
-    from whyword.bundles.store import Exporter
     from whyword_client import Client
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -92,12 +89,7 @@ def open_model(args: argparse.Namespace, default: str | None = None) -> "whyword
         from whyword_client import Client
 
         return Client(args.url)
-    return load_model(args.model or default or whyword.DEFAULT_MODEL, args.device)
-
-
-def load_model(name: str, device: str) -> "whyword.Model":
-    """As `whyword.load`, but an architecture outside the BERT family is exported when torch is there."""
-    return whyword.Model.load(name, device=device, exporter=exporter())
+    return whyword.load(args.model or default or whyword.DEFAULT_MODEL, device=args.device)
 
 
 def served(models: list[ModelInfo], name: str | None, *verbs: str) -> ModelInfo:
@@ -109,14 +101,6 @@ def served(models: list[ModelInfo], name: str | None, *verbs: str) -> ModelInfo:
     raise whyword.ModelNotFound(f"model: the service has no {name!r}, only {only}")
 
 
-def exporter() -> "Exporter | None":
-    return export_with_torch if can_train() else None
-
-
-def can_train() -> bool:
-    return all(find_spec(package) for package in ("torch", "transformers", "peft", "onnxscript"))
-
-
 def require_apart(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
     taken = {path.resolve() for path in inputs}
     for path in filter(None, outputs):
@@ -126,13 +110,9 @@ def require_apart(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> Non
 
 
 def require_torch() -> None:
-    if not can_train():
+    from whyword.bundles.store import has_torch
+
+    if not has_torch():
         raise whyword.InvalidInput(
             'this needs the train extra: in the checkout, run pip install ".[train]"', code="missing_extra"
         )
-
-
-def export_with_torch(checkpoint: "Checkpoint", folder: Path, name: str) -> None:
-    from whyword_training.export import write_bundle
-
-    write_bundle(checkpoint, folder, name)

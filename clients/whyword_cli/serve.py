@@ -31,4 +31,4 @@ def _serve(args: argparse.Namespace) -> None:
         handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     from whyword_service.server import serve
 
-    serve(settings, options.exporter())
+    serve(settings)

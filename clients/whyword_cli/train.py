@@ -42,6 +42,7 @@ def register(commands: options.Commands) -> None:
     export.add_argument("model", metavar="MODEL", help="a checkpoint or adapter folder, a hub id or an embedded name")
     export.add_argument("output", type=Path, metavar="BUNDLE", help="a new folder")
     export.add_argument("--tolerance", type=float, default=1e-4, help="the largest error of a logit (default: 1e-4)")
+    export.add_argument("--allow-pickle", action="store_true", help="read weights from a .bin file that you trust")
     export.set_defaults(run=_export)
 
 
@@ -81,5 +82,5 @@ def _export(args: argparse.Namespace) -> None:
     options.require_torch()
     from whyword_training.export import export
 
-    error = export(args.model, args.output, tolerance=args.tolerance)
+    error = export(args.model, args.output, tolerance=args.tolerance, allow_pickle=args.allow_pickle)
     log.info("Wrote %s. Its logits are within %.1e of torch's", args.output, error)

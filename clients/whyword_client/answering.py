@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from whyword import fingerprints
 from whyword.errors import InvalidInput
 from whyword.evaluation.answers import Evaluation, by_language
 from whyword.journal import Line, continued, read_lines
@@ -34,7 +35,8 @@ def evaluate(
             code="missing_head",
         )
     verb: Literal["choose", "probe"] = "choose" if "choose" in info.verbs else "probe"
-    provenance = {"model": info.name, "fingerprint": info.fingerprint, "format": 1}
+    fingerprint = _as_begun(info.fingerprint, predictions)
+    provenance = {"model": info.name, "fingerprint": fingerprint, "format": 1}
     provenance |= {"masking": masking} if verb == "probe" else {}
 
     def scores_of(question: Question) -> list[float]:
@@ -56,14 +58,23 @@ def evaluate(
     with tempfile.TemporaryDirectory() as scratch:
         lines = continued(predictions or Path(scratch, "predictions.jsonl"), stamps, work, unit="question")
     languages = by_language(questions, [line["scores"] for line in lines])
-    return Evaluation(model=info.name, fingerprint=info.fingerprint, verb=verb, languages=languages)
+    return Evaluation(model=info.name, fingerprint=fingerprint, verb=verb, languages=languages)
 
 
 def is_answered(questions: Sequence[Question], predictions: Path, fingerprint: str) -> bool:
     """Whether a file holds that model's answers to just these questions. No model is opened."""
     lines = read_lines(predictions) if predictions.exists() else ()
     found = [(line.get("input"), line.get("provenance", {}).get("fingerprint")) for line, _ in lines]
-    return found == [(_digest(question), fingerprint) for question in questions]
+    begun_with = _as_begun(fingerprint, predictions)
+    return found == [(_digest(question), begun_with) for question in questions]
+
+
+def _as_begun(fingerprint: str, predictions: Path | None) -> str:
+    """A file goes on under the form of its model's fingerprint that it began with."""
+    if predictions is None or not predictions.is_file():
+        return fingerprint
+    stored = next((line.get("provenance", {}).get("fingerprint") for line, _ in read_lines(predictions)), None)
+    return str(stored) if stored and fingerprints.matches(stored, fingerprint) else fingerprint
 
 
 def _digest(question: Question) -> str:

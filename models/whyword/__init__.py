@@ -72,7 +72,8 @@ __all__ = [
 def load(model: str | Path = DEFAULT_MODEL, *, device: str = "auto") -> "Model":
     """Load an embedded model, a bundle, a Hugging Face folder or a hub id, on `auto`, `cpu` or `cuda`.
 
-    The first load of anything but a bundle builds one in the cache, downloading what that needs.
+    The first load of anything but a bundle builds one in the cache, downloading what that needs. A model that
+    only torch can read is exported then, if the train extra is installed.
     """
     from whyword.tasks.model import Model
 

@@ -5,4 +5,6 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+Tensor = NDArray[np.float32]
+"""A model's weight."""
 Masks = NDArray[np.bool_]

@@ -1,7 +1,6 @@
 """The served models. They are fixed at the start: no request makes the service load one."""
 
 import whyword
-from whyword.bundles.store import Exporter
 from whyword.schema import ModelList, ModelRequest, quote_some
 from whyword.tasks.classifier import Classifier
 from whyword.tasks.model import head_for
@@ -9,11 +8,11 @@ from whyword_service.settings import Settings
 
 
 class Catalogue:
-    def __init__(self, settings: Settings, exporter: Exporter | None = None) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._models: dict[str, whyword.Model] = {}
         self._aliases: dict[str, str] = {}
         for given in dict.fromkeys(settings.models):
-            model = whyword.Model.load(given, device=settings.device, exporter=exporter)
+            model = whyword.load(given, device=settings.device)
             if model.name in self._models:
                 raise whyword.InvalidInput(f"two models are named {model.name!r}; rename one's folder")
             self._models[model.name], self._aliases[given] = model, model.name

@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 
 from cachetools import LRUCache
 
-from whyword.bundles.store import Exporter
 from whyword.errors import DeadlineExceeded, Error, Overloaded, TooLarge, Unauthenticated, Unavailable
 from whyword.schema import (
     BatchReply,
@@ -60,10 +59,10 @@ _BYTES_A_PART = 1500  # About what a word or a prediction takes as Python object
 class Core:
     """Call its coroutines from one event loop. Cancelling one stops its work at the next model call."""
 
-    def __init__(self, settings: Settings, exporter: Exporter | None = None) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.settings, self.metrics = settings, Metrics()
         self.draining = False
-        self._catalogue = Catalogue(settings, exporter)
+        self._catalogue = Catalogue(settings)
         self._scheduler = Scheduler(
             self.metrics, max_requests=settings.max_requests, max_seconds=settings.queue_seconds
         )

@@ -8,7 +8,6 @@ import ssl
 
 import uvicorn
 
-from whyword.bundles.store import Exporter
 from whyword.errors import InvalidInput
 from whyword_service.app import service
 from whyword_service.core import Core
@@ -30,11 +29,11 @@ class _Server(uvicorn.Server):
         await asyncio.gather(service.drain(), super().shutdown(sockets))
 
 
-def serve(settings: Settings, exporter: Exporter | None = None) -> None:
+def serve(settings: Settings) -> None:
     """Serve until SIGTERM or SIGINT, and then finish the requests in progress."""
     _check_tls(settings)
     with _bind(settings) as listener:  # Before the models load, so that a taken port is told at once.
-        service.core = Core(settings, exporter)
+        service.core = Core(settings)
         config = uvicorn.Config(
             service.to_asgi(),
             log_config=None,

@@ -6,10 +6,14 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError, model_validator
 
+from whyword import fingerprints
 from whyword.errors import InvalidInput
 from whyword.files import replacing
 from whyword.schema import ExplainRequest
 from whyword_client.batch.items import Items
+
+_UNRECORDED = "unrecorded"
+"""The calibrator of a batch that began under format 1."""
 
 _NO_OPTIONS = {"text", "model"}
 _DEFAULTS = ExplainRequest(text="").model_dump(mode="json", exclude=_NO_OPTIONS, exclude_none=True)
@@ -38,6 +42,8 @@ class Record(BaseModel):
     """What the other fields meant when the batch began. It goes on with these, whatever they mean later."""
     model: str
     fingerprint: str
+    calibrator: str | None
+    """Its digest, or None for none."""
     tables: list[str] = []
     """The CSV and Parquet files that were written from the output, and so may stand beside it."""
 
@@ -45,11 +51,11 @@ class Record(BaseModel):
     @classmethod
     def _migrate(cls, content: Any) -> Any:
         if isinstance(content, dict) and content.get("format") == 1:
-            return {**content, "format": 2, "defaults": _DEFAULTS_OF_FORMAT_1}
+            return {**content, "format": 2, "defaults": _DEFAULTS_OF_FORMAT_1, "calibrator": _UNRECORDED}
         return content
 
     @classmethod
-    def of(cls, items: Items, model: str, fingerprint: str) -> "Record":
+    def of(cls, items: Items, model: str, fingerprint: str, calibrator: str | None) -> "Record":
         return cls(
             input_sha256=items.sha256,
             rows=len(items),
@@ -58,6 +64,7 @@ class Record(BaseModel):
             defaults=_DEFAULTS,
             model=model,
             fingerprint=fingerprint,
+            calibrator=calibrator,
         )
 
     @classmethod
@@ -82,8 +89,10 @@ class Record(BaseModel):
     def changes_since(self, earlier: "Record") -> list[str]:
         """What would make this run's rows differ from those of `earlier`."""
         changes = ["the input's content"] if self.input_sha256 != earlier.input_sha256 else []
-        if (self.model, self.fingerprint) != (earlier.model, earlier.fingerprint):
+        if self.model != earlier.model or not fingerprints.matches(earlier.fingerprint, self.fingerprint):
             changes.append(f"the model (was {earlier.model} with fingerprint {earlier.fingerprint})")
+        elif earlier.calibrator not in (self.calibrator, _UNRECORDED):
+            changes.append(f"the calibrator (was {earlier.calibrator or 'none'})")
         settings = earlier.defaults | self.options, earlier.defaults | earlier.options
         for now, then in settings, (self.layout, earlier.layout):
             for name in sorted(now | then):

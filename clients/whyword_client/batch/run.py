@@ -58,7 +58,8 @@ def run_batch(
         if path.exists() and path.samefile(items.path):
             raise InvalidInput(f"{path} is the input, and results would be written there; name another output")
     with claim(lines):
-        record, resuming = Record.of(items, model.name, model.fingerprint), lines.exists() and lines.stat().st_size > 0
+        record = Record.of(items, model.name, model.fingerprint, model.calibrator)
+        resuming = lines.exists() and lines.stat().st_size > 0
         if resuming:
             earlier = Record.read(lines)
             if changes := record.changes_since(earlier):
@@ -69,7 +70,7 @@ def run_batch(
         if not resuming:
             record.write(lines)
 
-        run = _Run(items.with_defaults(record.defaults), lines, model)
+        run = _Run(items.with_defaults(record.defaults), lines, model, record.fingerprint)
         length = run.recall() if resuming else 0
         progress(run.tally)
         if run.tally.done < len(items):
@@ -86,14 +87,16 @@ def finished(items: Items, output: Path, fingerprint: str) -> bool:
     if not output.exists():
         return False
     earlier = Record.read(output)
-    now = Record.of(items, earlier.model, fingerprint)
+    now = Record.of(items, earlier.model, fingerprint, earlier.calibrator)
     return not now.changes_since(earlier) and sum(1 for _ in read_lines(output)) == len(items)
 
 
 class _Run:
-    def __init__(self, items: Items, output: Path, model: ModelInfo) -> None:
-        self._items, self._output = items, output
-        self._fingerprints = {model.name: model.fingerprint}
+    def __init__(self, items: Items, output: Path, model: ModelInfo, fingerprint: str) -> None:
+        """`fingerprint` is the model's as the batch began, which every line keeps."""
+        self._items, self._output, self._model = items, output, model
+        self._fingerprints = {model.name: fingerprint}
+        self._calibrators = {model.name: model.calibrator}
         self._labels = model.labels
         self.tally = Tally(len(items))
 
@@ -138,6 +141,8 @@ class _Run:
         line: dict[str, Any] = item.tags | {"gold": gold} | result.model_dump(mode="json")
         if isinstance(result, Failure):
             line["error"]["message"] = f"{self._items.path.name}, {item.place}: {result.error.message}"
+        elif (result.provenance.model, result.provenance.fingerprint) == (self._model.name, self._model.fingerprint):
+            line["provenance"]["fingerprint"] = self._fingerprints[self._model.name]
         return line
 
     def _spelled(self, label: str) -> str:
@@ -148,11 +153,15 @@ class _Run:
         return alike[0] if len(alike) == 1 else label
 
     def _require_same_model(self, line: dict[str, Any]) -> None:
-        """A service may come back with other weights, and a cluster's nodes may hold different ones."""
+        """A service may come back with other weights or another calibrator, and a cluster's nodes may differ."""
         if provenance := line.get("provenance"):
             name, fingerprint = provenance["model"], provenance["fingerprint"]
             if (first := self._fingerprints.setdefault(name, fingerprint)) != fingerprint:
                 raise _changed(f"the model {name} changed during the batch, from {first} to {fingerprint}")
+            if (calibrator := provenance.get("calibrator")) and self._calibrators.setdefault(
+                name, calibrator
+            ) != calibrator:
+                raise _changed(f"the calibrator of {name} changed during the batch")
 
 
 def _require_fit(items: Items, model: ModelInfo) -> None:

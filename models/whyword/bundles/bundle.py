@@ -5,16 +5,18 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from whyword.bundles.checkpoint import read_json
+from whyword.bundles.integrity import checksum
+from whyword.bundles.json_files import read_json
 from whyword.errors import UnsupportedModel
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "whyword.json"
 TOKENIZER = "tokenizer.json"
 WEIGHTS = "weights.bin"
 GRAPH = "model.onnx"
 HALF_GRAPH = "model.float16.onnx"
 LRP_GRAPH = "lrp.onnx"
+CALIBRATOR = "calibrator.json"
 
 Head = Literal["classify", "choice", "mask"]
 """A row's outputs: a logit for each label, one option's score, or one masked token's log-probability."""
@@ -37,6 +39,12 @@ class Manifest(BaseModel):
     head: Head | None = None
     """None when the checkpoint has no head that whyword runs."""
     mask_id: int | None = None
+    feeds_types: bool = True
+    """False if both texts of a pair have the type 0."""
+    cuts_start: bool = False
+    """Whether `long_text: cut` keeps the end of a text."""
+    checksums: dict[str, str] = {}
+    """Of the bundle's other files, by name."""
 
     @model_validator(mode="before")
     @classmethod
@@ -44,14 +52,17 @@ class Manifest(BaseModel):
         return {"head": "classify", **content} if content.get("labels") else content
 
     def write(self, folder: Path) -> None:
-        (folder / MANIFEST).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        """Call it last: it takes the checksums of the files that are there."""
+        checksums = {path.name: checksum(path) for path in sorted(folder.iterdir()) if path.is_file()}
+        sealed = self.model_copy(update={"checksums": checksums})
+        (folder / MANIFEST).write_text(sealed.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
         content = read_json(folder / MANIFEST)
-        if content.get("format") != FORMAT:
+        if content.get("format") not in range(1, FORMAT + 1):
             raise UnsupportedModel(
-                f"{folder} is a bundle of format {content.get('format')!r}, and this whyword reads format {FORMAT}; "
+                f"{folder} is a bundle of format {content.get('format')!r}, and this whyword reads up to {FORMAT}; "
                 "upgrade whyword"
             )
         try:

@@ -1,85 +1,24 @@
-"""A Hugging Face checkpoint, or a PEFT LoRA adapter merged into one, read without torch."""
+"""A Hugging Face checkpoint, or a PEFT adapter with its base model: its files and its settings."""
 
 import hashlib
-import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401 (it teaches numpy bfloat16)
-import numpy as np
-from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
-
+from whyword import fingerprints
 from whyword.bundles import hub
-from whyword.errors import UnsupportedModel
+from whyword.bundles.json_files import read_json, read_json_if_there
+from whyword.bundles.lora import Lora
+from whyword.bundles.weights import Weights, plain_name, saved_shapes
+from whyword.errors import ModelNotFound, UnsupportedModel
 
-ADAPTER_CONFIG = "adapter_config.json"
-_ADAPTER_WEIGHTS = "adapter_model.safetensors"
-_TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "vocab.json")
-_LORA_VARIANTS = ("use_dora", "rank_pattern", "alpha_pattern", "lora_bias", "fan_in_fan_out", "layer_replication")
-
+_VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json")
+_KEYS_OF_A_HEAD = ("architectures", "id2label", "label2id", "problem_type")
+_LAST_LAYER = re.compile(r"(classifier|score|(classifier|classification_head)\.out_proj)\.weight")
 _PEFT_TASKS = {"SEQ_CLS": "ForSequenceClassification", "TOKEN_CLS": "ForTokenClassification"}
-
-Tensor = NDArray[np.float32]
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    try:
-        content = json.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise UnsupportedModel(f"cannot read {path}: {error.strerror}") from error
-    except ValueError as error:
-        raise UnsupportedModel(f"{path} is not JSON in UTF-8: {error}") from error
-    if not isinstance(content, dict):
-        raise UnsupportedModel(f"{path} must hold a JSON object")
-    return content
-
-
-class Weights:
-    """Tensors by name, without the base model's prefix, read one at a time as float32."""
-
-    def __init__(self, files: list[Path], lora_scale: float) -> None:
-        self._lora_scale = lora_scale
-        self._places: dict[str, tuple[Any, str]] = {}
-        for path in files:  # A later file overrides, as an adapter's head does.
-            try:
-                file: Any = safe_open(path, framework="np")
-            except (SafetensorError, OSError) as error:
-                raise UnsupportedModel(f"{path} is not a whole safetensors file: {error}") from error
-            self._places.update({_plain(key): (file, key) for key in file.keys()})  # noqa: SIM118 (not a dict)
-        self._unmerged = {name for name in self._places if ".lora_" in name}
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._places
-
-    def __getitem__(self, name: str) -> Tensor:
-        tensor = self._read(name)
-        down, up = (f"{name.removesuffix('.weight')}.lora_{half}.weight" for half in "AB")
-        if down in self:
-            tensor = tensor + np.float32(self._lora_scale) * (self._read(up) @ self._read(down))
-            self._unmerged -= {down, up}
-        if not np.isfinite(tensor).all():
-            raise UnsupportedModel(f"the weight {name} holds NaN or infinity")
-        return tensor
-
-    def check_merged(self) -> None:
-        """Refuse an adapter of which a part was never used."""
-        if self._unmerged:
-            raise UnsupportedModel(f"cannot merge {min(self._unmerged)}; run `whyword export`", code="needs_export")
-
-    def _read(self, name: str) -> Tensor:
-        if name not in self:
-            raise UnsupportedModel(f"the checkpoint lacks the weight {name}")
-        file, key = self._places[name]
-        return np.asarray(file.get_tensor(key), dtype=np.float32)
-
-
-def _plain(key: str) -> str:
-    key = re.sub(r"^(base_model\.model\.)?((bert|roberta|distilbert)\.)?", "", key).replace(".base_layer.", ".")
-    return re.sub(r"\.beta$", ".bias", re.sub(r"\.gamma$", ".weight", key))
+_DIGITS_FOR_SETTINGS = 8
 
 
 @dataclass(frozen=True)
@@ -90,65 +29,85 @@ class Checkpoint:
     adapter: Path | None = None
 
     @classmethod
-    def at(cls, folder: Path) -> "Checkpoint":
+    def at(cls, folder: Path, *, allow_pickle: bool = False) -> "Checkpoint":
         """Open a folder. For an adapter this fetches its base model."""
-        if not (folder / ADAPTER_CONFIG).is_file():
+        if not (folder / hub.ADAPTER_CONFIG).is_file():
             return cls(folder)
-        config = read_json(folder / ADAPTER_CONFIG)
-        if not config.get("base_model_name_or_path"):
-            raise UnsupportedModel(f"{folder / ADAPTER_CONFIG} names no base_model_name_or_path")
-        return cls(hub.fetch(config["base_model_name_or_path"], config.get("revision")).folder, folder)
-
-    @property
-    def config_folder(self) -> Path:
-        return self._first_with("config.json")
+        settings = read_json(folder / hub.ADAPTER_CONFIG)
+        if not (base := settings.get("base_model_name_or_path")):
+            raise UnsupportedModel(f"{folder / hub.ADAPTER_CONFIG} names no base_model_name_or_path")
+        try:
+            return cls(hub.fetch(base, settings.get("revision"), allow_pickle=allow_pickle).folder, folder)
+        except hub.PickleOnly:
+            raise hub.PickleOnly.of(str(folder), holder=f"its base model {base}") from None
+        except ModelNotFound as error:
+            raise ModelNotFound(f"the adapter {folder} needs its base model: {error.message}") from error
 
     @property
     def tokenizer_folder(self) -> Path:
-        return self._first_with(*_TOKENIZER_FILES)
-
-    def config(self) -> dict[str, Any]:
-        return read_json(self.config_folder / "config.json")
-
-    def is_for(self, *tasks: str) -> bool:
-        """Whether it was saved from a class whose name ends so. Several kinds of head share their weights' names."""
-        if self.adapter and (task := read_json(self.adapter / ADAPTER_CONFIG).get("task_type")) in _PEFT_TASKS:
-            return _PEFT_TASKS[task] in tasks
-        return any(kind.endswith(tasks) for kind in self.config().get("architectures") or [])
-
-    def weights(self) -> Weights:
-        return Weights(list(self._weight_files()), self._lora_scale())
-
-    def fingerprint(self) -> str:
-        """A digest of the files that decide the model's answers. It is the same on every machine."""
-        files = [*self._weight_files(), self.config_folder / "config.json"]
-        files += [self.tokenizer_folder / name for name in _TOKENIZER_FILES]
-        files += [self.adapter / ADAPTER_CONFIG] if self.adapter else []
-        digest = hashlib.sha256()
-        for path in filter(Path.is_file, files):
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        return digest.hexdigest()[:16]
-
-    def _first_with(self, *names: str) -> Path:
-        if self.adapter and any((self.adapter / name).is_file() for name in names):
+        if self.adapter and any(any(self.adapter.glob(pattern)) for pattern in (*_VOCABULARIES, hub.SENTENCE_PIECES)):
             return self.adapter
         return self.folder
 
-    def _weight_files(self) -> Iterator[Path]:
-        index = self.folder / "model.safetensors.index.json"
-        if index.is_file() and not (self.folder / "model.safetensors").is_file():
-            shards = set(read_json(index).get("weight_map", {}).values())
-            yield from (self.folder / Path(shard).name for shard in sorted(shards))
-        else:
-            yield self.folder / "model.safetensors"
-        if self.adapter:
-            yield self.adapter / _ADAPTER_WEIGHTS
+    def adapter_settings(self) -> dict[str, Any]:
+        return read_json(self.adapter / hub.ADAPTER_CONFIG) if self.adapter else {}
 
-    def _lora_scale(self) -> float:
+    def adapter_shapes(self) -> dict[str, list[int]]:
+        """By the key of each tensor that the adapter saved."""
+        return saved_shapes(self.adapter / hub.ADAPTER_WEIGHTS) if self.adapter else {}
+
+    def config(self) -> dict[str, Any]:
+        """The base model's, as peft takes it. A config.json beside an adapter names the adapter's own head."""
+        config = read_json(self.folder / "config.json")
         if not self.adapter:
-            return 0.0
-        config = read_json(self.adapter / ADAPTER_CONFIG)
-        if config.get("peft_type") != "LORA" or any(config.get(option) for option in _LORA_VARIANTS):
-            raise UnsupportedModel(f"{self.adapter} is not plain LoRA; run `whyword export`", code="needs_export")
-        return float(config["lora_alpha"] / config["r"] ** (0.5 if config.get("use_rslora") else 1))
+            return config
+        if own := read_json_if_there(self.adapter / "config.json"):
+            return _without_head(config) | {key: own[key] for key in _KEYS_OF_A_HEAD if key in own}
+        for key, (classes, *_) in self.adapter_shapes().items():
+            if _LAST_LAYER.fullmatch(plain_name(key)) and classes != len(config.get("id2label") or range(2)):
+                labels = {str(index): f"LABEL_{index}" for index in range(classes)}
+                return _without_head(config) | {"architectures": config.get("architectures"), "id2label": labels}
+        return config
+
+    def is_for(self, *tasks: str) -> bool:
+        """Whether it was saved from a class whose name ends so. Several kinds of head share their weights' names."""
+        settings = self.adapter_settings()
+        if (task := settings.get("task_type")) in _PEFT_TASKS:
+            return _PEFT_TASKS[task] in tasks
+        adapted_class = (settings.get("auto_mapping") or {}).get("base_model_class")
+        classes = [adapted_class] if adapted_class else self.config().get("architectures") or []
+        return any(kind.endswith(tasks) for kind in classes)
+
+    def weight_files(self) -> list[Path]:
+        return hub.weight_files(self.folder) + ([self.adapter / hub.ADAPTER_WEIGHTS] if self.adapter else [])
+
+    def weights(self) -> Weights:
+        lora = Lora.of(self.adapter_settings(), self.adapter_shapes()) if self.adapter else None
+        return Weights(self.weight_files(), lora)
+
+    def fingerprint(self) -> str:
+        """A digest of the files that decide the model's answers. It is the same on every machine."""
+        configs = [folder / "config.json" for folder in (self.adapter, self.folder) if folder]
+        main_files = [*self.weight_files(), *[path for path in configs if path.is_file()][:1]]
+        main_files += [self.tokenizer_folder / name for name in _VOCABULARIES]
+        main_files += [self.adapter / hub.ADAPTER_CONFIG] if self.adapter else []
+        tokenizer_files = sorted(
+            path for pattern in hub.TOKENIZER_FILES for path in self.tokenizer_folder.glob(pattern)
+        )
+        other_files = [path for path in (*configs, *tokenizer_files) if path not in main_files]
+        return _digest(main_files)[: fingerprints.SHORT] + _digest(other_files)[:_DIGITS_FOR_SETTINGS]
+
+
+def _without_head(config: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in config.items() if key not in (*_KEYS_OF_A_HEAD, "num_labels")}
+
+
+def _digest(paths: Iterable[Path]) -> str:
+    """Of those that exist."""
+    digest = hashlib.sha256()
+    for path in filter(Path.is_file, paths):
+        with path.open("rb") as file:
+            own = hashlib.file_digest(file, "sha256")
+        hub.require_undamaged(path, own.hexdigest())
+        digest.update(own.digest())
+    return digest.hexdigest()

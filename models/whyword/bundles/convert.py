@@ -2,64 +2,88 @@
 
 from pathlib import Path
 
-from tokenizers import Tokenizer
+from onnx import TensorProto
 
-from whyword.bundles import bundle
+from whyword.bundles import bundle, known_keys
 from whyword.bundles.backward import EncoderShape
+from whyword.bundles.bundle import Head
 from whyword.bundles.checkpoint import Checkpoint
 from whyword.bundles.families import Encoder
 from whyword.bundles.graph import build_forward, build_mask
 from whyword.bundles.lrp_graph import build_lrp
 from whyword.bundles.onnx_writer import Graph, write_weights
-from whyword.bundles.tokenizer_files import read_mask_id, read_tokenizer, read_tokenizer_config
+from whyword.bundles.tokenizer_files import TokenizerSetup, read_tokenizer
+from whyword.bundles.weights import require_floats
 from whyword.errors import UnsupportedModel
 
 
-def convert(checkpoint: Checkpoint, folder: Path, *, name: str, tokenizer: Tokenizer | None = None) -> None:
+def convert(checkpoint: Checkpoint, folder: Path, *, name: str) -> None:
     """Fill the empty `folder`. A checkpoint with no head that whyword runs gets a manifest and a tokenizer alone."""
+    config = checkpoint.config()
+    require_runnable(checkpoint, name)
+    Encoder.of(config, name)  # What is outside the BERT family goes no further.
+    known_keys.check_config(config)
+    setup = read_tokenizer(checkpoint.tokenizer_folder, config)
+    write_packed(checkpoint, setup, folder, name=name, fingerprint=checkpoint.fingerprint())
+
+
+def require_runnable(checkpoint: Checkpoint, name: str) -> None:
+    """Refuse what would give other answers than it was trained to, with torch or without."""
+    known_keys.require_stock_model(checkpoint.config(), name)
+    require_floats(checkpoint.weight_files())
+
+
+def write_packed(checkpoint: Checkpoint, setup: TokenizerSetup, folder: Path, *, name: str, fingerprint: str) -> None:
     config = checkpoint.config()
     encoder = Encoder.of(config, name)
     weights = checkpoint.weights()
-    tokenizer = tokenizer or read_tokenizer(checkpoint.tokenizer_folder)
-    limit = read_tokenizer_config(checkpoint.tokenizer_folder).get("model_max_length")
     head = encoder.head(checkpoint, weights)
     classes = encoder.classes(weights) if head == "classify" else 0
     labels, multi_label = bundle.read_labels(config, classes, name)
 
     if head:
         references = write_weights(encoder.tensors(weights, head), folder / bundle.WEIGHTS)
-        weights.check_merged()
-        if (pieces := tokenizer.get_vocab_size()) > (known := references["tokens"].dims[0]):
+        weights.require_all_used()
+        if (pieces := setup.size()) > (known := references["tokens"].dims[0]):
             raise UnsupportedModel(f"the tokenizer of {name} has {pieces} tokens, and its weights only {known}")
-        for file, half in ((bundle.GRAPH, False), (bundle.HALF_GRAPH, True)):
-            graph = Graph(references)
-            if head == "mask":
-                build_mask(graph, encoder, half=half)
-            else:
-                build_forward(graph, encoder, classes or 1, half=half)
-            graph.save(folder / file)
-        if head != "mask":
-            shape = EncoderShape(
-                layers=encoder.layers,
-                heads=encoder.heads,
-                width=encoder.width,
-                epsilon=encoder.epsilon,
-                pool_activation=encoder.family.pool_activation,
-                classes=classes or 1,
-                has_rivals=head == "classify" and not multi_label,
-            )
-            graph = Graph(references)
-            build_lrp(graph, shape)
-            graph.save(folder / bundle.LRP_GRAPH)
-    (folder / bundle.TOKENIZER).write_text(tokenizer.to_str(), encoding="utf-8")
+        _write_graphs(folder, references, encoder, head, outputs=classes or 1, multi_label=multi_label)
+    (folder / bundle.TOKENIZER).write_text(setup.definition(), encoding="utf-8")
     bundle.Manifest(
         name=name,
         architecture=config["model_type"],
-        fingerprint=checkpoint.fingerprint(),
+        fingerprint=fingerprint,
         layout="packed",
-        window=int(min(encoder.window, limit or encoder.window)),
+        window=int(min(encoder.window, setup.max_length or encoder.window)),
         labels=labels,
         multi_label=multi_label,
         head=head,
-        mask_id=read_mask_id(checkpoint.tokenizer_folder, tokenizer) if head == "mask" else None,
+        mask_id=setup.mask_id() if head == "mask" else None,
+        feeds_types=setup.feeds_types,
+        cuts_start=setup.truncation_side == "left",
     ).write(folder)
+
+
+def _write_graphs(
+    folder: Path, references: dict[str, TensorProto], encoder: Encoder, head: Head, *, outputs: int, multi_label: bool
+) -> None:
+    for file, half in ((bundle.GRAPH, False), (bundle.HALF_GRAPH, True)):
+        graph = Graph(references)
+        if head == "mask":
+            build_mask(graph, encoder, half=half)
+        else:
+            build_forward(graph, encoder, outputs, half=half)
+        graph.save(folder / file)
+    if head == "mask":
+        return
+    shape = EncoderShape(
+        layers=encoder.layers,
+        heads=encoder.heads,
+        width=encoder.width,
+        epsilon=encoder.epsilon,
+        pool_activation=encoder.family.pool_activation,
+        classes=outputs,
+        has_rivals=head == "classify" and not multi_label,
+    )
+    graph = Graph(references)
+    build_lrp(graph, shape)
+    graph.save(folder / bundle.LRP_GRAPH)

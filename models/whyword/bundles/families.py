@@ -1,13 +1,17 @@
 """The BERT, RoBERTa, XLM-R and DistilBERT families, as one encoder under one set of names."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
+from whyword.arrays import Tensor
 from whyword.bundles.bundle import Head
-from whyword.bundles.checkpoint import Checkpoint, Tensor, Weights
+from whyword.bundles.checkpoint import Checkpoint
+from whyword.bundles.known_keys import class_of_its_own, needs_torch
+from whyword.bundles.weights import Weights
 from whyword.errors import UnsupportedModel
 
 _BERT_LAYER = {
@@ -52,6 +56,10 @@ _DISTILBERT_MASK = MaskHead("vocab_transform", "vocab_layer_norm", "vocab_projec
 _ROBERTA_MASK = MaskHead("lm_head.dense", "lm_head.layer_norm", "lm_head.decoder", "lm_head.bias")
 _POOLER = ("pooler.dense", "classifier")
 _PRE_CLASSIFIER = ("pre_classifier", "classifier")
+_STOCK_CLASS = re.compile(
+    r"(TF|Flax)?(Bert|DistilBert|Roberta|XLMRoberta|Camembert)(Model|LMHeadModel|For(MaskedLM|CausalLM|PreTraining"
+    r"|NextSentencePrediction|SequenceClassification|TokenClassification|MultipleChoice|QuestionAnswering))"
+)
 
 
 @dataclass(frozen=True)
@@ -65,6 +73,9 @@ class Family:
     mask: MaskHead
     pool_activation: Literal["Tanh", "Relu"] = "Tanh"
     positions_follow_padding: bool = False
+    activation_key: str = "hidden_act"
+    epsilon_key: str | None = "layer_norm_eps"
+    """DistilBERT reads none."""
 
 
 _ROBERTA = Family(
@@ -72,7 +83,15 @@ _ROBERTA = Family(
 )
 _FAMILIES = {
     "bert": Family(_BERT_LAYER, _POOLER, _POOLER, _BERT_MASK),
-    "distilbert": Family(_DISTILBERT_LAYER, _PRE_CLASSIFIER, _PRE_CLASSIFIER, _DISTILBERT_MASK, pool_activation="Relu"),
+    "distilbert": Family(
+        _DISTILBERT_LAYER,
+        _PRE_CLASSIFIER,
+        _PRE_CLASSIFIER,
+        _DISTILBERT_MASK,
+        pool_activation="Relu",
+        activation_key="activation",
+        epsilon_key=None,
+    ),
     "roberta": _ROBERTA,
     "xlm-roberta": _ROBERTA,
     "camembert": _ROBERTA,
@@ -97,13 +116,20 @@ class Encoder:
     def of(cls, config: dict[str, Any], name: str) -> "Encoder":
         """Read a `config.json`. Anything that the packed graph would compute wrongly is sent to the export."""
         family = _FAMILIES.get(config.get("model_type", ""))
-        activation = config.get("hidden_act", config.get("activation", "gelu"))
         if family is None:
-            raise _needs_export(name, f"is a {config.get('model_type')!r} model, outside the BERT family")
-        if activation != "gelu":
-            raise _needs_export(name, f"uses the activation {activation!r}")
-        if config.get("is_decoder") or (config.get("position_embedding_type") or "absolute") != "absolute":
-            raise _needs_export(name, "has causal attention or relative positions")
+            raise needs_torch(f"is a {config.get('model_type')!r} model, outside the BERT family")
+        if (activation := config.get(family.activation_key, "gelu")) != "gelu":
+            raise needs_torch(f"uses the activation {activation!r}")
+        for key in ("is_decoder", "is_causal", "add_cross_attention"):
+            if config.get(key):
+                raise needs_torch(f"has {key} in its config.json")
+        if (positions := config.get("position_embedding_type") or "absolute") != "absolute":
+            raise UnsupportedModel(
+                f"{name} has the position_embedding_type {positions!r}, which transformers 5 no longer computes"
+            )
+        for saved_class in config.get("architectures") or []:
+            if not _STOCK_CLASS.fullmatch(saved_class):
+                raise class_of_its_own(name, saved_class)
 
         def whole(*keys: str, least: int = 1, default: int | None = None) -> int:
             value = next((config[key] for key in keys if config.get(key) is not None), default)
@@ -117,7 +143,7 @@ class Encoder:
             layers=whole("num_hidden_layers", "n_layers"),
             heads=whole("num_attention_heads", "n_heads"),
             width=whole("hidden_size", "dim"),
-            epsilon=config.get("layer_norm_eps", 1e-12),
+            epsilon=config.get(family.epsilon_key or "", 1e-12),
             first_position=first,
             window=whole("max_position_embeddings") - first,
             tied=config.get("tie_word_embeddings", True),
@@ -170,10 +196,3 @@ class Encoder:
         for ours, theirs in parts.items():
             yield f"{ours}.weight", weights[f"{theirs}.weight"].T
             yield f"{ours}.bias", weights[f"{theirs}.bias"]
-
-
-def _needs_export(name: str, reason: str) -> UnsupportedModel:
-    return UnsupportedModel(
-        f"{name} {reason}; install the `train` extra, run `whyword export {name} BUNDLE`, and load that bundle",
-        code="needs_export",
-    )

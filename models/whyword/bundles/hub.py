@@ -1,24 +1,23 @@
 """Finding a checkpoint's files, in a folder or on the Hugging Face hub."""
 
 import errno
+import re
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from whyword.bundles.cache import cache_folder
-from whyword.errors import ModelNotFound, StorageError, UnsupportedModel
+from whyword.bundles.json_files import read_json
+from whyword.errors import Error, ModelNotFound, StorageError, UnsupportedModel
 
 TRAINING = "training.json"
 """What `whyword train` writes first, to say which run a folder holds."""
 
 BASES = {"xlmr": "FacebookAI/xlm-roberta-base", "mbert": "google-bert/bert-base-multilingual-cased"}
 
-# Data only: no pickle and no code is ever fetched.
-_FILES = [
-    "config.json",
-    "adapter_config.json",
-    "adapter_model.safetensors",
-    "model*.safetensors",
-    "model.safetensors.index.json",
+ADAPTER_CONFIG = "adapter_config.json"
+ADAPTER_WEIGHTS = "adapter_model.safetensors"
+SENTENCE_PIECES = "*.model"
+TOKENIZER_FILES = (
     "tokenizer.json",
     "tokenizer_config.json",
     "special_tokens_map.json",
@@ -26,8 +25,33 @@ _FILES = [
     "vocab.txt",
     "vocab.json",
     "merges.txt",
-    "*.model",
-]
+    "bpe.codes",
+    SENTENCE_PIECES,
+)
+_WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
+MODEL_FILES = (
+    "config.json",
+    ADAPTER_CONFIG,
+    ADAPTER_WEIGHTS,
+    _WEIGHTS,
+    "model-*.safetensors",
+    _INDEX,
+    *TOKENIZER_FILES,
+)
+"""All that decides a model's answers. It is data alone: no pickle and no code."""
+PICKLES = ("pytorch_model*.bin", "adapter_model.bin")
+
+
+class PickleOnly(UnsupportedModel):
+    """The weights are not safetensors."""
+
+    @classmethod
+    def of(cls, name: str, *, holder: str = "it") -> "PickleOnly":
+        command = shlex.join(["whyword", "export", name, f"{Path(name).name}-bundle", "--allow-pickle"])
+        return cls(
+            f"cannot load {name}: {holder} holds no safetensors weights, and a pickle can run code; "
+            f"if you trust its pickle, run `{command}`, and load that bundle"
+        )
 
 
 @dataclass(frozen=True)
@@ -39,53 +63,96 @@ class Source:
     folder: Path
 
 
-def fetch(name: str, revision: str | None = None) -> Source:
+def fetch(name: str, revision: str | None = None, *, allow_pickle: bool = False) -> Source:
     """Resolve a folder, one of `BASES`, a hub id or `id@revision`.
 
-    A complete earlier download is used without the network.
+    A hub id follows its branch, and while the hub is away its last download is used.
     """
     if Path(name).expanduser().is_dir():
         folder = Path(name).expanduser().resolve()
-        if (folder / TRAINING).is_file() and not any(folder.glob("*.safetensors")):
+        if (folder / TRAINING).is_file() and not _has_safetensors(folder):
             raise UnsupportedModel(f"{name} is still being trained; run its `whyword train` command again to finish")
-        return Source(str(folder), None, _with_safetensors(folder, name))
-    name, _, pinned = BASES.get(name, name).partition("@")
-    folder = _snapshot(name, pinned or revision)
-    return Source(name, folder.name, _with_safetensors(folder, name))
+        if not _has_safetensors(folder) and not pickles(folder):
+            raise UnsupportedModel(f"{name} holds no safetensors weights; name a folder that `save_pretrained` wrote")
+        source = Source(str(folder), None, folder)
+    else:
+        repository, _, pinned = BASES.get(name, name).partition("@")
+        folder = _download(repository, pinned or revision, allow_pickle)
+        source = Source(repository, folder.name, folder)
+    if not _has_safetensors(folder) and not (allow_pickle and pickles(folder)):
+        raise PickleOnly.of(name)
+    return source
 
 
-def _with_safetensors(folder: Path, name: str) -> Path:
-    if not any(folder.glob("*.safetensors")):
-        raise UnsupportedModel(
-            f"{name} holds no safetensors weights, and no other kind is loaded, since a pickle can run code; "
-            "save the model again with `save_pretrained`"
-        )
+def weight_files(folder: Path) -> list[Path]:
+    """A whole model's: one file, or the shards that its index names."""
+    if (folder / _WEIGHTS).is_file() or not (folder / _INDEX).is_file():
+        return [folder / _WEIGHTS]
+    shards = set(read_json(folder / _INDEX).get("weight_map", {}).values())
+    return [folder / Path(shard).name for shard in sorted(shards)]
+
+
+def pickles(folder: Path) -> list[Path]:
+    """The weights of a folder that has no safetensors."""
+    return [] if _has_safetensors(folder) else sorted(path for pattern in PICKLES for path in folder.glob(pattern))
+
+
+def require_undamaged(path: Path, sha256: str) -> None:
+    """The hub's cache names a large file by its digest."""
+    blob = path.resolve()
+    if blob.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", blob.name) and blob.name != sha256:
+        raise UnsupportedModel(f"the download of {path.name} is damaged; delete {blob}, and load the model again")
+
+
+def _has_safetensors(folder: Path) -> bool:
+    return any(folder.glob("*.safetensors"))
+
+
+def _download(name: str, revision: str | None, allow_pickle: bool) -> Path:
+    folder = _snapshot(name, revision, list(MODEL_FILES))
+    if allow_pickle and not _has_safetensors(folder):
+        return _snapshot(name, revision, list(PICKLES))
+
+    # While the hub is away, its client returns whatever the cache has, such as a config alone.
+    needed = [folder / ADAPTER_WEIGHTS] if (folder / ADAPTER_CONFIG).is_file() else weight_files(folder)
+    missing = [path.name for path in needed if not path.is_file()]
+    if missing and (_has_safetensors(folder) or not _hub_answers(name, revision)):
+        message = f"cannot download {name}: the hub is away, and the cache lacks {missing[0]}; try again later"
+        raise StorageError(message, code="download_failed")
     return folder
 
 
-def _snapshot(name: str, revision: str | None) -> Path:
-    from huggingface_hub import errors, snapshot_download
+def _hub_answers(name: str, revision: str | None) -> bool:
+    from huggingface_hub import HfApi
 
-    unknown = (
-        f"no model {name!r}: it is no embedded model such as xlmr-sentiment, no folder, and no hub id that you may read"
-    )
-    # The hub's cache cannot tell an interrupted download from a whole one, so a note of ours says where that is.
-    note = cache_folder() / "downloads" / f"{name}@{revision or 'main'}".replace("/", "--").replace("\\", "--")
     try:
-        if note.is_file() and any(Path(noted := note.read_text(encoding="utf-8")).glob("*.safetensors")):
-            return Path(noted)
-        folder = snapshot_download(name, revision=revision, allow_patterns=_FILES, ignore_patterns=["*/*"])
-        note.parent.mkdir(parents=True, exist_ok=True)
-        note.write_text(folder, encoding="utf-8")
-    except (errors.HFValidationError, errors.RepositoryNotFoundError, errors.RevisionNotFoundError) as error:
-        raise ModelNotFound(unknown) from error
-    except Exception as error:  # The hub client lets through the errors of whichever transport it uses.
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES):
-            raise StorageError(
-                f"cannot store {name}: {error.strerror}; free some space, or move HF_HOME and WHYWORD_CACHE"
-            ) from error
-        response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
-        if getattr(response, "status_code", None) in (401, 403, 404):
-            raise ModelNotFound(unknown) from error
-        raise StorageError(f"cannot download {name}: {error}", code="download_failed") from error
-    return Path(folder)
+        HfApi().model_info(name, revision=revision)
+    except Exception:  # The hub client lets through the errors of whichever transport it uses.
+        return False
+    return True
+
+
+def _snapshot(name: str, revision: str | None, patterns: list[str]) -> Path:
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]))
+    except Exception as error:
+        raise _download_error(name, error) from error
+
+
+def _download_error(name: str, error: Exception) -> Error:
+    from huggingface_hub import errors
+
+    if any(isinstance(cause, errors.GatedRepoError) for cause in (error, error.__cause__)):
+        return ModelNotFound(f"{name} is a gated repository; accept its terms on the hub, and set HF_TOKEN")
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES):
+        return StorageError(f"cannot store {name}: {error.strerror}; free some space, or move HF_HOME")
+    response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+    unknown = errors.HFValidationError, errors.RepositoryNotFoundError, errors.RevisionNotFoundError
+    if isinstance(error, unknown) or getattr(response, "status_code", None) in (401, 403, 404):
+        return ModelNotFound(
+            f"no model {name!r}: it is no embedded model such as xlmr-sentiment, no folder, "
+            "and no hub id that you may read"
+        )
+    return StorageError(f"cannot download {name}: {error}", code="download_failed")

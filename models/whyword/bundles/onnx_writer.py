@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from whyword.bundles.checkpoint import Tensor
+from whyword.arrays import Tensor
 
 _PAGE = 65_536  # ONNX Runtime maps a tensor, and does not copy it, when it starts on a page. Windows' are this large.
 _FUSED = {"SkipLayerNormalization", "BiasGelu", "MultiHeadAttention"}

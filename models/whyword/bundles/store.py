@@ -3,23 +3,22 @@
 import hashlib
 import logging
 import re
-from collections.abc import Callable
+import shlex
+import shutil
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
-from whyword.bundles import bundle, hub
+from whyword.bundles import bundle, hub, integrity
 from whyword.bundles.cache import cached
-from whyword.bundles.checkpoint import ADAPTER_CONFIG, Checkpoint, read_json
+from whyword.bundles.json_files import read_json_if_there
 from whyword.errors import ModelNotFound, UnsupportedModel
 
 log = logging.getLogger("whyword")
 
 EMBEDDED = Path(__file__).parent.parent / "embedded"
-_GRAPHS = 2  # Raise it when the graphs change, so that cached bundles are built again.
-_DECISIVE = ("*.safetensors", "*config.json", "tokenizer.json", "vocab.*", "merges.txt", "*.model")
-
-Exporter = Callable[[Checkpoint, Path, str], None]
-"""Fills a folder with the bundle of a checkpoint that needs torch, under a name."""
+_CONVERSION = 3  # Raise it when a checkpoint converts to another bundle, so that cached ones are built again.
+_LARGEST_READ = 6_000_000
 
 
 @dataclass(frozen=True)
@@ -29,16 +28,27 @@ class Located:
     name: str
     bundle: Path
     source: Path
+    is_users: bool
+    """Whether `source` is the user's own folder, and not in the package or in the hub's cache."""
 
 
 def embedded_names() -> list[str]:
-    return sorted(path.parent.name for path in EMBEDDED.glob(f"*/{ADAPTER_CONFIG}"))
+    return sorted(path.parent.name for path in EMBEDDED.glob(f"*/{hub.ADAPTER_CONFIG}"))
 
 
-def find_source(model: str | Path) -> tuple[str, Path]:
+def has_torch() -> bool:
+    """Whether the train extra is installed."""
+    return all(find_spec(package) for package in ("torch", "transformers", "peft", "onnxscript"))
+
+
+def is_users(model: str | Path) -> bool:
+    return not _is_embedded(model) and Path(model).expanduser().is_dir()
+
+
+def find_source(model: str | Path, *, allow_pickle: bool = False) -> tuple[str, Path]:
     """The name and the folder of an embedded model, a folder or a hub id."""
-    if isinstance(model, str) and model in embedded_names():
-        return model, EMBEDDED / model
+    if _is_embedded(model):
+        return str(model), EMBEDDED / model
     path = Path(model).expanduser()
     if bundle.is_bundle(path):
         return path.resolve().name, path
@@ -46,46 +56,83 @@ def find_source(model: str | Path) -> tuple[str, Path]:
         raise ModelNotFound(f"{path} is a file; name the model's folder")
     if not path.is_dir() and (isinstance(model, Path) or path.is_absolute() or model.startswith(".")):
         raise ModelNotFound(f"there is no folder {path}")
-    source = hub.fetch(str(model))
+    source = hub.fetch(str(model), allow_pickle=allow_pickle)
     return hub.BASES.get(str(model), str(model)) if source.revision else source.folder.name, source.folder
 
 
-def locate(model: str | Path, *, exporter: Exporter | None = None) -> Located:
-    """Find the model's bundle, building and caching it the first time."""
+def locate(model: str | Path) -> Located:
+    """Find the model's bundle, undamaged. That of a checkpoint is built and cached the first time."""
     name, source = find_source(model)
     if bundle.is_bundle(source):
-        return Located(name, source, source)
+        _verify(source)
+        return Located(name, source, source, is_users(model))
 
     def write(folder: Path) -> None:
-        from whyword.bundles.convert import convert
-
-        log.info("Preparing %s, which happens once", name)
-        checkpoint = Checkpoint.at(source)
-        try:
-            convert(checkpoint, folder, name=name)
-        except UnsupportedModel as error:
-            if exporter is None or error.code != "needs_export":
-                raise
-            exporter(checkpoint, folder, name)
+        _build(str(model), name, source, folder)
 
     key = f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name)[-60:]}-{_digest(source)}"
     folder = cached(key, write)
-    # A cache may hold a bundle without graphs for a head that has them now. The other bundles keep their keys,
-    # since a user's calibrator may lie in one.
-    if "head" not in bundle.Manifest.read(folder).model_fields_set:
-        folder = cached(f"{key}-head", write)
-    return Located(name, folder, source)
+    try:
+        _verify(folder)
+    except UnsupportedModel as error:
+        log.warning("The cached bundle is built again, since %s", error.message.partition(";")[0])
+        shutil.rmtree(folder, ignore_errors=True)
+        _verify(cached(key, write))
+    return Located(name, folder, source, is_users(model))
+
+
+def _is_embedded(model: str | Path) -> bool:
+    return isinstance(model, str) and model in embedded_names()
+
+
+def _verify(folder: Path) -> None:
+    integrity.verify(folder, bundle.Manifest.read(folder).checksums)
+
+
+def _build(model: str, name: str, source: Path, folder: Path) -> None:
+    from whyword.bundles.checkpoint import Checkpoint
+    from whyword.bundles.convert import convert
+
+    log.info("Preparing %s, which happens once", name)
+    checkpoint = Checkpoint.at(source)
+    try:
+        convert(checkpoint, folder, name=name)
+    except UnsupportedModel as error:
+        if error.code != "needs_export":
+            raise
+        if not has_torch():
+            command = shlex.join(["whyword", "export", model, f"{Path(name).name}-bundle"])
+            raise UnsupportedModel(
+                f"{name} {error.message}, so it needs torch; install the train extra and load it again, "
+                f"or run `{command}` where that is installed, and load that bundle",
+                code="needs_export",
+            ) from None
+        from whyword_training.export import write_bundle
+
+        log.info("%s %s, so torch exports it", name, error.message)
+        write_bundle(checkpoint, folder, name)
 
 
 def _digest(source: Path) -> str:
-    """Changes when the checkpoint does. Large files count by place, size and time, as reading them takes seconds."""
-    folders = [source]
-    if (source / ADAPTER_CONFIG).is_file():
-        base = Path(read_json(source / ADAPTER_CONFIG).get("base_model_name_or_path") or "")
-        folders += [base] if base.is_absolute() else []
-    digest = hashlib.sha256(f"{bundle.FORMAT}.{_GRAPHS}".encode())
-    for path in sorted({path for folder in folders for pattern in _DECISIVE for path in folder.glob(pattern)}):
-        status = path.stat()
-        small = status.st_size < 6_000_000
-        digest.update(path.read_bytes() if small else f"{path} {status.st_size} {status.st_mtime_ns}".encode())
+    """Changes when the checkpoint does. Large files count by their stamps, as reading them takes seconds."""
+    digest = hashlib.sha256(f"{bundle.FORMAT}.{_CONVERSION}".encode())
+    for folder in [source, *_changeable_base(source)]:
+        for path in sorted({path for pattern in (*hub.MODEL_FILES, "*.safetensors") for path in folder.glob(pattern)}):
+            if path.is_file():
+                digest.update(path.name.encode())
+                digest.update(
+                    path.read_bytes() if path.stat().st_size <= _LARGEST_READ else integrity.stamp(path).encode()
+                )
     return digest.hexdigest()[:16]
+
+
+def _changeable_base(source: Path) -> list[Path]:
+    """An adapter's base model, unless a commit on the hub pins it. Then a warm start needs no hub and no download."""
+    settings = read_json_if_there(source / hub.ADAPTER_CONFIG)
+    if not (base := settings.get("base_model_name_or_path")):
+        return []
+    if re.fullmatch("[0-9a-f]{40}", settings.get("revision") or "") and not Path(base).expanduser().is_dir():
+        return []
+    from whyword.bundles.checkpoint import Checkpoint
+
+    return [Checkpoint.at(source).folder]

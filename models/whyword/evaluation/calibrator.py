@@ -1,23 +1,20 @@
 """The chance that a person would mark a word, or rank it. That predicts people, and is not the model's reason."""
 
-import logging
-from collections.abc import Sequence
+import hashlib
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from whyword.arrays import Floats
-from whyword.bundles.checkpoint import read_json
+from whyword.bundles.json_files import read_json
 from whyword.errors import InvalidInput, UnsupportedModel
 from whyword.files import replacing
 from whyword.schema import Method, parse
 
-log = logging.getLogger("whyword")
-
-CALIBRATOR = "calibrator.json"
 FORMAT = 2
-"""Format 1 is the same, but that its `method` cannot be `auto`."""
+"""Format 1 is the same, but that its `method` cannot be `auto`, and its `fingerprint` is the short one."""
 
 
 class Logistic(BaseModel):
@@ -29,7 +26,7 @@ class Logistic(BaseModel):
     def chance(self, features: Floats) -> Floats:
         """[words, features] to [words]."""
         if features.shape[1] != len(self.weights):
-            raise UnsupportedModel(f"{CALIBRATOR} has the wrong number of weights; run `whyword calibrate` again")
+            raise UnsupportedModel("the calibrator has the wrong number of weights; run `whyword calibrate` again")
         return np.asarray(np.exp(-np.logaddexp(0, -(features @ np.array(self.weights) + self.bias))))
 
 
@@ -49,26 +46,23 @@ class Calibrator(BaseModel):
         parts = {"highlight": self.highlight, "keyword": self.keyword}
         return {name: part.chance(features) for name, part in parts.items() if part}
 
-    def write(self, folder: Path) -> None:
-        with replacing(folder / CALIBRATOR) as partial:
+    @cached_property
+    def digest(self) -> str:
+        """Its name in results and in a batch's record."""
+        return hashlib.sha256(self.model_dump_json(exclude={"format"}).encode()).hexdigest()[:16]
+
+    def write(self, file: Path) -> None:
+        with replacing(file) as partial:
             partial.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
 
     @classmethod
-    def find(cls, folders: Sequence[Path], fingerprint: str) -> "Calibrator | None":
-        """The first one in `folders` that was fitted to the model with this fingerprint."""
-        for file in dict.fromkeys(folder / CALIBRATOR for folder in folders):
-            if not file.is_file():
-                continue
-            content = read_json(file)
-            if (version := content.get("format")) not in range(1, FORMAT + 1):
-                raise UnsupportedModel(
-                    f"{file} has format {version!r}, and this whyword reads up to {FORMAT}; upgrade whyword"
-                )
-            try:
-                calibrator = parse(cls, content)
-            except InvalidInput as error:
-                raise UnsupportedModel(f"{file}: {error.message}") from None
-            if calibrator.fingerprint == fingerprint:
-                return calibrator
-            log.warning("%s was fitted to other weights, and is not used; run `whyword calibrate` again", file)
-        return None
+    def read(cls, file: Path) -> "Calibrator":
+        content = read_json(file)
+        if (version := content.get("format")) not in range(1, FORMAT + 1):
+            raise UnsupportedModel(
+                f"{file} has format {version!r}, and this whyword reads up to {FORMAT}; upgrade whyword"
+            )
+        try:
+            return parse(cls, content)
+        except InvalidInput as error:
+            raise UnsupportedModel(f"{file}: {error.message}") from None

@@ -143,6 +143,7 @@ class Settings(Reply):
 class Provenance(Reply):
     model: str
     fingerprint: str
+    calibrator: str | None = _optional("A digest of the calibrator that gave `highlight` and `keyword`.")
     version: str = Field(description="Of whyword.")
     format: int = Field(RESULT_FORMAT, description="Of this result.")
     device: str
@@ -226,6 +227,7 @@ class ModelInfo(Reply):
     methods: list[str] = Field(description="Those that can be named, beside `auto`.")
     device: str
     fingerprint: str
+    calibrator: str | None = _optional("A digest of its calibrator, if it has one.")
     verbs: list[str] = Field(
         default_factory=list, description="Which of predict, choose, probe and explain it answers."
     )

@@ -9,7 +9,7 @@ from whyword.arrays import Floats
 from whyword.backends.onnx.devices import Device
 from whyword.backends.onnx.engine import Engine
 from whyword.backends.onnx.tokens import Encoded, Tokens
-from whyword.bundles import bundle
+from whyword.bundles import bundle, calibrators
 from whyword.bundles.store import Located
 from whyword.errors import InvalidInput
 from whyword.evaluation.calibrator import Calibrator
@@ -32,9 +32,9 @@ class Classifier:
         return cls(
             name=located.name,
             manifest=manifest,
-            tokens=Tokens(located.bundle / bundle.TOKENIZER, manifest.window),
+            tokens=Tokens(located.bundle / bundle.TOKENIZER, manifest),
             engine=Engine(located.bundle, manifest, device),
-            calibrator=Calibrator.find([located.bundle, located.source], manifest.fingerprint),
+            calibrator=calibrators.find(located.source, manifest.fingerprint, is_users=located.is_users),
         )
 
     @property

@@ -146,6 +146,7 @@ class ExplainJob:
         return Provenance(
             model=self._classifier.name,
             fingerprint=self._classifier.manifest.fingerprint,
+            calibrator=self._calibrator.digest if self._calibrator else None,
             version=__version__,
             device=self._classifier.engine.device.name,
             seed=self.request.seed,

@@ -17,6 +17,7 @@ from whyword.tasks.classifier import Classifier, require_words
 from whyword.tasks.explained_window import QuestionWindow, WindowUnderExplanation
 from whyword.tasks.windows import Window, WindowedText
 from whyword.text.alignment import align
+from whyword.text.windows import Piece
 from whyword.text.words import Passage, Span, split_sentences, split_subwords, split_words
 
 _MOST_PLAYERS_A_WINDOW = 2048
@@ -95,8 +96,8 @@ class TextUnderExplanation:
     def _which_are_read(self) -> Masks:
         if not self.windowed.is_cut:
             return np.ones(len(self.units), bool)
-        ends = [piece.end for piece in self.windowed.windows[0].pieces]
-        return np.array([unit.start < ends[unit.segment] or unit.end <= ends[unit.segment] for unit in self.units])
+        pieces = self.windowed.windows[0].pieces
+        return np.array([_touches(unit, pieces[unit.segment]) for unit in self.units])
 
     def _explained(self, kind: type[WindowUnderExplanation], window: Window, spans: Ints) -> WindowUnderExplanation:
         """`spans` are the players', [players, 3]. A player that crosses the window's edge is clipped to it."""
@@ -115,3 +116,9 @@ class TextUnderExplanation:
             )
         own_spans = np.c_[segments, own_starts, own_ends][indices].tolist()
         return kind(self.classifier, window, [Span(*span) for span in own_spans], indices)
+
+
+def _touches(unit: Span, piece: Piece) -> bool:
+    if unit.start == unit.end:
+        return piece.start <= unit.start <= piece.end
+    return unit.start < piece.end and piece.start < unit.end

@@ -1,5 +1,6 @@
 """The library's front door."""
 
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -9,9 +10,10 @@ from whyword.arrays import Floats
 from whyword.backends.onnx import devices
 from whyword.backends.onnx.packing import Row
 from whyword.backends.onnx.runner import CachingRunner, DirectRunner
-from whyword.bundles.bundle import Head, Manifest
-from whyword.bundles.store import Exporter, Located, locate
+from whyword.bundles.bundle import CALIBRATOR, Head, Manifest
+from whyword.bundles.store import Located, locate
 from whyword.errors import DeadlineExceeded, Error, InvalidInput, ModelNotFound
+from whyword.files import replacing, require_empty
 from whyword.schema import (
     Choice,
     ChooseRequest,
@@ -59,10 +61,10 @@ class Model:
         self._classifier = Classifier.open(located, self._manifest, device) if self._manifest.head else None
 
     @classmethod
-    def load(cls, model: str | Path, *, device: str = "auto", exporter: Exporter | None = None) -> "Model":
-        """As `whyword.load`. `exporter` takes over for an architecture that needs torch."""
+    def load(cls, model: str | Path, *, device: str = "auto") -> "Model":
+        """As `whyword.load`."""
         chosen = devices.choose(device)  # A wrong device is refused before anything is downloaded.
-        return cls(locate(model, exporter=exporter), chosen)
+        return cls(locate(model), chosen)
 
     @property
     def labels(self) -> list[str]:
@@ -86,7 +88,16 @@ class Model:
     def answers(self, request: ModelRequest) -> bool:
         return head_for(request) == self._manifest.head
 
+    def save(self, folder: str | Path) -> None:
+        """Write the model as a bundle that needs nothing else, with its calibrator."""
+        require_empty(Path(folder))
+        with replacing(Path(folder)) as partial:
+            shutil.copytree(self.located.bundle, partial, copy_function=shutil.copyfile)
+            if self._classifier and self._classifier.calibrator:
+                self._classifier.calibrator.write(partial / CALIBRATOR)
+
     def info(self) -> ModelInfo:
+        calibrator = self._classifier.calibrator if self._classifier else None
         return ModelInfo(
             name=self.name,
             labels=self.labels,
@@ -95,6 +106,7 @@ class Model:
             methods=self._classifier.methods if self._classifier else [],
             device=self._device.name,
             fingerprint=self._manifest.fingerprint,
+            calibrator=calibrator.digest if calibrator else None,
             verbs=_VERBS[self._manifest.head] if self._manifest.head else [],
         )
 

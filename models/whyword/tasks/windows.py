@@ -132,4 +132,7 @@ def _first_window(tokens: Tokens, texts: Sequence[str]) -> tuple[Piece, ...]:
         if all(passage[0] == first for passage in passages):
             break
     kept = [first, *(text for passage in passages for text in passage[1:])]
-    return tuple(Piece(0, len(text), len(tokens.offsets(text))) for text in kept)
+    starts = [len(whole) - len(part) if tokens.cuts_start else 0 for whole, part in zip(texts, kept, strict=True)]
+    return tuple(
+        Piece(start, start + len(part), len(tokens.offsets(part))) for start, part in zip(starts, kept, strict=True)
+    )

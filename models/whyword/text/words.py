@@ -50,7 +50,9 @@ def split_subwords(passage: Sequence[str], offsets: Callable[[str], list[tuple[i
         tokens = offsets(text)
         inside = {position for start, end in tokens for position in range(start + 1, end)}
         edges = {edge for token in tokens for edge in token}
-        edges |= {edge for word in split_words([text]) for edge in word[1:]} - inside
+        edges |= {edge for word in split_words([text]) for edge in word[1:]}
+        # A lone mark of a word's start claims the first character of the token after it.
+        edges -= inside
         cuts = [0, *(end for _, end in clusters(text) if end in edges or end == len(text))]
         return list(pairwise(cuts))
 

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tokenizers import Encoding
+
+from whyword.backends.onnx.controls import without_spellable_controls
 from whyword.backends.onnx.packing import Row
-from whyword.bundles.tokenizer_files import without_spellable_controls
+from whyword.bundles.bundle import Manifest
 from whyword.errors import UnsupportedModel
 from whyword.text.words import Passage, Span, split_words
 
@@ -27,12 +30,13 @@ class Encoded:
 class Tokens:
     """A bundle's tokenizer. It is never changed after loading, so threads may share it."""
 
-    def __init__(self, file: Path, window: int) -> None:
+    def __init__(self, file: Path, manifest: Manifest) -> None:
         try:
             self._tokenizer, self._unknown = without_spellable_controls(file.read_text(encoding="utf-8-sig"))
         except Exception as error:  # tokenizers raises bare Exceptions.
             raise UnsupportedModel(f"cannot read the tokenizer {file}: {error}") from error
-        self.window = window
+        self._manifest = manifest
+        self.window, self.cuts_start = manifest.window, manifest.cuts_start
 
     def encode(self, passage: Passage) -> Encoded:
         """Tokenise, first cutting at a word whatever lies past the window."""
@@ -43,16 +47,17 @@ class Tokens:
             None if segment is None else Span(segment, start, end)
             for segment, (start, end) in zip(encoding.sequence_ids, encoding.offsets, strict=True)
         )
-        ids = tuple(encoding.ids)
-        unknown = tuple(span for span, token in zip(spans, ids, strict=True) if span and token == self._unknown)
-        return Encoded(passage, passage != whole, Row(ids, tuple(encoding.type_ids)), spans, unknown)
+        unknown = tuple(
+            span for span, token in zip(spans, encoding.ids, strict=True) if span and token == self._unknown
+        )
+        return Encoded(passage, passage != whole, self._row(encoding), spans, unknown)
 
     def rows(self, passages: Sequence[Passage]) -> list[Row]:
         """The rows of passages that were masked from one that fits."""
         encodings = self._tokenizer.encode_batch_fast([p if len(p) == 2 else p[0] for p in passages])
         return [
             # Deleting a word can join two others, and so add tokens.
-            Row(tuple(e.ids), tuple(e.type_ids)) if len(e) <= self.window else self.encode(passage).row
+            self._row(e) if len(e) <= self.window else self.encode(passage).row
             for e, passage in zip(encodings, passages, strict=True)
         ]
 
@@ -64,14 +69,31 @@ class Tokens:
         """The tokens that a row has for its texts, beside the control tokens."""
         return int(self.window - self._tokenizer.num_special_tokens_to_add(pair))
 
+    def _row(self, encoding: Encoding) -> Row:
+        # GPT-2 has no control tokens, so its row of an empty text would have no token to answer from.
+        ids = tuple(encoding.ids) or (self._manifest.pad_id,)
+        has_types = self._manifest.feeds_types and len(encoding) > 0
+        return Row(ids, tuple(encoding.type_ids) if has_types else (0,) * len(ids))
+
     def _shorten(self, passage: Passage) -> Passage:
         """Cut the longer text, down to half of the window if the other needs the rest."""
         offsets = [self.offsets(text) for text in passage]
         room = self.room(pair=len(passage) == 2)
         longer = max(range(len(passage)), key=lambda segment: len(offsets[segment]))
         others = sum(map(len, offsets)) - len(offsets[longer])
-        text = passage[longer]
-        limit = min(offsets[longer][max(room - others, room // 2)][0], len(text) - 1)
-        # A single word that fills the window has to be cut inside.
-        cut = max((word.end for word in split_words([text]) if word.end <= limit), default=limit)
-        return (*passage[:longer], text[:cut], *passage[longer + 1 :])
+        keep = _keep_end if self.cuts_start else _keep_start
+        kept = keep(passage[longer], offsets[longer], max(room - others, room // 2))
+        return (*passage[:longer], kept, *passage[longer + 1 :])
+
+
+def _keep_start(text: str, offsets: list[tuple[int, int]], tokens: int) -> str:
+    """The whole words among the first so many tokens. A single word that fills them has to be cut inside."""
+    limit = min(offsets[tokens][0], len(text) - 1)
+    return text[: max((word.end for word in split_words([text]) if word.end <= limit), default=limit)]
+
+
+def _keep_end(text: str, offsets: list[tuple[int, int]], tokens: int) -> str:
+    """Likewise. The blank before the first word stays, since it may be a part of that word's token."""
+    limit = max(offsets[-tokens - 1][1], 1)
+    word_ends = (word.end for word in split_words([text])[:-1] if word.end >= limit)
+    return text[min(word_ends, default=limit) :]

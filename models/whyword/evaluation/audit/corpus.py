@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from whyword import fingerprints
 from whyword.errors import InvalidInput
 from whyword.evaluation.audit.results import FailedRow, Result, read_results
 from whyword.evaluation.audit.tally import Place, Tally
@@ -38,7 +39,7 @@ class Corpus:
         weights = Counter(model for model, _ in {(tally.model, tally.fingerprint) for tally in self.tallies})
         for tally in self.tallies:
             if weights[tally.model] > 1:
-                tally.model += f"@{tally.fingerprint[:8]}"
+                tally.model += f"@{tally.fingerprint[:8]}{tally.fingerprint[fingerprints.SHORT :]}"
 
     def runs(self) -> list[list[Tally]]:
         """The languages of each model and method."""

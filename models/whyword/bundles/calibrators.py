@@ -1,0 +1,66 @@
+"""Where calibrators are kept. They are the user's data, so none lies in a cache alone."""
+
+import logging
+import os
+from pathlib import Path
+
+import platformdirs
+
+from whyword import fingerprints
+from whyword.bundles.bundle import CALIBRATOR
+from whyword.bundles.cache import cache_folder
+from whyword.errors import Error
+from whyword.evaluation.calibrator import Calibrator
+
+log = logging.getLogger("whyword")
+
+
+def data_folder() -> Path:
+    return Path(os.environ.get("WHYWORD_DATA") or platformdirs.user_data_dir("whyword")).expanduser()
+
+
+def home(source: Path, fingerprint: str, *, is_users: bool) -> Path:
+    """The file for a model's calibrator: in the user's own folder of the model, or else in the data folder."""
+    return source / CALIBRATOR if is_users else _in_data_folder(fingerprint)
+
+
+def find(source: Path, fingerprint: str, *, is_users: bool) -> Calibrator | None:
+    """The first that was fitted to this model. One that the user fitted goes before one that is shipped."""
+    stranded = _rescue_from_cache()
+    in_data_folder = [_in_data_folder(fingerprint), _in_data_folder(fingerprint[: fingerprints.SHORT])]
+    files = [home(source, fingerprint, is_users=is_users), *in_data_folder, *stranded, source / CALIBRATOR]
+    for file in filter(Path.is_file, dict.fromkeys(files)):
+        calibrator = Calibrator.read(file)
+        if fingerprints.matches(calibrator.fingerprint, fingerprint):
+            return calibrator
+        if file not in stranded:
+            log.warning("%s was fitted to other weights, and is not used; run `whyword calibrate` again", file)
+    return None
+
+
+def _in_data_folder(fingerprint: str) -> Path:
+    return data_folder() / "calibrators" / f"{fingerprint}.json"
+
+
+def _rescue_from_cache() -> list[Path]:
+    """Copy calibrators of format 1 out of the cached bundles that they were written to. Return those that stay there.
+
+    The originals are kept, since in a container the cache may be the only folder that lasts.
+    """
+    stranded = []
+    newest_first = sorted(cache_folder().glob(f"bundles/*/{CALIBRATOR}"), key=lambda file: -file.stat().st_mtime)
+    for file in newest_first:
+        try:
+            calibrator = Calibrator.read(file)
+        except Error as error:
+            log.warning("%s", error.message)
+            continue
+        if (target := _in_data_folder(calibrator.fingerprint)).exists():
+            continue
+        try:
+            calibrator.write(target)
+            log.info("Your calibrator %s is now kept in %s", file, target)
+        except Error as error:
+            log.warning("Your calibrator %s lies in the cache alone: %s; set WHYWORD_DATA", file, error.message)
+            stranded.append(file)
+    return stranded
