@@ -128,7 +128,7 @@ def prepare(environment: Environment, **_: Any) -> None:
     except (whyword.Error, Refused, ValidationError) as error:
         cause = "it is no whyword service" if isinstance(error, ValidationError) else error
         _stop(f"cannot use {options.host}: {cause}. Start `whyword serve`, or give --host")
-    wanted, known = options.methods.split(","), ["predict", *served]
+    wanted, known = options.methods.split(","), ["predict", "auto", *served]
     _methods[:] = [method for method in wanted if method in known]
     if not _methods or not set(wanted) <= set(traffic.METHODS):
         _stop(f"--methods: choose among {', '.join(known)}")

@@ -1,6 +1,7 @@
 import json
 import random
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -53,6 +54,56 @@ def test_calibrating_gives_every_method_highlights_and_leaves_the_rest_alone(fol
         assert before.words[0].highlight is None
         assert (after.agreement, after.provenance.rows) == (before.agreement, before.provenance.rows)
     assert calibrated.explain(text, unit="sentence").words[0].highlight is None
+
+
+@pytest.fixture
+def shipped(folder, tmp_path, monkeypatch):
+    """The name of a model that is not the user's own, with a cache and a data folder to itself."""
+    monkeypatch.setattr("whyword.bundles.store.EMBEDDED", tmp_path)
+    monkeypatch.setattr("whyword.bundles.store.embedded_names", lambda: [folder.name])
+    monkeypatch.setenv("WHYWORD_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("WHYWORD_DATA", str(tmp_path / "data"))
+    return folder.name
+
+
+def test_a_calibrator_outlives_the_cache_and_goes_along_with_its_model(shipped, tmp_path):
+    assert main(["calibrate", write(tmp_path / "rows.jsonl", rows()), "--model", shipped]) == 0
+    shutil.rmtree(tmp_path / "cache")
+    model = whyword.load(shipped)
+    expected = model.explain("the boring en")
+
+    model.save(tmp_path / "saved")
+    assert main(["export", shipped, str(tmp_path / "exported")]) == 0
+
+    shutil.rmtree(tmp_path / "data")
+    assert expected.provenance.calibrator == model.info().calibrator is not None
+    for bundle in ("saved", "exported"):
+        result = whyword.load(tmp_path / bundle).explain("the boring en")
+        assert result.provenance.calibrator == expected.provenance.calibrator
+        assert result.words[1].highlight == pytest.approx(expected.words[1].highlight, abs=1e-4)
+
+
+def test_a_calibrator_that_the_first_release_left_in_the_cache_is_rescued(shipped, tmp_path):
+    """The stored sample was fitted to this same tiny checkpoint."""
+    (old_bundle := tmp_path / "cache" / "bundles" / "mine-0123").mkdir(parents=True)
+    shutil.copy(Path(__file__).parent / "formats" / "1" / "bundle" / "calibrator.json", old_bundle)
+    before = whyword.load(shipped).explain("good film").words[0].highlight
+
+    shutil.rmtree(tmp_path / "cache")
+
+    assert whyword.load(shipped).explain("good film").words[0].highlight == before is not None
+
+
+def test_a_batch_does_not_go_on_with_another_calibrator(folder, tmp_path, capsys):
+    data, output = write(tmp_path / "rows.jsonl", rows()), tmp_path / "out.jsonl"
+    command = ["batch", data, str(output), "--model", str(folder), "--method", "lrp"]
+    assert main(command) == 0
+    output.write_bytes(output.read_bytes().splitlines(keepends=True)[0])
+    assert main(["calibrate", data, "--model", str(folder)]) == 0
+
+    assert main(command) == 2
+
+    assert "the calibrator (was none)" in capsys.readouterr().err
 
 
 def test_a_calibrator_of_other_weights_or_a_later_format_is_not_used(folder, tmp_path, caplog):

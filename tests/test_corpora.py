@@ -101,9 +101,9 @@ def test_masks_weights_and_ranges(tmp_path, marked):
         {"words": words, "weights": [0, 0.5, 1, 0.5]},
         {"text": "A warm film", "ranges": [[2, 6], "7:11"]},
         {"words": words, "mask": [0, 1]},
-        {"words": words, "weights": [0, -1, 1, 0]},
+        {"words": words, "weights": [0, "much", 1, 0]},
         {"text": "A warm film", "ranges": [[2, 60]]},
-        {"text": "A warm film", "mask": [0, 1, 0]},
+        {"text": "A warm film", "mask": [0, 1]},
     ]
     (tmp_path / "flat.csv").write_text("words;mask\nA|warm|film;0 1 0\nA|warm|film;0|0,5|1\n")
 
@@ -111,7 +111,7 @@ def test_masks_weights_and_ranges(tmp_path, marked):
 
     assert found[:3] == [(words[1:3], {"annotator": "7"}), (words[1:], {}), (["warm", "film"], {})]
     for (message, _), cause in zip(
-        found[3:], ["2 numbers for 4 words", "from 0", "no range within", "needs `words`"], strict=True
+        found[3:], ["2 numbers for 4 words", "not a number", "no range within", "2 numbers for 3 words"], strict=True
     ):
         assert cause in message
     assert [item.request.rationale.rank for item in list(Items(tmp_path / "rows.jsonl"))[:2]] == [None, [[2], [1, 3]]]
@@ -136,7 +136,7 @@ def test_erasers_tokens_count_across_lines_and_documents(tmp_path, marked, liste
     rows = [
         row("a", ("a", 2, 4, "is dull"), ("a", 5, 6, "bad")),
         row("b", ("b_hypothesis", 1, 2, "bad"), ("b_premise", 1, 2, "warm")),
-        row("a", ("a", 1, 2, "dull")),
+        row("a", ("a", 1, 2, "plo"), ("a", 3, 3, "")),
         row("a", ("a", 5, 9, "bad")),
         row("c", ("../val.jsonl", 0, 1, "x")),
     ]
@@ -147,7 +147,8 @@ def test_erasers_tokens_count_across_lines_and_documents(tmp_path, marked, liste
         (["is", "dull", "bad"], {"id": "a", "gold": "NEG"}),
         (["warm", "bad"], {"id": "b", "gold": "NEG"}),
     ]
-    for (message, _), cause in zip(found[2:], ["are 'plot', not 'dull'", "not within the 6", "has no"], strict=True):
+    assert found[2][0] == ["plot"]
+    for (message, _), cause in zip(found[3:], ["not within the 6", "has no"], strict=True):
         assert cause in message
     queried = Items(write(tmp_path / "val.jsonl", [rows[0], rows[0] | {"query": "Who?"}]))
     assert [item.request.text_pair for item in queried] == ["Why?", "Who?"]

@@ -1,3 +1,7 @@
+import json
+
+import pyarrow
+import pyarrow.parquet
 import pytest
 
 from whyword import InvalidInput
@@ -78,3 +82,49 @@ def test_train_takes_the_column_flags(tmp_path, capsys):
 
     assert status == 2
     assert "line 3: label: it is missing" in capsys.readouterr().err
+
+
+def labelled(*cells):
+    return "text,label\n" + "".join(f'text {place},"{cell}"\n' for place, cell in enumerate(cells))
+
+
+@pytest.mark.parametrize("spelling", ["[{}, {}, {}]", "[{} {} {}]", "{},{},{}", "[{}. {}. {}.]", "{}|{}|{}"])
+def test_flags_are_the_numbers_of_the_classes_that_they_flag(read, spelling):
+    cells = [spelling.format(*flags) for flags in ("101", "010", "000")]
+
+    assert [example.label for example in read("a.csv", labelled(*cells))] == [("0", "2"), ("1",), ()]
+
+
+@pytest.mark.parametrize("joiner", ["#", ";", ", ", "/", " "])
+def test_labels_that_share_a_cell_are_told_by_the_other_rows(read, joiner):
+    examples = read("a.csv", labelled(f"warm{joiner}funny", "warm", "funny"))
+
+    assert [example.label for example in examples] == [("warm", "funny"), ("warm",), ("funny",)]
+
+
+@pytest.mark.parametrize("labels", [["Sci/Tech", "World"], ["very good", "good", "bad"], ["-1", "0", "1"]])
+def test_a_label_may_hold_a_mark_or_be_negative(read, labels):
+    assert [example.label for example in read("a.csv", labelled(*labels))] == labels
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"), [(["warm#slow", "warm"], "may be one label or several"), ([0, 1, 2, -1], "--gold-map -1=")]
+)
+def test_labels_that_can_be_read_in_two_ways_are_refused(read, labels, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        read("a.csv", labelled(*labels))
+
+
+def test_a_gold_map_renames_labels_and_leaves_rows_out(read):
+    examples = read("a.csv", labelled(0, "1.0", -1), layout=Layout(gold_map={"0": "down", "1": "up", "-1": ""}))
+
+    assert [example.label for example in examples] == ["down", "up"]
+
+
+def test_the_class_names_of_a_parquet_file_are_used_and_its_minus_one_is_no_label(tmp_path):
+    features = {"label": {"names": ["down", "up"], "_type": "ClassLabel"}}
+    table = pyarrow.table({"text": ["a", "b", "c"], "label": [1, -1, 0]})
+    table = table.replace_schema_metadata({"huggingface": json.dumps({"info": {"features": features}})})
+    pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
+
+    assert read_examples(tmp_path / "a.parquet") == [Example("a", "up"), Example("c", "down")]

@@ -86,6 +86,16 @@ def test_a_half_finished_batch_goes_on_with_the_settings_that_it_began_with(stor
     assert len(audit(["batch/half.jsonl"]).language_tests) == 1
 
 
+def test_a_half_finished_batch_goes_on_with_the_checkpoint_that_its_bundle_came_from(stored, checkpoints, tmp_path):
+    """The bundle was made of the usual tiny checkpoint, whose fingerprint has since grown longer."""
+    checkpoint = shutil.copytree(checkpoints(), tmp_path / "bundle")
+
+    main(["batch", "batch/texts.jsonl", "batch/half.jsonl", "--model", str(checkpoint)])
+
+    assert_same(Path("batch/half.jsonl"), stored / "batch/finished.jsonl")
+    assert len(audit(["batch/half.jsonl"]).language_tests) == 1
+
+
 def test_a_half_finished_batch_refuses_another_method(stored, capsys):
     assert main(["batch", "batch/texts.jsonl", "batch/half.jsonl", "--model", "bundle", "--method", "ig"]) == 2
 

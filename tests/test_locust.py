@@ -35,12 +35,13 @@ def test_the_traffic_has_the_wanted_methods_in_their_shares_and_defeats_the_cach
 @needs_locust
 def test_the_command_loads_both_protocols_and_reports(server, tmp_path):
     before = server.metric("whyword_requests_total", route="/v1/predict", protocol="grpc")
-    flags = ["-t", "2s", "-r", 4, "--methods", "predict,lrp", "--think", 0, "--html", tmp_path / "report.html"]
+    flags = ["-t", "2s", "-r", 4, "--methods", "predict,auto,lrp", "--think", 0, "--html", tmp_path / "report.html"]
 
     done, rows = locust("--host", server.url, "--grpc-url", server.grpc_url, *flags)
 
     assert done.returncode == 0, done.stderr
     assert {row["Protocol"] for row in rows} == {"HTTP", "gRPC", "all"}
+    assert {row["Method"] for row in rows} == {"predict", "auto", "lrp", "all"}
     assert {row["Failed"] for row in rows} == {"0"}
     [predictions] = [row for row in rows if (row["Method"], row["Protocol"]) == ("predict", "gRPC")]
     served = server.metric("whyword_requests_total", route="/v1/predict", protocol="grpc") - before

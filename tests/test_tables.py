@@ -5,6 +5,7 @@ import json
 import tracemalloc
 
 import openpyxl
+import pandas
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -66,7 +67,6 @@ FORMS = {
     "utf-16.csv": delimited().encode("utf-16"),
     "utf-16-unmarked.csv": delimited().encode("utf-16-be"),
     "unicode-text.txt": delimited([["Reviews"], *GRID], delimiter="\t").encode("utf-16"),
-    "windows.csv": delimited(delimiter=";").encode("cp1252"),
     "old-mac.csv": delimited(lineterminator="\r"),
     "header-case.csv": delimited([["ID", " Text ", "GOLD"], *GRID[1:]]),
     "title.csv": "sep=;\nReviews, text, and more\n\n" + delimited(delimiter=";"),
@@ -123,7 +123,9 @@ def test_a_named_column_takes_the_place_of_the_usual_one(read, name, content):
     [
         ("a.csv", 'id,text\n1,"two\nlines"\n2,warm, funny\n3,last\n', "line 4", "3 cells and the header 2"),
         ("a.csv", 'id,text\n1,first\n2,"never closed\n3,last\n', "line 3", "quotation mark"),
-        ("a.csv", "id,text\n1,blåbær\n".encode() + b"2,bl\xe5\n3,last\n", "line 3", "0xe5"),
+        ("a.csv", "text,gold,\nfirst,up,\nwarm, funny,up,\nlast,up,\n", "line 3", "4 cells and the header 3"),
+        ("a.csv", "text,gold,id\nfirst,up,\nwarm, funny,up,\nlast,up,\n", "line 3", "4 cells and the header 3"),
+        ("a.xlsx", workbook(data=[["text"], ["first"], ["=UPPER(A2)"], ["last"]]), "row 3", "no saved value"),
         ("a.jsonl", '"first"\n{"text": \n"last"\n', "line 2", "not JSON"),
         ("a.jsonl", '"first"\n' + "[" * 100_000 + '\n"last"\n', "line 2", "nested too deeply"),
         ("a.jsonl", '"first"\n{"text": "a", "Text": "b"}\n"last"\n', "line 2", "two keys"),
@@ -149,7 +151,8 @@ RUSSIAN = "id,text\n1,Очень хороший и добрый фильм\n2,С
         ("a.csv", "Title\nid;review\n1;good\n", {}, "only 'id', 'review'; name the right one with --text-column"),
         ("a.csv", "text\ngood\n", {"columns": {"gold": "stars"}}, "no column is called 'stars'"),
         ("a.csv", "text,Text\na,b\n", {}, "mean the same"),
-        ("a.csv", RUSSIAN.encode("cp1251"), {}, "give --encoding"),
+        ("a.csv", "text\n太甜\n".encode("gbk"), {}, "give --encoding"),
+        ("a.csv", "a\nb\nc\nd\ne\ntext\nf\n", {}, "rows stand above it"),
         ("a.csv", "text\ngood\n", {"encoding": "klingon"}, "no 'klingon'"),
         ("a.csv", "text\ngood\n", {"sheet": "data"}, "only an xlsx"),
         ("a.csv", gzip.compress(b"text\ngood\n"), {}, "compressed"),
@@ -176,10 +179,62 @@ def test_an_encoding_and_a_sheet_can_be_named(read):
     assert read("a.xlsx", workbook(da=GRID[:2], it=GRID[::2]), sheet="it")[0].fields == ROWS[1]
 
 
-def test_windows_1252_is_found_far_down_a_file(read):
-    rows = read("late.csv", ("text\n" + "plain\n" * 20_000 + "En dårlig film\n").encode("cp1252"))
+def test_prose_is_no_header_and_neither_is_a_row_that_names_more_fields(read):
+    prose = ["Text, gold, and layout are all clear.", "The index is thin, dated, and hard to use."]
 
-    assert rows[-1].fields == {"text": "En dårlig film"}
+    assert [row.fields["text"] for row in read("a.txt", "\n".join(prose))] == prose
+    assert [row.fields["text"] for row in read("a.csv", "text,note\nfirst,x\ntext,gold\n")] == ["first", "text"]
+
+
+def test_two_stray_quotation_marks_merge_no_rows(read):
+    texts, golds = (
+        ["Sturdy", '"Brilliant, it said', "It broke", 'A mere 5"', "Easy"],
+        ["up", "up", "down", "down", "up"],
+    )
+    rows = list(zip(texts, golds, strict=True))
+
+    tabs = read("a.tsv", "text\tgold\n" + "".join(f"{text}\t{gold}\n" for text, gold in rows))
+    commas = read("a.csv", "text,gold\n" + "".join(f"{text},{gold}\n" for text, gold in rows))
+    numbered = read("a.csv", "id,text\n" + "".join(f"{number},{text}\n" for number, text in enumerate(texts)))
+
+    assert [(row.fields["text"], row.fields["gold"]) for row in tabs] == rows
+    for read_rows in (commas, numbered):
+        assert [row.fault and "quotation mark" in row.fault for row in read_rows] == [None, True, None, None, None]
+
+
+def test_a_quoted_text_whose_lines_have_commas_stays_whole(read):
+    text = "Pros, first:\n1, cheap\n2,000 hours, they say"
+
+    assert [
+        row.fields["text"] for row in read("a.csv", delimited([["id", "text"], [1, "a"], [2, "b"], [3, text]]))
+    ] == [
+        "a",
+        "b",
+        text,
+    ]
+    assert read("a.csv", delimited([["text", "gold"], ["a", "up"], [text, "up"]]))[1].fields["text"] == text
+
+
+def test_a_merged_cell_counts_for_each_of_its_rows(read):
+    book = openpyxl.load_workbook(
+        io.BytesIO(workbook(data=[["text", "gold"], ["a", "up"], ["b"], ["c"], ["d", "down"]]))
+    )
+    for cells in ("B2:B3", "A5:A6", "B5:B6"):
+        book.active.merge_cells(cells)
+    book.save(content := io.BytesIO())
+
+    rows = read("a.xlsx", content.getvalue())
+
+    assert [tuple(row.fields.values()) for row in rows] == [("a", "up"), ("b", "up"), ("c",), ("d", "down")]
+
+
+@pytest.mark.parametrize("ids", [range(10, 16, 2), [7, 3, 4]])
+def test_a_pandas_index_is_a_column_of_a_parquet_file(read, ids):
+    frame = pandas.DataFrame({"text": ["a", "b", "c"], "gold": [1, None, 0]}, index=pandas.Index(ids, name="id"))
+
+    rows = read("a.parquet", frame.to_parquet())
+
+    assert [(row.fields["id"], row.fields.get("gold")) for row in rows] == list(zip(ids, [1, None, 0], strict=True))
 
 
 @pytest.mark.parametrize("name", ["big.csv", "big.jsonl", "big.json"])

@@ -12,6 +12,7 @@ from scipy.special import softmax
 
 import whyword
 from tests import tiny
+from tests.results import write
 from whyword.text.examples import Example
 from whyword_cli.main import main
 from whyword_training import export, loop
@@ -96,11 +97,50 @@ def test_training_cuts_at_the_models_window_and_counts_what_it_cut(checkpoints, 
 
 def test_a_batch_that_runs_in_parts_has_the_gradient_of_the_whole():
     weight, values = torch.tensor(2.0, requires_grad=True), torch.arange(5.0)
-    examples = Prepared([100] * 5, 0, lambda batch: (weight * values[batch]).mean())
+    examples = Prepared([100] * 5, 0, lambda batch: (weight * values[batch]).mean(), None)
 
     loss = loop._accumulate_gradients(examples, [0, 1, 2, 3, 4], most_tokens=200)
 
     assert (loss, weight.grad.item()) == pytest.approx((4, 2))
+
+
+@pytest.mark.parametrize(("names", "order"), [(["down", "up"], ["up", "down"]), (["Down", "Up"], ["Up", "Down"])])
+def test_training_on_from_a_classifier_keeps_its_order_of_labels(checkpoints, tmp_path, names, order):
+    folder, texts = checkpoints("bert", labels=("up", "down")), [(example.text,) for example in EXAMPLES]
+    examples = [Example(text, names[place % 2]) for place, (text,) in enumerate(texts)]
+
+    finetune(examples, base=str(folder), output=tmp_path / "out", recipe=replace(FULL, learning_rate=1e-9))
+
+    model = whyword.load(tmp_path / "out")
+    assert model.labels == order
+    np.testing.assert_allclose(tiny.probabilities(model, texts), tiny.stock_probabilities(folder, texts), atol=1e-4)
+
+
+def test_a_head_for_other_labels_is_not_passed_off_as_one_for_the_new(checkpoints, tmp_path):
+    folder = checkpoints("bert", labels=("spam", "ham"), initializer_range=1.0)
+
+    finetune(EXAMPLES, base=str(folder), output=tmp_path / "out", recipe=replace(FULL, learning_rate=1e-9))
+
+    texts = [(example.text,) for example in EXAMPLES]
+    assert tiny.stock_probabilities(folder, texts).max() > 0.9
+    assert tiny.probabilities(whyword.load(tmp_path / "out"), texts).max() < 0.7
+
+
+def test_held_out_rows_are_not_trained_on_and_give_the_reported_accuracy(checkpoints, tmp_path, monkeypatch, capsys):
+    examples = [*EXAMPLES, *(Example(f"{example.text} today", "down") for example in EXAMPLES)] * 2
+    data = write(tmp_path / "data.jsonl", [{"text": example.text, "label": example.label} for example in examples])
+    trained_on, step = set(), loop._accumulate_gradients
+    monkeypatch.setattr(loop, "_accumulate_gradients", lambda *args: trained_on.update(args[1]) or step(*args))
+
+    assert (
+        main(["train", str(data), str(tmp_path / "out"), "--base", base(checkpoints, "bert"), "--hold-out=0.25"]) == 0
+    )
+
+    held = [example for index, example in enumerate(examples) if index not in trained_on]
+    predictions = whyword.load(tmp_path / "out").predict([example.text for example in held])
+    accuracy = np.mean([each.label == example.label for each, example in zip(predictions, held, strict=True)])
+    assert not {example.text for example in held} & {examples[index].text for index in trained_on}
+    assert f"Accuracy: {accuracy:.1%} on the 24 examples" in capsys.readouterr().err
 
 
 def test_training_refuses_what_it_cannot_do_and_overwrites_nothing(checkpoints, tmp_path):

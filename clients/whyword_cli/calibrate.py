@@ -52,6 +52,7 @@ def _calibrate(args: argparse.Namespace) -> None:
     from whyword_client.batch import Items
 
     items = Items(args.data, samples=args.samples, seed=args.seed, **batch.source_options(args))
+    items.require_clear_unit()
     model = whyword.load(args.model, device=args.device)
     method: Method = args.method or ("lrp" if "lrp" in model.classifier.methods else "auto")
     texts = []

@@ -33,6 +33,13 @@ def register(commands: options.Commands) -> None:
         default = f"(default: {shown}{'' if full == lora else f', or {lora} with --lora'})"
         train.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=default)
     train.add_argument("--phrases", type=int, default=0, metavar="N", help="from trees, add this many short phrases")
+    train.add_argument(
+        "--hold-out",
+        type=float,
+        default=0,
+        metavar="SHARE",
+        help="such as 0.1: rows to measure accuracy on, and not train on",
+    )
     options.add_question_flags(train)
     options.add_device(train)
     layout.add_flags(train, ("text", "text_pair", "label"))
@@ -57,9 +64,14 @@ def _train(args: argparse.Namespace) -> None:
         "output": args.output,
         "recipe": recipe,
         "device": args.device,
+        "held_out": args.hold_out,
     }
+    if args.hold_out and args.phrases:
+        raise InvalidInput(
+            "--phrases would train on parts of the sentences that --hold-out keeps back; give one of them"
+        )
     if args.task == "choice":
-        if args.phrases or layout.from_flags(args) != Layout(skip=[]):
+        if args.phrases or layout.from_flags(args) != Layout(skip=[], annotators=[]):
             raise InvalidInput("--phrases and the flags for reading a table are for --task classify; leave them out")
         questions = read_questions([args.data], subset=args.subset, max_options=args.max_options, seed=recipe.seed)
         options.require_torch()

@@ -29,6 +29,7 @@ from whyword.schema import (
     ScoreRequest,
     parse,
 )
+from whyword.schema.containers import explain_items, predict_items
 from whyword_client import address
 from whyword_client.http_transport import HttpTransport
 from whyword_client.retries import retrying
@@ -82,7 +83,7 @@ class AsyncClient:
         timeout: float | None = None,
     ) -> list[Prediction]:
         """One prediction a text. An item that is a list of two texts is a pair."""
-        items = [texts] if isinstance(texts, str) else texts
+        items = predict_items(texts)
         fields = {"texts": items, "long_text": long_text, "model": model, "timeout": timeout}
         return (await self._call(PREDICT, parse(PredictRequest, fields))).predictions
 
@@ -96,7 +97,13 @@ class AsyncClient:
         timeout: float | None = None,
     ) -> Choice:
         """The best of the options, by a multiple-choice model."""
-        fields = {"question": question, "options": options, "long_text": long_text, "model": model, "timeout": timeout}
+        fields = {
+            "question": question,
+            "options": predict_items(options, "options"),
+            "long_text": long_text,
+            "model": model,
+            "timeout": timeout,
+        }
         return await self._call(CHOOSE, parse(ChooseRequest, fields))
 
     async def probe(
@@ -108,7 +115,12 @@ class AsyncClient:
         timeout: float | None = None,
     ) -> Probe:
         """Rank statements by their pseudo-log-likelihood under a masked language model."""
-        fields = {"statements": statements, "masking": masking, "model": model, "timeout": timeout}
+        fields = {
+            "statements": predict_items(statements, "statements"),
+            "masking": masking,
+            "model": model,
+            "timeout": timeout,
+        }
         return await self._call(PROBE, parse(ProbeRequest, fields))
 
     async def explain(self, text: str, **options: Unpack[ExplainOptions]) -> Explanation:
@@ -124,7 +136,7 @@ class AsyncClient:
         """
         window = self._window()
         try:
-            async for item in _each(items):
+            async for item in _each(items if isinstance(items, AsyncIterable) else explain_items(items)):
                 window.add(ExplainRequest.fields(item, options))
                 while not window.room:
                     yield await window.take()

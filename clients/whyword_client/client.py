@@ -23,6 +23,7 @@ from whyword.schema import (
     Rationale,
     ScoreReply,
 )
+from whyword.schema.containers import explain_items, predict_items
 from whyword_client import background
 from whyword_client.async_client import DEFAULT_URL, AsyncClient, Item
 from whyword_client.window import Window
@@ -63,7 +64,9 @@ class Client:
         timeout: float | None = None,
     ) -> list[Prediction]:
         """One prediction a text. An item that is a list of two texts is a pair."""
-        return background.run(self._client.predict(_drawn(texts), long_text=long_text, model=model, timeout=timeout))
+        return background.run(
+            self._client.predict(predict_items(texts), long_text=long_text, model=model, timeout=timeout)
+        )
 
     def choose(
         self,
@@ -75,7 +78,9 @@ class Client:
         timeout: float | None = None,
     ) -> Choice:
         """The best of the options, by a multiple-choice model."""
-        choice = self._client.choose(question, _drawn(options), long_text=long_text, model=model, timeout=timeout)
+        choice = self._client.choose(
+            question, predict_items(options, "options"), long_text=long_text, model=model, timeout=timeout
+        )
         return background.run(choice)
 
     def probe(
@@ -87,7 +92,9 @@ class Client:
         timeout: float | None = None,
     ) -> Probe:
         """Rank statements by their pseudo-log-likelihood under a masked language model."""
-        return background.run(self._client.probe(_drawn(statements), masking=masking, model=model, timeout=timeout))
+        return background.run(
+            self._client.probe(predict_items(statements, "statements"), masking=masking, model=model, timeout=timeout)
+        )
 
     def explain(self, text: str, **options: Unpack[ExplainOptions]) -> Explanation:
         """Why the model gives `text` its label. The options are the fields of `ExplainRequest`."""
@@ -100,7 +107,7 @@ class Client:
 
         `options` are the items' defaults. A fault of the service is raised, after the results before it.
         """
-        window, remaining = self._client._window(), iter(items)
+        window, remaining = self._client._window(), iter(explain_items(items))
         try:
             while (more := [ExplainRequest.fields(item, options) for item in islice(remaining, window.room)]) or window:
                 yield background.run(_advance(window, more))

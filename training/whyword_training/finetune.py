@@ -15,12 +15,15 @@ from transformers import AutoTokenizer
 
 from whyword.bundles import hub
 from whyword.bundles.checkpoint import Checkpoint
+from whyword.bundles.json_files import read_json_if_there
 from whyword.errors import DeviceUnavailable, InvalidInput
 from whyword.files import replacing, require_empty
 from whyword.text.corpora.questions import Question
 from whyword.text.examples import Example
+from whyword_training import hold_out
+from whyword_training.loading import require_stock
 from whyword_training.loop import fit, plan_batches
-from whyword_training.objectives import Choosing, Classifying, Objective
+from whyword_training.objectives import Choosing, Classifying, Objective, Prepared
 from whyword_training.recipe import Recipe
 from whyword_training.window import window_of
 
@@ -32,40 +35,50 @@ _STATE = "training-state.pt"
 _LORA_TARGETS = ("query", "value", "intermediate.dense", "q_lin", "v_lin", "lin1")
 
 
-def finetune(examples: Sequence[Example], *, base: str, output: Path, recipe: Recipe, device: str = "auto") -> None:
+def finetune(
+    examples: Sequence[Example], *, base: str, output: Path, recipe: Recipe, device: str = "auto", held_out: float = 0
+) -> None:
     """Write a Hugging Face checkpoint, or a PEFT adapter, to `output`. `whyword.load` reads either.
 
-    Called again with the same arguments, it resumes an interrupted run and leaves a finished one alone.
+    Called again with the same arguments, it resumes an interrupted run and leaves a finished one alone. The share
+    `held_out` of the examples is not trained on, and the accuracy on those is logged and recorded.
     """
-    _run(Classifying(examples), base, output, recipe, device)
+    began_under_format_1 = read_json_if_there(output / hub.TRAINING).get("format") == 1
+    _run(Classifying(examples, alphabetical=began_under_format_1), base, output, recipe, device, held_out)
 
 
 def finetune_choice(
-    questions: Sequence[Question], *, base: str, output: Path, recipe: Recipe, device: str = "auto"
+    questions: Sequence[Question], *, base: str, output: Path, recipe: Recipe, device: str = "auto", held_out: float = 0
 ) -> None:
     """As `finetune`, for multiple choice. `base` may be an earlier run's output, whose head and adapter then go on."""
-    _run(Choosing(questions), base, output, recipe, device)
+    _run(Choosing(questions), base, output, recipe, device, held_out)
 
 
-def _run(objective: Objective, base: str, output: Path, recipe: Recipe, device: str) -> None:
+def _run(objective: Objective, base: str, output: Path, recipe: Recipe, device: str, held_out: float) -> None:
     device = choose_device(device)
-    source = hub.fetch(base)
+    held_indices = hold_out.choose(objective.texts, held_out, recipe.seed)
     earlier = _read_record(output)
+    # The base's branch may have moved since the run began.
+    is_same_base = earlier is not None and earlier["base"] == hub.BASES.get(base, base)
+    source = hub.fetch(base, earlier["revision"] if earlier and is_same_base else None)
     recipe = _as_begun(recipe, earlier)
-    record = {
+    record: dict[str, Any] = {
         "base": source.name,
         "revision": source.revision,
         "recipe": asdict(recipe),
         "examples": len(objective.content),
         "examples_sha256": hashlib.sha256(json.dumps(objective.content).encode()).hexdigest(),
+        "examples_held_out": len(held_indices) or None,
     }
     if earlier and _is_finished(output, earlier, record):
         log.info("%s is already trained", output)
+        _report_accuracy(earlier)
         return
 
     log.info("Training on %s", device)
     torch.manual_seed(recipe.seed)
     start = Checkpoint.at(source.folder)
+    require_stock(start, source.name)
     tokenizer = AutoTokenizer.from_pretrained(start.tokenizer_folder, trust_remote_code=False)
     model = objective.load(
         start.folder, dtype=torch.float32, ignore_mismatched_sizes=True, use_safetensors=True, trust_remote_code=False
@@ -82,9 +95,16 @@ def _run(objective: Objective, base: str, output: Path, recipe: Recipe, device: 
     prepared = objective.prepare(model, tokenizer, window)
     level = logging.WARNING if prepared.cut else logging.INFO
     log.log(level, "%d of %d texts are longer than %d tokens, and are cut", prepared.cut, len(prepared.lengths), window)
-    record = {"format": FORMAT, **record, "window": window, "examples_cut": prepared.cut}
+    record = {
+        "format": earlier["format"] if earlier else FORMAT,
+        **record,
+        "window": window,
+        "examples_cut": prepared.cut,
+    }
     _write_record(output, record | {"finished": False})
-    fit(model, prepared, plan_batches(prepared.lengths, recipe), recipe=recipe, state_file=output / _STATE)
+    fit(model, prepared, _steps(prepared, held_indices, recipe), recipe=recipe, state_file=output / _STATE)
+    if held_indices:
+        record["held_out_accuracy"] = hold_out.accuracy(prepared, held_indices)
 
     if recipe.lora_rank is None:
         model.save_pretrained(output)
@@ -95,6 +115,19 @@ def _run(objective: Objective, base: str, output: Path, recipe: Recipe, device: 
         (output / "README.md").unlink(missing_ok=True)  # PEFT's empty form.
     _write_record(output, record | {"finished": True})
     (output / _STATE).unlink(missing_ok=True)
+    _report_accuracy(record)
+
+
+def _steps(examples: Prepared, held_indices: Sequence[int], recipe: Recipe) -> list[list[int]]:
+    trained_on = sorted(set(range(len(examples.lengths))).difference(held_indices))
+    batches = plan_batches([examples.lengths[index] for index in trained_on], recipe)
+    return [[trained_on[place] for place in batch] for batch in batches]
+
+
+def _report_accuracy(record: dict[str, Any]) -> None:
+    if "held_out_accuracy" in record:
+        percent, count = 100 * record["held_out_accuracy"], record["examples_held_out"]
+        log.info("Accuracy: %.1f%% on the %d examples that were held out", percent, count)
 
 
 def choose_device(device: str) -> str:

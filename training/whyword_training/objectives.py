@@ -6,11 +6,15 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import torch
-from transformers import AutoModelForMultipleChoice, AutoModelForSequenceClassification
+from transformers import AutoConfig, AutoModelForMultipleChoice, AutoModelForSequenceClassification
 
 from whyword.errors import InvalidInput
 from whyword.text.corpora.questions import Question
 from whyword.text.examples import Example
+from whyword.text.labels import is_number
+from whyword.text.tables import fold_label
+
+_HEAD_SPREAD = 0.02
 
 Loss = Callable[[list[int]], torch.Tensor]
 """From the indices of a batch's examples to their loss."""
@@ -25,12 +29,16 @@ class Prepared:
     cut: int
     """How many examples were longer than the window."""
     loss_of: Loss
+    are_right: Callable[[list[int]], torch.Tensor]
+    """From the indices of a batch's examples to whether the model gets each right."""
 
 
 class Objective(Protocol):
     content: list[Any]
     """The examples as JSON, whose digest tells one run from another."""
     peft_task: str | None
+    texts: list[str]
+    """Each example's. Examples with one text are held out together."""
 
     def load(self, folder: Path, **options: Any) -> Any: ...
 
@@ -40,7 +48,8 @@ class Objective(Protocol):
 class Classifying:
     peft_task: str | None = "SEQ_CLS"
 
-    def __init__(self, examples: Sequence[Example]) -> None:
+    def __init__(self, examples: Sequence[Example], *, alphabetical: bool = False) -> None:
+        """`alphabetical` orders the labels so whatever the base model's order, as a run of format 1 did."""
         kinds = {isinstance(example.label, tuple) for example in examples}
         if len(kinds) > 1:
             raise InvalidInput("some texts have one label and some a list; give every text a list for multi-label data")
@@ -48,16 +57,26 @@ class Classifying:
         if len(labels) < 2:
             raise InvalidInput(f"training needs at least two labels, and the data has {labels}")
         self._examples, self._labels, self._multi_label = examples, labels, kinds == {True}
+        self._alphabetical = alphabetical
         self.content: list[Any] = [asdict(example) for example in examples]
+        self.texts = [example.text for example in examples]
 
     def load(self, folder: Path, **options: Any) -> Any:
-        return AutoModelForSequenceClassification.from_pretrained(
+        base = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        base_labels = [str(base.id2label[index]) for index in sorted(base.id2label)]
+        is_classifier = any("SequenceClassification" in kind for kind in base.architectures or [])
+        inherited = self._labels if self._alphabetical else _in_base_order(self._labels, base_labels)
+        self._labels = inherited or sorted(self._labels, key=int if all(map(is_number, self._labels)) else str)
+        model = AutoModelForSequenceClassification.from_pretrained(
             folder,
             id2label=dict(enumerate(self._labels)),
             label2id={label: index for index, label in enumerate(self._labels)},
             problem_type="multi_label_classification" if self._multi_label else "single_label_classification",
             **options,
         )
+        if is_classifier and not inherited and len(base_labels) == len(self._labels):
+            _forget_classes(model)
+        return model
 
     def prepare(self, model: Any, tokenizer: Any, window: int) -> Prepared:
         rows = [tokenizer(e.text, e.text_pair, truncation=True, max_length=window) for e in self._examples]
@@ -66,13 +85,22 @@ class Classifying:
         else:
             targets = torch.tensor([model.config.label2id[e.label] for e in self._examples])
 
-        def loss_of(batch: list[int]) -> torch.Tensor:
+        def outputs_of(batch: list[int]) -> Any:
             inputs = tokenizer.pad([rows[index] for index in batch], return_tensors="pt").to(model.device)
-            loss: torch.Tensor = model(**inputs, labels=targets[batch].to(model.device)).loss
+            return model(**inputs, labels=targets[batch].to(model.device))
+
+        def loss_of(batch: list[int]) -> torch.Tensor:
+            loss: torch.Tensor = outputs_of(batch).loss
             return loss
 
+        def are_right(batch: list[int]) -> torch.Tensor:
+            logits: torch.Tensor = outputs_of(batch).logits.cpu()
+            if self._multi_label:
+                return ((logits >= 0) == targets[batch].bool()).all(-1)
+            return logits.argmax(-1) == targets[batch]
+
         cut = sum(_exceeds(window, tokenizer, example.text, example.text_pair) for example in self._examples)
-        return Prepared([len(row["input_ids"]) for row in rows], cut, loss_of)
+        return Prepared([len(row["input_ids"]) for row in rows], cut, loss_of, are_right)
 
 
 class Choosing:
@@ -86,6 +114,7 @@ class Choosing:
                 raise InvalidInput(f"{question.place or question.id}: it has no answer to learn", code="invalid_file")
         self._questions = questions
         self.content: list[Any] = [[q.text, q.options, q.answer] for q in questions]
+        self.texts = [question.text.strip() or repr(question.options) for question in questions]
 
     def load(self, folder: Path, **options: Any) -> Any:
         return AutoModelForMultipleChoice.from_pretrained(folder, **options)
@@ -97,20 +126,44 @@ class Choosing:
         ]
         answers = torch.tensor([question.answer for question in self._questions])
 
-        def loss_of(batch: list[int]) -> torch.Tensor:
+        def logits_of(batch: list[int]) -> torch.Tensor:
             inputs = tokenizer.pad([row for index in batch for row in rows[index]], return_tensors="pt")
             # transformers wants as many options for every question, so each row goes in as a question of its own.
             scores = model(**{name: values[:, None].to(model.device) for name, values in inputs.items()}).logits[:, 0]
             by_question = list(scores.split([len(rows[index]) for index in batch]))
-            logits = torch.nn.utils.rnn.pad_sequence(by_question, batch_first=True, padding_value=-torch.inf)
-            return torch.nn.functional.cross_entropy(logits, answers[batch].to(model.device))
+            return torch.nn.utils.rnn.pad_sequence(by_question, batch_first=True, padding_value=-torch.inf)
+
+        def loss_of(batch: list[int]) -> torch.Tensor:
+            return torch.nn.functional.cross_entropy(logits_of(batch), answers[batch].to(model.device))
+
+        def are_right(batch: list[int]) -> torch.Tensor:
+            return logits_of(batch).cpu().argmax(-1) == answers[batch]
 
         lengths = [max(len(row["input_ids"]) for row in options) for options in rows]
         cut = sum(
             any(_exceeds(window, tokenizer, question.text.strip(), option) for option in question.options)
             for question in self._questions
         )
-        return Prepared(lengths, cut, loss_of)
+        return Prepared(lengths, cut, loss_of, are_right)
+
+
+def _in_base_order(labels: Sequence[str], base_labels: Sequence[str]) -> list[str] | None:
+    """The labels in the order of the base model's outputs, if they are its labels or their numbers."""
+    by_folded = {fold_label(label): label for label in labels}
+    if sorted(by_folded) == sorted(map(fold_label, base_labels)):
+        return [by_folded[fold_label(label)] for label in base_labels]
+    numbers = [str(index) for index in range(len(base_labels))]
+    return numbers if set(labels) == set(numbers) else None
+
+
+def _forget_classes(model: Any) -> None:
+    """A last layer that was trained for other labels would start out sure of the wrong ones."""
+    *_, last_layer = (module for module in model.modules() if isinstance(module, torch.nn.Linear))
+    if last_layer.out_features == model.config.num_labels:
+        generator = torch.Generator().manual_seed(torch.initial_seed())
+        torch.nn.init.normal_(last_layer.weight, std=_HEAD_SPREAD, generator=generator)
+        if last_layer.bias is not None:
+            torch.nn.init.zeros_(last_layer.bias)
 
 
 def _exceeds(window: int, tokenizer: Any, text: str, text_pair: str | None) -> bool:

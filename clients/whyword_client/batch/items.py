@@ -3,31 +3,33 @@
 import copy
 import hashlib
 import json
-import logging
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, Unpack
 
 from whyword.errors import InvalidInput
 from whyword.schema import ExplainOptions, ExplainRequest, Failure, parse
-from whyword.text.corpora import files, marks
+from whyword.text.corpora import files
 from whyword.text.corpora.source import Format, Source
-from whyword.text.tables import Layout, Row, as_id, as_label, as_list, as_number
-
-log = logging.getLogger("whyword")
+from whyword.text.counting import MEANINGS, Marked, likelier_unit
+from whyword.text.labels import Label, read_label
+from whyword.text.tables import Layout, Row, as_id, as_list, as_number
+from whyword.text.tables.columns import SpanUnit
+from whyword_client.batch.rationale_columns import SPANS, marks_in_cell, numbered_marks, with_rationale
 
 TAGS = ("id", "language", "gold")
 """The fields that pass from a row to its result. So does `annotator`, where a row has one."""
 
-_SPANS = ("span", "mask", "weights", "ranges")
-_FIELDS = (*ExplainRequest.model_fields, *TAGS, "annotator", *_SPANS, "rank")
+_FIELDS = (*ExplainRequest.model_fields, *TAGS, "annotator", *SPANS, "rank")
 _NUMBERS = ("samples", "seed", "timeout", "rbo_p", "top_k", "tolerance")
 _FLAGS = ("settle", "faithfulness")
 _KEYWORDS = ("method", "unit", "importance", "scale", "long_text")
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_ROWS_OF_EVIDENCE = 1000
+_MOST_GOLDS = 10_000
 
 
 @dataclass(frozen=True)
@@ -64,18 +66,25 @@ class Items:
         self.selection = {"format": format, "language": language, "subset": subset, "only": only}
         self._options = self.defaults.model_dump(exclude_unset=True, exclude={"text"})
         self._language, self._only, self._kept = language, only, None
-        self._source = Source(path, _FIELDS, self.layout, format=format, joined=joined)
+        self._annotators = {f"span {place}": column for place, column in enumerate(self.layout.annotators)}
+        every_column = replace(self.layout, columns={**self.layout.columns, **self._annotators})
+        self._source = Source(path, _FIELDS, every_column, format=format, joined=joined)
+        self._unit = self.layout.span_unit if self._source.format == "table" else None
         self._stamps = [_stamp(file) for file in self._source.files]
         if subset is not None:
             self._kept = files.subset((_identity(row) for row in self._source), subset)
-        having = Counter(name for row in self._rows() for name in {"", *row.fields.keys() & {"label", "options"}})
-        self._count = having[""]
-        self.choosing = 2 * having["options"] > self._count
-        """Whether most rows are questions with options."""
-        if having["label"]:
-            log.info("%s: label is the class to explain. If it is the right answer, give --gold-column", path)
+
+        self._count, with_options, given_fields = 0, 0, set[str]()
+        for row in self._rows():
+            self._count += 1
+            with_options += "options" in row.fields
+            given_fields |= row.fields.keys() & {"gold", "label"}
         if not self._count:
             raise InvalidInput(f"{path}: it holds no rows", code="invalid_file")
+        self.choosing = 2 * with_options > self._count
+        """Whether most rows are questions with options."""
+        self.label_is_gold = given_fields == {"label"} and "label" not in self.layout.columns
+        """Whether the column `label` holds the right answers. Otherwise it is the class to explain."""
         digests = [_digest(file) for file in self._source.files]
         self.sha256 = digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
 
@@ -85,12 +94,37 @@ class Items:
     def __iter__(self) -> Iterator[Item]:
         return map(self._item, self._rows())
 
-    def with_defaults(self, defaults: Mapping[str, Any]) -> "Items":
+    def as_begun(self, defaults: Mapping[str, Any], *, label_is_gold: bool) -> "Items":
         """The same rows, with `defaults` for the fields that neither a row nor the options give."""
         items = copy.copy(self)
         given = {name: value for name, value in self._options.items() if value is not None}
         items._options = {**defaults, **given}
+        items.label_is_gold = label_is_gold
         return items
+
+    def golds(self) -> list[Label]:
+        """The distinct right answers of the whole file, whatever part of it is kept."""
+        distinct: dict[str, Label] = {}
+        for row in self._source:
+            gold = self._tags(self._with_gold(row.fields))[0]["gold"]
+            if gold is not None and not row.fault and len(distinct) < _MOST_GOLDS:
+                distinct[repr(gold)] = gold
+        return list(distinct.values())
+
+    def require_clear_unit(self) -> None:
+        """Refuse a table whose marks fit another way of counting better than the default one."""
+        if self._source.format != "table" or self._unit or self.defaults.unit != "word":
+            return
+        rows_by_default: dict[SpanUnit, list[Marked]] = {}
+        for default, marked in islice(filter(None, map(self._numbered_marks, self._rows())), _ROWS_OF_EVIDENCE):
+            rows_by_default.setdefault(default, []).append(marked)
+        for default, rows in rows_by_default.items():
+            if rival := likelier_unit(rows, default):
+                raise InvalidInput(
+                    f"{self.path}: its marks seem to count {MEANINGS[rival]}, and by default they count "
+                    f"{MEANINGS[default]}; give --span-unit {rival}, or --span-unit {default} if that is right",
+                    code="invalid_file",
+                )
 
     def require_unchanged(self) -> None:
         if [_stamp(file) for file in self._source.files] != self._stamps:
@@ -99,29 +133,83 @@ class Items:
             )
 
     def _rows(self) -> Iterator[Row]:
-        rows = (row for row in self._source if self._kept is None or _identity(row) in self._kept)
-        return (row for row in rows if self._only in (None, row.fields.get("language", self._language)))
+        for row in self._source:
+            is_kept = self._kept is None or _identity(row) in self._kept
+            if is_kept and self._only in (None, row.fields.get("language", self._language)):
+                yield from self._by_annotator(row)
+
+    def _by_annotator(self, row: Row) -> list[Row]:
+        """A row for each annotator's column that is filled in, or else the row without a rationale."""
+        if not self._annotators:
+            return [row]
+        shared = {name: value for name, value in row.fields.items() if name not in self._annotators}
+        own = [
+            {"annotator": who, "span": row.fields[name]} for name, who in self._annotators.items() if name in row.fields
+        ]
+        return [row._replace(fields=shared | fields) for fields in own or [{}]]
+
+    def _with_gold(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        return {"gold" if name == "label" and self.label_is_gold else name: value for name, value in fields.items()}
 
     def _item(self, row: Row) -> Item:
-        fields, tags, faults, flat = dict(row.fields), dict.fromkeys(TAGS), [], self._source.flat
-        for name in (*TAGS, *({"annotator"} & fields.keys())):
-            try:
-                tags[name] = _tag(name, fields.pop(name, None), flat=flat and "options" not in fields)
-            except InvalidInput as error:
-                faults.append(error)
-        tags["language"] = tags["language"] or self._language
+        fields = self._with_gold(row.fields)
+        tags, faults = self._tags(fields)
         try:
             if row.fault:
                 raise InvalidInput(row.fault, code="invalid_row")
             if faults:
                 raise faults[0]
-            if flat:
-                fields = {name: _from_cell(name, value) for name, value in fields.items()}
-            return Item(row.place, tags, parse(ExplainRequest, self._options | _with_rationale(_with_text(fields))))
+            request = with_rationale(self._request_fields(fields), self._unit)
+            return Item(row.place, tags, parse(ExplainRequest, self._options | request))
         except InvalidInput as error:
             unknown = fields.keys() - {*_FIELDS}
             hint = "; --skip-columns passes over keys of your own" if unknown and not row.fault else ""
             return Item(row.place, tags, Failure.of(InvalidInput(error.message + hint, code=error.code)))
+
+    def _tags(self, fields: Mapping[str, Any]) -> tuple[dict[str, Any], list[InvalidInput]]:
+        tags: dict[str, Any] = dict.fromkeys(TAGS)
+        faults = []
+        for name in (*TAGS, "annotator"):
+            try:
+                if fields.get(name) is not None:
+                    tags[name] = self._tag(name, fields)
+            except InvalidInput as error:
+                faults.append(error)
+        tags["language"] = tags["language"] or self._language
+        return tags, faults
+
+    def _tag(self, name: str, fields: Mapping[str, Any]) -> Any:
+        value = fields[name]
+        if any("\ud800" <= character <= "\udfff" for character in _all_text(value)):
+            raise InvalidInput(f"{name}: must be valid Unicode")
+        if name == "gold":
+            return read_label(
+                value, name, flat=self._source.flat and "options" not in fields, renames=self.layout.gold_map
+            )
+        if name == "language":
+            if not isinstance(value, str):
+                raise InvalidInput("language: must be a text, such as da")
+            return value.strip() or None
+        if isinstance(value, bool | list | dict | bytes) or (isinstance(value, float) and not math.isfinite(value)):
+            raise InvalidInput(f"{name}: must be a text or a number")
+        if name == "annotator":
+            return as_id(value)
+        return value if isinstance(value, str | int | float) else str(value)  # Parquet has UUIDs, decimals and dates.
+
+    def _request_fields(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        own = {name: value for name, value in fields.items() if name not in (*TAGS, "annotator")}
+        if self._source.flat:
+            own = {name: _from_cell(name, own, self._unit) for name in own}
+        words = own.get("words")
+        if "text" not in own and isinstance(words, list) and all(isinstance(word, str) for word in words):
+            own["text"] = " ".join(words)
+        return own
+
+    def _numbered_marks(self, row: Row) -> tuple[SpanUnit, Marked] | None:
+        try:
+            return None if row.fault else numbered_marks(self._request_fields(row.fields))
+        except InvalidInput:
+            return None  # The row fails by itself, later.
 
 
 def _identity(row: Row) -> str:
@@ -141,69 +229,30 @@ def _stamp(path: Path) -> tuple[int, int] | None:
     return status.st_size, status.st_mtime_ns
 
 
-def _tag(name: str, value: Any, *, flat: bool) -> Any:
-    if value is None:
-        return None
-    if any("\ud800" <= character <= "\udfff" for character in _all_text(value)):
-        raise InvalidInput(f"{name}: must be valid Unicode")
-    if name == "gold":
-        if flat and isinstance(value, str) and (labels := as_list(value)) != [value.strip()]:
-            value = labels
-        return [as_label(label, name) for label in value] if isinstance(value, list) else as_label(value, name)
-    if name == "language":
-        if not isinstance(value, str):
-            raise InvalidInput("language: must be a text, such as da")
-        return value.strip() or None
-    if isinstance(value, bool | list | dict | bytes) or (isinstance(value, float) and not math.isfinite(value)):
-        raise InvalidInput(f"{name}: must be a text or a number")
-    if name == "annotator":
-        return as_id(value)
-    return value if isinstance(value, str | int | float) else str(value)  # Parquet has UUIDs, decimals and dates.
-
-
 def _all_text(value: Any) -> str:
     return "".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
-def _from_cell(name: str, cell: Any) -> Any:
+def _from_cell(name: str, cells: Mapping[str, Any], unit: SpanUnit | None) -> Any:
+    cell = cells[name]
     if not isinstance(cell, str) or name in ("text", "text_pair"):
         return cell
     if name in _NUMBERS:
         return as_number(cell, name)
     if name in _FLAGS:
         return _TRUTHS.get(cell.strip().lower(), cell)
-    if name in ("mask", "weights") and "|" not in cell and not cell.lstrip().startswith("["):
-        return cell.split()
-    if name in ("words", "options", *_SPANS, "rank"):
-        return as_list(cell)
+    if name in ("span", "rank", "ranges"):
+        texts = " ".join(str(cells.get(each, "")) for each in ("text", "text_pair", "words"))
+        return marks_in_cell(cell, texts, None if name == "ranges" else unit)
+    if name in ("words", "options", "mask", "weights"):
+        listed = as_list(cell)
+        has_a_number_a_word = name != "options" and ("mask" in cells or "weights" in cells)
+        if has_a_number_a_word and listed == [cell.strip()]:
+            return cell.split() if name == "words" else cell.strip("[] ").split()
+        return listed
     if name == "rationale":
         try:
             return json.loads(cell)
         except (ValueError, RecursionError):
             raise InvalidInput('rationale: must be JSON such as {"span": ["varm"]}; or use a span column') from None
     return cell.strip().lower() if name in _KEYWORDS else cell.strip()
-
-
-def _with_text(fields: dict[str, Any]) -> dict[str, Any]:
-    words = fields.get("words")
-    if "text" in fields or not isinstance(words, list) or not all(isinstance(word, str) for word in words):
-        return fields
-    return fields | {"text": " ".join(words)}
-
-
-def _with_rationale(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """The parts of a rationale may stand beside the other fields, as a flat file needs."""
-    spans = [name for name in _SPANS if name in fields]
-    if "rationale" in fields and (spans or "rank" in fields):
-        raise InvalidInput(f"give rationale, or {spans[0] if spans else 'span'} and rank, but not both")
-    if len(spans) > 1:
-        raise InvalidInput(f"{' and '.join(spans)} each give the marked words; keep one")
-    parts: dict[str, Any] = {}
-    for name in spans:
-        if name in ("mask", "weights"):
-            parts = marks.from_weights(fields[name], fields.get("words"), name)
-        else:
-            parts = {"span": marks.from_ranges(fields[name]) if name == "ranges" else fields[name]}
-    parts |= {"rank": fields["rank"]} if "rank" in fields else {}
-    others = {name: value for name, value in fields.items() if name not in (*_SPANS, "rank")}
-    return others | ({"rationale": parts} if parts else {})

@@ -40,6 +40,8 @@ class Record(BaseModel):
     """The request fields that the user gave."""
     defaults: dict[str, Any]
     """What the other fields meant when the batch began. It goes on with these, whatever they mean later."""
+    label_is_gold: bool
+    """Whether the column `label` was read as the right answers. Format 1 took it for the class to explain."""
     model: str
     fingerprint: str
     calibrator: str | None
@@ -51,17 +53,23 @@ class Record(BaseModel):
     @classmethod
     def _migrate(cls, content: Any) -> Any:
         if isinstance(content, dict) and content.get("format") == 1:
-            return {**content, "format": 2, "defaults": _DEFAULTS_OF_FORMAT_1, "calibrator": _UNRECORDED}
+            added = {"defaults": _DEFAULTS_OF_FORMAT_1, "label_is_gold": False, "calibrator": _UNRECORDED}
+            return {**content, "format": 2, **added}
         return content
+
+    @property
+    def began_under_format_1(self) -> bool:
+        return self.calibrator == _UNRECORDED
 
     @classmethod
     def of(cls, items: Items, model: str, fingerprint: str, calibrator: str | None) -> "Record":
         return cls(
             input_sha256=items.sha256,
             rows=len(items),
-            layout=asdict(items.layout) | {"skip": sorted(items.layout.skip)} | items.selection,
+            layout=_layout(items),
             options=items.defaults.model_dump(mode="json", exclude=_NO_OPTIONS, exclude_unset=True, exclude_none=True),
             defaults=_DEFAULTS,
+            label_is_gold=items.label_is_gold,
             model=model,
             fingerprint=fingerprint,
             calibrator=calibrator,
@@ -91,15 +99,21 @@ class Record(BaseModel):
         changes = ["the input's content"] if self.input_sha256 != earlier.input_sha256 else []
         if self.model != earlier.model or not fingerprints.matches(earlier.fingerprint, self.fingerprint):
             changes.append(f"the model (was {earlier.model} with fingerprint {earlier.fingerprint})")
-        elif earlier.calibrator not in (self.calibrator, _UNRECORDED):
+        elif earlier.calibrator != self.calibrator and not earlier.began_under_format_1:
             changes.append(f"the calibrator (was {earlier.calibrator or 'none'})")
         settings = earlier.defaults | self.options, earlier.defaults | earlier.options
-        for now, then in settings, (self.layout, earlier.layout):
+        layouts = ({name: value or None for name, value in record.layout.items()} for record in (self, earlier))
+        for now, then in settings, layouts:
             for name in sorted(now | then):
                 if now.get(name) != then.get(name):
-                    was = "the default" if then.get(name) in (None, [], {}) else then[name]
+                    was = "the default" if then.get(name) is None else then[name]
                     changes.append(f"{name} (was {was})")
         return changes
+
+
+def _layout(items: Items) -> dict[str, Any]:
+    lists = {"skip": sorted(items.layout.skip), "annotators": list(items.layout.annotators)}
+    return asdict(items.layout) | lists | items.selection
 
 
 def _beside(output: Path) -> Path:

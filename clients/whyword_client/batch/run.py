@@ -1,5 +1,6 @@
 """A batch from start to end: what is already done, what remains, and the results in order."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -10,10 +11,12 @@ from typing import Any, Protocol
 from whyword.errors import InvalidInput
 from whyword.journal import Journal, claim, read_lines
 from whyword.schema import ExplainRequest, Explanation, Failure, ModelInfo, quote_some
-from whyword.text.tables import fold_label
 from whyword_client.batch import flat
+from whyword_client.batch.gold import GoldNames
 from whyword_client.batch.items import Item, Items
 from whyword_client.batch.record import Record
+
+log = logging.getLogger("whyword")
 
 
 class Explainer(Protocol):
@@ -67,10 +70,15 @@ def run_batch(
             record = earlier
         if output != lines and output.exists() and output.name not in record.tables:
             raise InvalidInput(f"{output} is in the way; remove it, or name another output", code="output_exists")
+        items = items.as_begun(record.defaults, label_is_gold=record.label_is_gold)
+        gold_names = GoldNames(model) if record.began_under_format_1 else GoldNames.of(model, items.golds())
+        if gold_names.by_place:
+            log.info("The numbers of the gold labels are taken for %s, from 0", quote_some(model.labels, 10))
         if not resuming:
+            items.require_clear_unit()
             record.write(lines)
 
-        run = _Run(items.with_defaults(record.defaults), lines, model, record.fingerprint)
+        run = _Run(items, lines, gold_names, record.fingerprint)
         length = run.recall() if resuming else 0
         progress(run.tally)
         if run.tally.done < len(items):
@@ -92,12 +100,12 @@ def finished(items: Items, output: Path, fingerprint: str) -> bool:
 
 
 class _Run:
-    def __init__(self, items: Items, output: Path, model: ModelInfo, fingerprint: str) -> None:
+    def __init__(self, items: Items, output: Path, gold_names: GoldNames, fingerprint: str) -> None:
         """`fingerprint` is the model's as the batch began, which every line keeps."""
-        self._items, self._output, self._model = items, output, model
+        self._items, self._output, self._gold_names = items, output, gold_names
+        self._model = model = gold_names.model
         self._fingerprints = {model.name: fingerprint}
         self._calibrators = {model.name: model.calibrator}
-        self._labels = model.labels
         self.tally = Tally(len(items))
 
     def recall(self) -> int:
@@ -105,8 +113,7 @@ class _Run:
         remaining, length = iter(self._items), 0
         for line, end in read_lines(self._output):
             item = next(remaining, None)
-            text = item.request.text if item and isinstance(item.request, ExplainRequest) else None
-            if item is None or line.get("id") != item.tags["id"] or line.get("text", text) != text:
+            if item is None or not _is_result_of(item, line):
                 raise InvalidInput(
                     f"{self._output}, line {self.tally.done + 1}: it is not the result of that row of the input; "
                     "delete it and the lines below, and run again",
@@ -136,21 +143,13 @@ class _Run:
         next(results, None)  # Lets the explainer run to its end and release what it holds.
 
     def _line(self, item: Item, result: Explanation | Failure) -> dict[str, Any]:
-        gold = item.tags["gold"]
-        gold = [self._spelled(label) for label in gold] if isinstance(gold, list) else gold and self._spelled(gold)
+        gold = self._gold_names.named(item.tags["gold"])
         line: dict[str, Any] = item.tags | {"gold": gold} | result.model_dump(mode="json")
         if isinstance(result, Failure):
             line["error"]["message"] = f"{self._items.path.name}, {item.place}: {result.error.message}"
         elif (result.provenance.model, result.provenance.fingerprint) == (self._model.name, self._model.fingerprint):
             line["provenance"]["fingerprint"] = self._fingerprints[self._model.name]
         return line
-
-    def _spelled(self, label: str) -> str:
-        """The model's spelling of a label, so that `Positive` is not counted as a wrong prediction."""
-        if label in self._labels:
-            return label
-        alike = [known for known in self._labels if fold_label(known) == fold_label(label)]
-        return alike[0] if len(alike) == 1 else label
 
     def _require_same_model(self, line: dict[str, Any]) -> None:
         """A service may come back with other weights or another calibrator, and a cluster's nodes may differ."""
@@ -162,6 +161,17 @@ class _Run:
                 name, calibrator
             ) != calibrator:
                 raise _changed(f"the calibrator of {name} changed during the batch")
+
+
+def _is_result_of(item: Item, line: dict[str, Any]) -> bool:
+    """A row that failed has no text to compare, and may be read better now."""
+    if (
+        "text" in line
+        and isinstance(item.request, ExplainRequest)
+        and line["text"].split() != item.request.text.split()
+    ):
+        return False
+    return line.get("id") in (None, item.tags["id"])
 
 
 def _require_fit(items: Items, model: ModelInfo) -> None:

@@ -31,6 +31,7 @@ from whyword.schema import (
     ProbeRequest,
     parse,
 )
+from whyword.schema.containers import explain_items, predict_items
 from whyword.schema.requests import MOST_SAMPLES
 from whyword.tasks.choose import ChooseJob
 from whyword.tasks.classifier import Classifier
@@ -118,8 +119,8 @@ class Model:
         model: str | None = None,
         timeout: float | None = None,
     ) -> list[Prediction]:
-        """One prediction a text. An item that is a list of two texts is a pair."""
-        items = [texts] if isinstance(texts, str) else texts
+        """One prediction a text. An item that is a list of two texts is a pair. A table needs a column text."""
+        items = predict_items(texts)
         request = parse(PredictRequest, {"texts": items, "long_text": long_text, "model": model, "timeout": timeout})
         return PredictJob(self._for(request), request, timeout).run(self._runner(request)).predictions
 
@@ -133,7 +134,13 @@ class Model:
         timeout: float | None = None,
     ) -> Choice:
         """The best of the options, by a multiple-choice model."""
-        fields = {"question": question, "options": options, "long_text": long_text, "model": model, "timeout": timeout}
+        fields = {
+            "question": question,
+            "options": predict_items(options, "options"),
+            "long_text": long_text,
+            "model": model,
+            "timeout": timeout,
+        }
         request = parse(ChooseRequest, fields)
         return ChooseJob(self._for(request), request, timeout).run(self._runner(request))
 
@@ -146,7 +153,12 @@ class Model:
         timeout: float | None = None,
     ) -> Probe:
         """Rank statements by their pseudo-log-likelihood under a masked language model."""
-        fields = {"statements": statements, "masking": masking, "model": model, "timeout": timeout}
+        fields = {
+            "statements": predict_items(statements, "statements"),
+            "masking": masking,
+            "model": model,
+            "timeout": timeout,
+        }
         request = parse(ProbeRequest, fields)
         return ProbeJob(self._for(request), request, timeout).run(self._runner(request))
 
@@ -163,7 +175,10 @@ class Model:
         `options` are the items' defaults. The LRP passes of many items share model calls, and neighbours with one
         text, such as two annotators' rows, share their masked rows.
         """
-        engine, remaining = self.head("choice" if self._manifest.head == "choice" else "classify").engine, iter(items)
+        engine, remaining = (
+            self.head("choice" if self._manifest.head == "choice" else "classify").engine,
+            iter(explain_items(items)),
+        )
         last, known = None, dict[Row, Floats]()
         while chunk := list(islice(remaining, _READ_AHEAD)):
             jobs = [self._try_prepare(ExplainRequest.fields(item, options)) for item in chunk]

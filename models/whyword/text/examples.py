@@ -2,16 +2,17 @@
 
 import logging
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from whyword.errors import InvalidInput
 from whyword.schema import ExplainRequest, parse, quote_some
 from whyword.text import treebank
-from whyword.text.tables import Layout, Row, Table, as_label, as_list, fold_label
+from whyword.text.labels import Label, are_flags, flagged, joiner_of, read_label, split_joined
+from whyword.text.tables import Layout, Row, Table, fold_label
+from whyword.text.tables.decoding import reading
 
 log = logging.getLogger("whyword")
 
@@ -47,7 +48,7 @@ def read_examples(path: Path, *, phrases: int = 0, seed: int = 0, layout: Layout
         return _from_trees(path, rows, phrases, seed)
     if phrases:
         raise InvalidInput(f"phrases: only sentiment trees have labelled phrases, and {path} holds none; leave it out")
-    return _from_table(path, rows, flat=table.flat)
+    return _from_table(path, rows, flat=table.flat, renames=table.layout.gold_map)
 
 
 def _from_trees(path: Path, rows: Sequence[Row], phrases: int, seed: int) -> list[Example]:
@@ -66,43 +67,60 @@ def _from_trees(path: Path, rows: Sequence[Row], phrases: int, seed: int) -> lis
     return sentences + [Example(text, label) for text, label in drawn]
 
 
-def _from_table(path: Path, rows: Sequence[Row], *, flat: bool) -> list[Example]:
+def _from_table(path: Path, rows: Sequence[Row], *, flat: bool, renames: Mapping[str, str]) -> list[Example]:
     column = next((name for name in ("label", "gold") if any(name in row.fields for row in rows)), None)
     if column is None:
         raise InvalidInput(
             f"{path}: no row has a label; call their column label or gold, or name it with --label-column",
             code="invalid_file",
         )
-    values = [row.fields.get(column) for row in rows]
-    if flat:
-        values = [_cell(value) for value in values]
-    if multi_label := any(isinstance(value, list) for value in values):
+    labelled: list[tuple[Row, Label | None]] = []
+    for row in rows:
+        with _blaming(path, row):
+            if column not in row.fields:
+                labelled.append((row, None))
+            elif (label := read_label(row.fields[column], column, flat=flat, renames=renames)) is not None:
+                labelled.append((row, label))
+    if len(labelled) < len(rows):
+        log.warning("%s: %d rows say that they have no label, and are left out", path, len(rows) - len(labelled))
+    with reading(path):
+        labels = _spelled_out([label for _, label in labelled], renames)
+    if multi_label := any(isinstance(label, list) for label in labels):
         log.info("%s holds lists of labels, so a text may have any number", path)
 
     examples, spellings = [], dict[str, str]()
-    for row, value in zip(rows, values, strict=True):
+    for (row, _), label in zip(labelled, labels, strict=True):
         with _blaming(path, row):
             texts = parse(ExplainRequest, {name: row.fields[name] for name in {"text", "text_pair"} & set(row.fields)})
             if not texts.text.strip():
                 raise InvalidInput("text: it is blank; fill it in, or remove the row")
             # Only in a flat file is an empty cell the way to write an empty list.
-            if value is None and not (multi_label and flat):
+            if label is None and not (multi_label and flat):
                 raise InvalidInput(f"{column}: it is missing; fill it in, or remove the row")
-            given = value if isinstance(value, list) else [] if value is None else [value]
-            labels = tuple(dict.fromkeys(as_label(label, column) for label in given))
-            for label in labels:
-                if (earlier := spellings.setdefault(fold_label(label), label)) != label:
-                    both = quote_some([label]), quote_some([earlier])
+            names = tuple(dict.fromkeys([label] if isinstance(label, str) else label or []))
+            for name in names:
+                if (earlier := spellings.setdefault(fold_label(name), name)) != name:
+                    both = quote_some([name]), quote_some([earlier])
                     raise InvalidInput(f"{column}: {both[0]} is spelled {both[1]} above; use one spelling")
-        examples.append(Example(texts.text, labels if multi_label else labels[0], texts.text_pair))
+        examples.append(Example(texts.text, names if multi_label else names[0], texts.text_pair))
     return examples
 
 
-def _cell(value: Any) -> Any:
-    """A cell's list of labels, or else the cell."""
-    if isinstance(value, str) and (labels := as_list(value)) != [value.strip()]:
-        return labels
-    return value
+def _spelled_out(labels: Sequence[Label | None], renames: Mapping[str, str]) -> Sequence[Label | None]:
+    """With flags as the numbers of the classes that they flag, and labels that share a cell as lists."""
+    given = [label for label in labels if label is not None]
+    if given and are_flags(given):
+        places = [str(place) for place in range(len(given[0]))]
+        return [label and flagged(label, places) for label in labels]
+    cells = {label for label in given if isinstance(label, str)}
+    if "-1" not in renames and {"-1", "0", "1", "2"} <= cells and "-2" not in cells:
+        raise InvalidInput(
+            "label: beside 0, 1 and 2, -1 often means no label; "
+            "give --gold-map -1= to leave those rows out, or --gold-map -1=-1 if it is a class"
+        )
+    if joiner := joiner_of(cells):
+        return [split_joined(label, joiner) if isinstance(label, str) else label for label in labels]
+    return labels
 
 
 @contextmanager

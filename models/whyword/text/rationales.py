@@ -2,18 +2,15 @@
 
 import bisect
 import difflib
-import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate
 
 from whyword.errors import InvalidInput
 from whyword.schema import Mark, Rationale, ResolvedRationale, TextRange, quote_some
+from whyword.text.counting import is_written_without_blanks
 from whyword.text.letters import Letters, canonical, spell
 from whyword.text.words import Passage, Span, split_words
-
-# In these scripts people disagree on where words end, so a mark may lie inside one of ours.
-_WITHOUT_BLANKS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
 
 
 def resolve(rationale: Rationale, passage: Passage, words: Sequence[Span], *, unit: str = "word") -> ResolvedRationale:
@@ -73,12 +70,9 @@ class _Finder:
         return Span(mark.segment, mark.start, mark.end)
 
     def _text(self, mark: str, field: str) -> Span:
-        places = self._occurrences(mark)
-        whole = [p for p in places if (p.segment, p.start) in self._edges and (p.segment, p.end) in self._edges]
-        if not whole and (len(mark.split()) > 1 or unicodedata.name(mark[:1] or " ", "").startswith(_WITHOUT_BLANKS)):
-            whole = places
-        if not whole:
-            whole = [place for place in places if self._is_units(place)]
+        in_any_case = self._occurrences(mark)
+        in_its_case = [place for place in in_any_case if canonical(place.text(self._passage)) == canonical(mark)]
+        whole = self._whole(in_its_case, mark) or self._whole(in_any_case, mark)
         if len(whole) > 1:
             indices = [str(touched[0]) for place in whole[:10] if (touched := self._touched(place))]
             raise _refuse(
@@ -93,14 +87,22 @@ class _Finder:
             raise _refuse(field, f"{quote_some([mark])} is not a word or phrase of the text; {hint}")
         return whole[0]
 
+    def _whole(self, places: list[Span], mark: str) -> list[Span]:
+        """Those that are no mere part of a word."""
+        whole = [p for p in places if (p.segment, p.start) in self._edges and (p.segment, p.end) in self._edges]
+        if not whole and (len(mark.split()) > 1 or is_written_without_blanks(mark)):
+            return places
+        return whole or [place for place in places if self._is_units(place)]
+
     def _occurrences(self, mark: str) -> list[Span]:
-        sought, wanted, places = "".join(spell(mark)), canonical(mark), []
+        """In any case."""
+        sought, wanted, places = "".join(spell(mark)).casefold(), canonical(mark).casefold(), []
         joined, letter_at = self._joined
         found = joined.find(sought) if sought else -1
         while found >= 0:
             if found in letter_at and found + len(sought) in letter_at:
                 place = self._letters.span(letter_at[found], letter_at[found + len(sought)] - 1)
-                if canonical(place.text(self._passage)) == wanted:
+                if canonical(place.text(self._passage)).casefold() == wanted:
                     places.append(place)
             found = joined.find(sought, found + 1)
         return places
@@ -126,9 +128,10 @@ class _Finder:
 
     @cached_property
     def _joined(self) -> tuple[str, dict[int, int]]:
-        """The letters as one string, and the letter that starts at each offset in it."""
-        offsets = accumulate(map(len, self._letters.spelled), initial=0)
-        return "".join(self._letters.spelled), {offset: letter for letter, offset in enumerate(offsets)}
+        """The letters as one string without case, and the letter that starts at each offset in it."""
+        folded = [letter.casefold() for letter in self._letters.spelled]
+        offsets = accumulate(map(len, folded), initial=0)
+        return "".join(folded), {offset: letter for letter, offset in enumerate(offsets)}
 
     @cached_property
     def _edges(self) -> set[tuple[int, int]]:

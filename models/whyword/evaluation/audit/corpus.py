@@ -67,7 +67,7 @@ class Corpus:
         if unknown := sum((tally.unknown_gold for tally in self.tallies), Counter[str]()):
             found["unknown_gold"] = (
                 f"{unknown.total()} rows have a gold label that their model lacks, {quote_some(list(unknown))}, "
-                "and are left out of accuracy"
+                "and are left out of accuracy; `whyword batch --gold-map` renames them"
             )
         if repeats := sum(tally.repeats for tally in self.tallies):
             found["repeated_rows"] = (

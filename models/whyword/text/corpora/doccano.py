@@ -1,7 +1,7 @@
 """doccano's JSONL exports of sequence labelling, relations, and intent detection with slot filling.
 
 An export is a zip with a file for each member, or all.jsonl where they share their annotations. Its offsets count
-UTF-16 units (doccano's issue 2290).
+UTF-16 units (doccano's issue 2290), or graphemes if the project says so, which the export does not tell.
 """
 
 import io
@@ -13,9 +13,10 @@ from typing import Any
 
 from whyword.text.corpora import files, marks
 from whyword.text.tables import Layout, Row
-from whyword.text.tables.columns import unreadable
+from whyword.text.tables.columns import SpanUnit, unreadable
 
 Record = Mapping[str, Any]
+_UNITS: Sequence[SpanUnit] = ("utf16", "grapheme", "character")
 _LISTS = ("label", "labels", "entities", "annotations")
 
 
@@ -92,5 +93,6 @@ def _fill(layout: Layout, record: Record, fields: dict[str, Any]) -> None:
         for entry in entries
         if not isinstance(entry, str)
     ]
+    units = [layout.span_unit] if layout.span_unit else _UNITS
     if ranges:
-        fields["span"] = [marks.located(text, start, end, browser=True) for start, end in ranges]
+        fields["span"] = [marks.located(text, start, end, units=units) for start, end in ranges]

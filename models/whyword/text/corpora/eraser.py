@@ -42,8 +42,10 @@ class Eraser:
         if len(names) > 2:
             raise InvalidInput(f"it has {len(names)} documents, and a model reads one or two")
         # e-SNLI's are named …_premise and …_hypothesis, and are listed in either order.
-        documents = {str(name): self._tokens(str(name)) for name in sorted(names, key=_is_hypothesis)}
-        fields |= dict(zip(("text", "text_pair"), (" ".join(words) for words in documents.values()), strict=False))
+        lines = {str(name): self._lines(str(name)) for name in sorted(names, key=_is_hypothesis)}
+        documents = {name: [token for line in own for token in line] for name, own in lines.items()}
+        texts = ("\n".join(map(" ".join, own)).strip() for own in lines.values())
+        fields |= dict(zip(("text", "text_pair"), texts, strict=False))
         fields["words"] = [word for words in documents.values() for word in words]
         query = record.get("query") or ""
         if len(documents) == 1 and _OPTIONS_APART in query:
@@ -55,28 +57,28 @@ class Eraser:
         span = set[int]()
         for evidence in evidences:
             name, start, end = str(evidence["docid"]), evidence["start_token"], evidence["end_token"]
+            if start == end:
+                continue
+            # The offsets are what ERASER scores. An evidence's text is a note, which may be empty or cut a word.
             if not 0 <= start < end <= len(words := documents.get(name, [])):
                 raise InvalidInput(f"the tokens {start} to {end} are not within the {len(words)} of {name}")
-            quote, found = evidence.get("text"), " ".join(words[start:end])
-            if isinstance(quote, str) and quote and "".join(quote.lower().split()) != "".join(found.lower().split()):
-                raise InvalidInput(f"the tokens {start} to {end} are {quote_some([found])}, not {quote_some([quote])}")
             first = 0 if name == next(iter(documents)) else len(fields["words"]) - len(words)
             span.update(range(first + start, first + end))
         fields["span"] = sorted(span)
 
-    def _tokens(self, name: str) -> list[str]:
-        """Split as ERASER's loader does, which keeps empty tokens in docs.jsonl and not in docs/."""
+    def _lines(self, name: str) -> list[list[str]]:
+        """Each line's tokens, as ERASER's loader splits them. It keeps empty tokens in docs.jsonl and not in docs/."""
         if self._listed is not None:
             if name not in self._listed:
                 raise InvalidInput(f"docs.jsonl has no document {quote_some([name])}")
-            return [token for line in self._listed[name].split("\n") for token in line.strip().split(" ")]
+            return [line.strip().split(" ") for line in self._listed[name].split("\n")]
         if Path(name).name != name or not (self._folder / name).is_file():
             raise InvalidInput(f"docs/ has no file {quote_some([name])}")
         with files.opened(self._folder / name, self._encoding) as file:
-            tokens = [token for line in file for token in line.strip().split(" ") if token]
-        if fault := undecoded("".join(tokens)):
+            lines = [line.strip() for line in file if line.strip()]
+        if fault := undecoded("".join(lines)):
             raise InvalidInput(f"docs/{name}: {fault}")
-        return tokens
+        return [[token for token in line.split(" ") if token] for line in lines]
 
 
 def _is_hypothesis(name: Any) -> bool:

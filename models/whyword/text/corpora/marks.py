@@ -9,8 +9,12 @@ from typing import Any
 from whyword.errors import InvalidInput
 from whyword.schema import quote_some
 from whyword.text.corpora import files
+from whyword.text.counting import CountedText, is_punctuation
 from whyword.text.tables import Row, as_number
-from whyword.text.words import split_words
+from whyword.text.tables.columns import SpanUnit
+from whyword.text.words import clusters
+
+CODE_POINTS_FIRST: tuple[SpanUnit, ...] = ("character", "utf16", "grapheme")
 
 _RANGE = re.compile(r"\s*(\d+)\s*[:-]\s*(\d+)\s*")
 
@@ -38,18 +42,17 @@ def ranking(strengths: Sequence[float | None]) -> list[list[int]]:
     return [ties[strength] for strength in sorted(ties, reverse=True)]
 
 
-def from_weights(given: Any, words: Any, field: str) -> dict[str, Any]:
-    """Every word of positive weight is in the span. Weights other than 0 and 1 also rank the words."""
-    if not isinstance(words, list):
-        raise InvalidInput(f"{field}: it needs `words`, the list that it counts in; --skip-columns passes over it")
-    if not isinstance(given, list) or len(given) != len(words):
+def from_weights(given: Any, words: int, field: str) -> dict[str, Any]:
+    """Every word whose weight is not 0 is in the span. Unless all those are 1 or -1, their sizes rank them too."""
+    if not isinstance(given, list) or len(given) != words:
         count = len(given) if isinstance(given, list) else "no list of"
-        raise InvalidInput(f"{field}: it has {count} numbers for {len(words)} words; give one for each")
+        raise InvalidInput(f"{field}: it has {count} numbers for {words} words; give one for each, or give `words`")
     weights = [as_number(weight, field) if isinstance(weight, str) else weight for weight in given]
-    if not all(isinstance(weight, int | float) and 0 <= weight < math.inf for weight in weights):
-        raise InvalidInput(f"{field}: each must be a number from 0")
-    span = [index for index, weight in enumerate(weights) if weight]
-    return {"span": span} | ({} if set(weights) <= {0, 1} else {"rank": ranking([w or None for w in weights])})
+    if not all(isinstance(weight, int | float) and abs(weight) < math.inf for weight in weights):
+        raise InvalidInput(f"{field}: each must be a number")
+    sizes = [abs(weight) for weight in weights]
+    span = [index for index, size in enumerate(sizes) if size]
+    return {"span": span} | ({} if set(sizes) <= {0, 1} else {"rank": ranking([size or None for size in sizes])})
 
 
 def from_ranges(given: Any) -> list[dict[str, Any]]:
@@ -66,22 +69,27 @@ def from_ranges(given: Any) -> list[dict[str, Any]]:
     return ranges
 
 
-def located(text: str, start: int, end: int, *, quote: str | None = None, browser: bool = False) -> dict[str, int]:
+def located(
+    text: str, start: int, end: int, *, quote: str | None = None, units: Sequence[SpanUnit] = CODE_POINTS_FIRST
+) -> dict[str, int]:
     """A range in code points, from an annotation tool's.
 
-    Tools that run in a browser may count an emoji as two and a CRLF as one. Where that matters, the `quote` decides,
-    or else which count starts and ends at a word. `browser` says that the tool is known to count emoji so.
+    Tools count an emoji as one or as several, and a CRLF as one or two. Where that matters, the `quote` decides, or
+    else the first of the `units` in which the range is one that a person would mark.
     """
     if not (type(start) is type(end) is int and 0 <= start < end):
         raise InvalidInput(f"{start!r} to {end!r} is no range of characters")
-    counts = [(units, crlf) for crlf in (False, True) for units in (browser, not browser)]
+    counts = [(unit, crlf) for crlf in (False, True) for unit in units]
     readings = list(dict.fromkeys(_recounted(text, start, end, *count) for count in counts))
-    possible = [found for found in readings if found]
+    possible = [reading for reading in readings if reading]
     if quote is not None:  # Label Studio writes a line break in its quote as a backslash and an n.
-        fitting = [found for found in possible if _plain(text[slice(*found)]) in map(_plain, (quote, _breaks(quote)))]
+        quotes = _plain(quote), _plain(_breaks(quote))
+        fitting = [reading for reading in possible if _plain(text[slice(*reading)]) in quotes]
+        fitting.sort(key=lambda reading: text[slice(*reading)] != quote)
     elif len(readings) > 1:
-        edges = {edge for word in split_words([text]) for edge in word[1:]} | {0, len(text)}
-        fitting = [found for found in possible if edges.issuperset(found)]
+        counted = CountedText((text,))
+        fitting = [reading for reading in possible if not counted.is_odd("character", reading)]
+        fitting = fitting or [reading for reading in possible[:1] if is_punctuation(text[slice(*reading)])]
     else:
         fitting = possible
     if fitting:
@@ -95,21 +103,25 @@ def located(text: str, start: int, end: int, *, quote: str | None = None, browse
     raise InvalidInput(f"the characters {start} to {end} {cause}")
 
 
-def _recounted(text: str, start: int, end: int, units: bool, crlf: bool) -> tuple[int, int] | None:
+def _recounted(text: str, start: int, end: int, unit: SpanUnit, crlf_is_one: bool) -> tuple[int, int] | None:
     if text.isascii() and "\r" not in text:
         return (start, end) if end <= len(text) else None
-    widths = (
-        0 if crlf and text.startswith("\r\n", at) else 1 + (units and character > "\uffff")
-        for at, character in enumerate(text)
-    )
-    points: dict[int, int] = {}
-    for point, offset in enumerate(accumulate(widths, initial=0)):
-        points.setdefault(offset, point)
+    if unit == "grapheme":
+        points = dict(enumerate([0, *(cluster_end for _, cluster_end in clusters(text))]))
+    else:
+        widths = (
+            0 if crlf_is_one and text.startswith("\r\n", at) else 1 + (unit == "utf16" and character > "\uffff")
+            for at, character in enumerate(text)
+        )
+        points = {}
+        for point, offset in enumerate(accumulate(widths, initial=0)):
+            points.setdefault(offset, point)
     return (points[start], points[end]) if start in points and end in points else None
 
 
 def _plain(text: str) -> str:
-    return text.replace("\r\n", "\n")
+    """A browser collapses the blanks of what it quotes, and trims them."""
+    return " ".join(text.split())
 
 
 def _breaks(quote: str) -> str:

@@ -41,6 +41,7 @@ class Source:
         """Whether a cell's text may stand for a list or a number."""
         if self.format != "table":
             log.info("%s: reading it as %s", path, self.format)
+            _require_fitting_flags(self.format, layout)
         if self.format == "sheets":
             joined = joined or sheets.find_labels(path)
         elif joined and self.format != "questions":
@@ -72,6 +73,12 @@ class Source:
                 rows = Table(path, fields, layout, keys=("text", "words"))
                 self.flat = rows.flat
         return lambda: rows
+
+
+def _require_fitting_flags(format: Format, layout: Layout) -> None:
+    counts_characters = format == "doccano" and layout.span_unit in ("character", "utf16", "grapheme")
+    if layout.annotators or (layout.span_unit and not counts_characters):
+        raise InvalidInput(f"the format {format} has its own marks; leave --span-unit and --span-column out")
 
 
 def _is_data(path: Path) -> bool:

@@ -11,6 +11,9 @@ from typing import Any
 from whyword.errors import InvalidInput
 from whyword.schema import quote_some
 
+UNLABELLED = object()
+"""In place of a label, where the file itself says that the row has none."""
+
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 

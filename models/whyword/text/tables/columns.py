@@ -4,13 +4,16 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from whyword.errors import InvalidInput
 from whyword.schema import quote_some
 
 HEADER_WITHIN = 50
 """How many lines from the top the header may stand."""
+_MOST_WIDE_TITLE_LINES = 3
+
+SpanUnit = Literal["word", "whitespace", "character", "utf16", "grapheme"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,12 @@ class Layout:
     """Columns to pass over, whatever their names."""
     encoding: str | None = None
     sheet: str | None = None
+    span_unit: SpanUnit | None = None
+    """What a number in a rationale counts. By default an index counts words, and a range code points."""
+    annotators: Sequence[str] = ()
+    """Columns that each hold one annotator's span."""
+    gold_map: Mapping[str, str] = field(default_factory=dict)
+    """The model's name for each of the table's labels. An empty one stands for no label."""
 
 
 class Row(NamedTuple):
@@ -42,7 +51,7 @@ class Line(NamedTuple):
 
 
 class ErrorCell(str):
-    """What a spreadsheet shows in place of a value, such as #N/A."""
+    """What a spreadsheet's cell holds in place of a value, and how to mend that."""
 
 
 def unreadable(cause: str) -> InvalidInput:
@@ -81,10 +90,15 @@ class Columns:
         filled = [line for line in top if any(map(str.strip, line.cells))]
         if not filled:
             raise unreadable("it holds no rows")
-        header = max(filled, key=lambda line: self.fit(line.cells))
-        if not self.fit(header.cells):
-            header = max(filled, key=lambda line: sum(bool(cell.strip()) for cell in line.cells))
+        fitting = [line for line in filled if self.fit(line.cells)]
+        best = max(fitting or filled, key=lambda line: (self.fit(line.cells), 0 if fitting else _filled_cells(line)))
+        # A row may hold more names of fields than the header above it. A title has fewer cells.
+        header = next((line for line in fitting if _filled_cells(line) >= _filled_cells(best)), best)
         self.check(header.cells)
+        above = filled[: filled.index(header)]
+        as_wide = [line for line in above if _filled_cells(line) >= _filled_cells(header)]
+        if len(as_wide) > _MOST_WIDE_TITLE_LINES:
+            raise unreadable(f"line {header.number} looks like the header, but rows stand above it; put a header first")
         return header
 
     def check(self, names: Sequence[str]) -> None:
@@ -95,7 +109,7 @@ class Columns:
                 raise unreadable(
                     f"no column is called {self._named.get(name, name)!r}, only "
                     f"{quote_some([name for name in names if name.strip()], 15)}; "
-                    f"name the right one with --{name.replace('_', '-')}-column, or add a header"
+                    f"name the right one with --{name.split()[0].replace('_', '-')}-column, or add a header"
                 )
         if twice := [column for column, name in zip(names, found, strict=True) if name and found.count(name) > 1]:
             raise unreadable(f"the columns {quote_some(twice)} mean the same; rename or remove one")
@@ -110,11 +124,11 @@ class Columns:
             if number <= header.number or repeated or not (fault or any(map(str.strip, cells))):
                 continue
             fields = {name: cells[place] for place, name in names.items() if cells[place:] and cells[place].strip()}
-            if any(map(str.strip, cells[width:])):
+            if not fault and any(map(str.strip, cells[width:])):
                 fault = f"it has {len(cells)} cells and the header {width}; put quotes around a cell with a separator"
             for name, cell in fields.items():
                 if isinstance(cell, ErrorCell):
-                    fault = f"{name}: the cell holds the error {cell}; mend its formula"
+                    fault = f"{name}: the cell holds {cell}"
             yield Row(f"{unit} {number}", fields, fault)
 
     def record(self, place: str, value: Any) -> Row:
@@ -126,6 +140,10 @@ class Columns:
         pairs = [(self.field_of(k) or k, v) for k, v in value.items() if v is not None and not self.skips(k)]
         fields = dict(pairs)
         return Row(place, fields, None if len(fields) == len(pairs) else "two keys mean the same; remove one")
+
+
+def _filled_cells(line: Line) -> int:
+    return sum(bool(cell.strip()) for cell in line.cells)
 
 
 def _fold(name: str) -> str:

@@ -1,58 +1,60 @@
 """From a file's bytes to its text."""
 
 import codecs
-import functools
-import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+import chardet
+
 from whyword.errors import InvalidInput
 from whyword.text.tables.columns import unreadable
 
-log = logging.getLogger("whyword")
-
 _SAMPLE = 1 << 16
 _UNDECODED = re.compile("[\udc80-\udcff]")
-# Other legacy encodings cannot be told apart in a short file, and a wrong guess would change words silently.
-_GUESSES = ["cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
+# chardet takes a file in a code page that is not listed for one that is.
+_WINDOWS = ["cp874", "cp932", "gb18030", "cp949", "big5hkscs", *(f"cp{page}" for page in range(1250, 1259))]
+# chardet's confidence is low even where it is right. In short tables it was wrong at up to 0.2.
+_LEAST_CONFIDENCE, _LEAST_CONFIDENCE_IF_SHORT, _SHORT_LINES = 0.08, 0.25, 10
 
 
 def find_encoding(path: Path, given: str | None) -> str:
-    """`given`, or UTF-8, UTF-16, UTF-32 or Windows-1252 as the first bytes beyond ASCII have it."""
+    """`given`, or else what chardet makes of the first part of the file that is not ASCII."""
     if given is not None:
         try:
             "".encode(given)
             return codecs.lookup(given).name.replace("utf-8-sig", "utf-8").replace("utf-8", "utf-8-sig")
         except (LookupError, UnicodeError):
             raise InvalidInput(f"--encoding: there is no {given!r}; try one such as utf-8 or cp1251") from None
+    sample = _sample(path)
+    guess = chardet.detect(
+        sample, max_bytes=2 * _SAMPLE, include_encodings=_UNICODE + _WINDOWS, no_match_encoding=None, compat_names=False
+    )
+    encoding = guess["encoding"]
+    least = _LEAST_CONFIDENCE_IF_SHORT if len(sample.splitlines()) < _SHORT_LINES else _LEAST_CONFIDENCE
+    if encoding is None or guess["confidence"] < least:
+        raise unreadable("it is not UTF-8, and its encoding cannot be told; save it as UTF-8, or give --encoding")
+    if encoding in _WINDOWS and _is_mostly_utf8(sample):
+        raise unreadable("it mixes UTF-8 with another encoding; give --encoding utf-8 to find the rows that do")
+    return "utf-8-sig" if encoding in ("ascii", "utf-8") else encoding
+
+
+def _sample(path: Path) -> bytes:
+    """A byte more than is looked at, so that chardet knows that a character may be cut at the end."""
     with path.open("rb") as file:
-        sample = head = file.read(_SAMPLE)
-        wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or head.count(0) > len(head) / 5
-        while sample and not wide and sample.isascii():
-            sample = file.read(_SAMPLE)
-    text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(sample)
-    broken = len(_UNDECODED.findall(text))
-    # A few broken bytes among good UTF-8 spoil only their own rows.
-    if not wide and 2 * broken <= sum(not character.isascii() for character in text):
-        return "utf-8-sig"
-
-    from charset_normalizer import from_bytes
-
-    guess = from_bytes(sample, cp_isolation=_GUESSES[1:] if wide else _GUESSES[:1], threshold=1 if wide else 0.3).best()
-    if guess is None:
-        raise unreadable("it is not UTF-8, UTF-16 or Windows-1252; save it as UTF-8, or give --encoding")
-    if not wide:
-        _mention_guess(path)
-    return guess.encoding
+        blocks = enumerate(iter(lambda: file.read(_SAMPLE), b""))
+        file.seek(_SAMPLE * next((number for number, block in blocks if not block.isascii()), 0))
+        return file.read(2 * _SAMPLE + 1)
 
 
-@functools.lru_cache(maxsize=64)
-def _mention_guess(path: Path) -> None:
-    """Once, however often the file is opened."""
-    log.warning("%s is not UTF-8, so it is read as Windows-1252. If that is wrong, give --encoding", path)
+def _is_mostly_utf8(sample: bytes) -> bool:
+    """One stray byte makes chardet sure of a code page, which would garble every other line."""
+    lines = [line for line in sample.splitlines() if not line.isascii()]
+    whole = [line for line in lines if line.decode(errors="ignore").encode() == line]
+    return 2 * len(whole) >= len(lines) > 0
 
 
 @contextmanager

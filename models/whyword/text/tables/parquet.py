@@ -1,5 +1,7 @@
-"""Parquet."""
+"""Parquet, with what pandas and the datasets library keep in its metadata."""
 
+import json
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,20 +10,59 @@ from typing import Any
 import pyarrow
 import pyarrow.parquet
 
+from whyword.text.tables.cells import UNLABELLED
 from whyword.text.tables.columns import Columns, Row, unreadable
 
 
 def column_names(path: Path) -> list[str]:
     with _opened(path) as table:
-        return list(table.schema_arrow.names)
+        return [*table.schema_arrow.names, *_even_indices(table.schema_arrow)]
 
 
 def read_parquet(path: Path, columns: Columns) -> Iterator[Row]:
     with _opened(path) as table:
-        wanted = [name for name in table.schema_arrow.names if columns.field_of(name)]
+        schema = table.schema_arrow
+        indices = {name: values for name, values in _even_indices(schema).items() if columns.field_of(name)}
+        classes = _class_names(schema)
+        wanted = [name for name in schema.names if columns.field_of(name)]
         batches = table.iter_batches(batch_size=1024, columns=wanted, use_threads=False)
-        for number, record in enumerate((record for batch in batches for record in batch.to_pylist()), 1):
-            yield columns.record(f"row {number}", {name: value for name, value in record.items() if value != ""})
+        for place, record in enumerate(record for batch in batches for record in batch.to_pylist()):
+            record |= {
+                name: values[place] for name, values in indices.items() if len(values) == table.metadata.num_rows
+            }
+            filled = {name: value for name, value in record.items() if not _is_empty(value)}
+            named = {name: _named(filled[name], names) for name, names in classes.items() if name in filled}
+            yield columns.record(f"row {place + 1}", filled | named)
+
+
+def _is_empty(value: Any) -> bool:
+    return value == "" or (isinstance(value, float) and math.isnan(value))
+
+
+def _even_indices(schema: Any) -> dict[str, range]:
+    """pandas keeps an evenly spaced index in no column."""
+    listed = (schema.pandas_metadata or {}).get("index_columns", [])
+    ranges = [index for index in listed if isinstance(index, dict) and index.get("name")]
+    return {
+        str(index["name"]): range(index["start"], index["stop"], index["step"])
+        for index in ranges
+        if index["name"] not in schema.names
+    }
+
+
+def _class_names(schema: Any) -> dict[str, list[str]]:
+    """Of each column that the datasets library calls a ClassLabel, or a list of them."""
+    features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features") or {}
+    inner = {name: feature.get("feature", feature) for name, feature in features.items() if isinstance(feature, dict)}
+    return {name: each["names"] for name, each in inner.items() if isinstance(each, dict) and "names" in each}
+
+
+def _named(value: Any, names: list[str]) -> Any:
+    if isinstance(value, list):
+        return [_named(each, names) for each in value]
+    if value == -1:
+        return UNLABELLED
+    return names[value] if isinstance(value, int) and 0 <= value < len(names) else value
 
 
 @contextmanager
@@ -29,5 +70,13 @@ def _opened(path: Path) -> Iterator[Any]:
     with path.open("rb") as file:
         try:
             yield pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-        except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+        except (
+            pyarrow.ArrowException,
+            OSError,
+            ValueError,
+            OverflowError,
+            KeyError,
+            TypeError,
+            AttributeError,
+        ) as error:
             raise unreadable(f"it is no Parquet file, or a damaged one ({error})") from error

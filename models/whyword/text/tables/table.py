@@ -19,6 +19,7 @@ _FOREIGN = {
     b"%PDF-": "it is a PDF; save its texts as CSV or as plain lines",
 }
 _GLANCE = 1 << 16
+_MOST_WORDS_IN_A_NAME = 2
 _JSON_LINES = (".jsonl", ".ndjson")
 
 
@@ -79,7 +80,7 @@ class Table:
         self.format = "xlsx"
         sheet, header = workbook.find_header(self.path, self._columns, self.layout.sheet)
         self._mention_header(header)
-        return lambda: self._columns.rows(header, workbook.read_sheet(self.path, sheet, len(header.cells)), "row")
+        return lambda: self._columns.rows(header, workbook.read_sheet(self.path, sheet, header), "row")
 
     def _open_parquet(self) -> Callable[[], Iterator[Row]]:
         from whyword.text.tables import parquet
@@ -111,12 +112,12 @@ class Table:
         # Excel saves "Unicode text" as a .txt with tabs. Prose may hold "text" between commas, so those do not count.
         if suffix not in (".csv", ".tsv", ".tab") and not self.layout.columns:
             tabs = any("\t" in line and columns.fit(line.split("\t")) for line in top)
-            if not tabs and max(columns.fit(first.split(mark)) for mark in delimited.SEPARATORS) < 2:
+            if not tabs and not any(_is_header(first.split(mark), columns) for mark in delimited.SEPARATORS):
                 return _plain_lines
         self.format = "csv"
-        separator, header = delimited.find_header(file, columns)
-        self._mention_header(header)
-        return lambda file: columns.rows(header, delimited.split(file, separator), "line")
+        grid = delimited.find_grid(file, columns)
+        self._mention_header(grid.header)
+        return lambda file: columns.rows(grid.header, delimited.split(file, grid), "line")
 
     def _mention_header(self, header: Line) -> None:
         if header.number > 1 and not self._quiet:
@@ -128,6 +129,12 @@ class Table:
         unused = [name for name in names if name.strip() and not (columns.field_of(name) or columns.skips(name))]
         if unused and not self._quiet:
             log.info("%s: passing over the columns %s", self.path, quote_some(unused, 15))
+
+
+def _is_header(cells: Sequence[str], columns: Columns) -> bool:
+    """Two names of fields among short names, and no sentence that happens to have such words between its commas."""
+    are_short = all(len(cell.split()) <= _MOST_WORDS_IN_A_NAME for cell in cells)
+    return columns.fit(cells) > 1 and are_short and not cells[-1].endswith((".", "!", "?"))
 
 
 def _plain_lines(file: TextIO) -> Iterator[Row]:
