@@ -274,6 +274,13 @@ def test_of_two_first_uses_at_once_one_builds_and_both_succeed(first_use):
     assert "".join(outputs).count("building") == 1
 
 
+def test_a_warm_start_imports_nothing_that_only_converting_or_a_method_needs(model):
+    slow = "{'onnx', 'scipy', 'ml_dtypes', 'huggingface_hub', 'torch'}"
+    script = f"import sys, whyword; whyword.load(sys.argv[1]).predict('good'); print({slow} & set(sys.modules))"
+
+    assert subprocess.check_output([sys.executable, "-c", script, model.located.source], text=True) == "set()\n"
+
+
 def test_importing_the_library_loads_no_engine():
     script = "import sys, whyword; whyword.rbo_ext('ab', 'ba'); print({'numpy', 'onnxruntime'} & set(sys.modules))"
 

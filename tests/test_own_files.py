@@ -262,15 +262,18 @@ ODD_VALUES = [
 ]
 
 
-def mutated(generator, value):
-    """With one part replaced or left out."""
-    if not isinstance(value, dict | list) or not value or generator.random() < 0.15:
-        return generator.choice(ODD_VALUES)
-    copy, key = value.copy(), generator.choice(list(value) if isinstance(value, dict) else range(len(value)))
-    copy[key] = mutated(generator, value[key])
-    if generator.random() < 0.1:
-        del copy[key]
-    return copy
+def mutations(value):
+    """Every copy of it with one part replaced by an odd value, or left out."""
+    yield from ODD_VALUES
+    keys = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else []
+    for key in keys:
+        for part in mutations(value[key]):
+            changed = value.copy()
+            changed[key] = part
+            yield changed
+        shortened = value.copy()
+        del shortened[key]
+        yield shortened
 
 
 @pytest.mark.parametrize("kind", SAMPLES)
@@ -280,9 +283,9 @@ def test_a_damaged_record_fails_alone_or_is_refused_and_never_ends_in_a_tracebac
     (intact,) = model.explain_many(item.request for item in Items(write(tmp_path / "in.jsonl", [sample]), method="lrp"))
     assert isinstance(intact, whyword.Explanation)
 
-    for _ in range(150):
+    for damaged in mutations(sample):
         unit = generator.choice([None, "whitespace", "utf16"]) if kind in ("table", "weights", "ranges") else None
-        records = [sample, mutated(generator, sample)]
+        records = [sample, damaged]
         with contextlib.suppress(whyword.InvalidInput):
             items = Items(write(tmp_path / "in.jsonl", records), layout=Layout(span_unit=unit), method="lrp")
             items.golds()

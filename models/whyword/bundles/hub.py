@@ -134,11 +134,21 @@ def _hub_answers(name: str, revision: str | None) -> bool:
 
 def _snapshot(name: str, revision: str | None, patterns: list[str]) -> Path:
     from huggingface_hub import snapshot_download
+    from tqdm import tqdm
+
+    class LateBar(tqdm):  # type: ignore[misc]
+        """A load that has nothing to download shows no progress."""
+
+        def __init__(self, *arguments: object, **options: object) -> None:
+            super().__init__(*arguments, **options | {"delay": 1, "disable": None})
 
     try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]))
+        folder = snapshot_download(
+            name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"], tqdm_class=LateBar
+        )
     except Exception as error:
         raise _download_error(name, error) from error
+    return Path(folder)
 
 
 def _download_error(name: str, error: Exception) -> Error:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from whyword.arrays import Floats, Masks
+from whyword.methods import load_method
 from whyword.methods.masked import Attribution, MaskedText
-from whyword.methods.shapley import shapley
 from whyword.schema import Notice
 
 MOST_PARTS = 8
@@ -78,7 +78,7 @@ def _split(text: MaskedText, part: _Part, edges: list[int], seed: int) -> list[_
         return text(masks)
 
     children = MaskedText([" ".join(text.words[start:end]) for start, end in pairwise(edges)], values, scale=text.scale)
-    alone = shapley(children, samples=ROWS_A_PART * len(sizes), seed=seed).scores
+    alone = load_method("shapley")(children, samples=ROWS_A_PART * len(sizes), seed=seed).scores
     # A part is worth more or less within the text than alone. The children that matter carry that difference.
     strengths = np.abs(alone) if alone.any() else sizes
     scores = alone + (part.score - alone.sum()) * strengths / strengths.sum()

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from whyword.arrays import Floats, Ints
 from whyword.backends.onnx.runner import Runner
@@ -87,7 +86,7 @@ def _join(parts: Sequence[_WindowScores], players: int, whole: float) -> Attribu
 def _in_probability(in_logits: Attribution) -> Attribution:
     """Rescale by the sigmoid's mean slope (Shrikumar et al. 2017), so that the scores add up to the probability."""
     rise = float(in_logits.scores.sum())
-    base, whole = expit(in_logits.base_value), expit(in_logits.base_value + rise)
+    base, whole = np.exp(-np.logaddexp(0, [-in_logits.base_value, -in_logits.base_value - rise]))
     slope = (whole - base) / rise if abs(rise) > 1e-6 else base * (1 - base)
 
     def rescaled(values: Floats | None) -> Floats | None:

@@ -6,7 +6,6 @@ from functools import partial
 from itertools import compress, pairwise
 
 import numpy as np
-from scipy.special import softmax
 
 from whyword.arrays import Floats, Ints, Masks
 from whyword.backends.onnx.engine import GateGradient, GateQuery
@@ -125,6 +124,6 @@ class QuestionWindow(WindowUnderExplanation):
         for passes in self._gated_passes(runner, 0, openings, shares_by_row):
             by_option = np.array([shares @ gated.gradient for shares, gated in zip(shares_by_row, passes, strict=True)])
             scores = np.concatenate([gated.logits for gated in passes])
-            rivals = softmax(np.delete(scores, label)) @ np.delete(by_option, label, axis=0)
+            rivals = self.classifier.probabilities(np.delete(scores, label)) @ np.delete(by_option, label, axis=0)
             gradients.append(by_option[label] - rivals)
         return np.array(gradients)

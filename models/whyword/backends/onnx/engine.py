@@ -15,7 +15,6 @@ from whyword.backends.onnx.devices import Device, open_session
 from whyword.backends.onnx.pace import Pace
 from whyword.backends.onnx.packing import Row, count_tokens, pack, pad
 from whyword.bundles import bundle
-from whyword.bundles.ig_graph import derive_ig
 from whyword.errors import UnsupportedModel
 
 GraphName = Literal["forward", "lrp", "ig"]
@@ -124,6 +123,8 @@ class Engine:
         return open_session(self._folder / bundle.LRP_GRAPH, self.device)
 
     def _open_ig(self) -> Any:
+        from whyword.bundles.ig_graph import derive_ig  # The onnx package is slow to import.
+
         has_rivals = self._manifest.head == "classify" and not self._manifest.multi_label
         graph = derive_ig(self._folder / bundle.GRAPH, has_rivals=has_rivals)
         return open_session(graph, self.device, weights_folder=self._folder)

@@ -60,7 +60,8 @@ class Eraser:
             if start == end:
                 continue
             # The offsets are what ERASER scores. An evidence's text is a note, which may be empty or cut a word.
-            if not 0 <= start < end <= len(words := documents.get(name, [])):
+            words = documents.get(name, [])
+            if not 0 <= start < end <= len(words):
                 raise InvalidInput(f"the tokens {start} to {end} are not within the {len(words)} of {name}")
             first = 0 if name == next(iter(documents)) else len(fields["words"]) - len(words)
             span.update(range(first + start, first + end))

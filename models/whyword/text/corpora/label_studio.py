@@ -103,6 +103,8 @@ def _regions_on(text_key: str, data: Record, regions: list[Record]) -> list[Reco
 
 def _quotes_alone(value: Record, data: Record, text_key: str, tag: str | None) -> bool:
     """Whether a region quotes the text, and not the key that its tag is named after."""
+    if not type(value["start"]) is type(value["end"]) is int:
+        return True  # `_span` says what is wrong with it.
     where = slice(value["start"], value["end"])
     return bool(data[text_key][where] == value.get("text") != str(data.get(tag or "", ""))[where])
 
