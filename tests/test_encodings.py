@@ -72,3 +72,10 @@ def test_one_stray_byte_does_not_garble_a_utf8_file(tmp_path):
 
     *good, (_, fault) = texts_of(path, encoding="utf-8")
     assert (good, "0xec" in fault) == ([(text, None) for text in italian], True)
+
+
+@pytest.mark.parametrize("text", ["it\x12s good\x05", "\x1b[32mgood\x1b[0m", "blå\x00", "~{so~} +AGE-", "é", "\x85"])
+def test_a_tiny_utf8_file_opens_whatever_it_holds(tmp_path, text):
+    (tmp_path / "tiny.csv").write_text(f"id,text\n1,a{text}\n", encoding="utf-8")
+
+    assert texts_of(tmp_path / "tiny.csv") == [(f"a{text}", None)]

@@ -105,6 +105,19 @@ def test_marks_that_speak_against_the_default_unit_are_refused_before_any_work(b
     assert f"--span-unit {unit}," in batch(rows)
 
 
+def test_indices_from_one_and_a_mask_are_not_taken_for_indices_from_zero(batch):
+    from_one = [
+        {"text": "a warm film", "span": [2, 3]},
+        {"text": "so bad", "span": [2]},
+        {"text": "good fun", "span": [1]},
+    ]
+
+    (masked,) = batch([{"text": "a warm film", "span": [0, 1, 1]}])
+
+    assert "count from 1" in batch(from_one)
+    assert "--mask-column" in masked["error"]["message"]
+
+
 def test_marks_that_fit_the_default_unit_are_not_doubted(batch):
     indices = [{"text": text, "span": own} for text, own in zip(TEXTS, [[2, 3, 4], [5], [6, 7]], strict=True)]
     ranges = [{"text": text, "ranges": [own]} for text, own in zip(TEXTS, [[10, 15], [13, 18], [14, 18]], strict=True)]

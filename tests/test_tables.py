@@ -2,7 +2,9 @@ import csv
 import gzip
 import io
 import json
+import re
 import tracemalloc
+import zipfile
 
 import openpyxl
 import pandas
@@ -213,6 +215,21 @@ def test_a_quoted_text_whose_lines_have_commas_stays_whole(read):
         text,
     ]
     assert read("a.csv", delimited([["text", "gold"], ["a", "up"], [text, "up"]]))[1].fields["text"] == text
+
+
+@pytest.mark.parametrize(("is_computed", "expected"), [(True, None), (False, "no saved value")])
+def test_a_formulas_saved_zero_counts_only_if_a_spreadsheet_computed_it(read, is_computed, expected):
+    content = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(workbook(data=[["text", "gold"], ["a", "=1-1"]]))) as written:
+        parts = {name: written.read(name) for name in written.namelist()}
+    with zipfile.ZipFile(content, "w") as changed:
+        for name, part in parts.items():
+            with_zero = re.sub(rb"</f><v ?(/>|></v>)", b"</f><v>0</v>", part)
+            changed.writestr(name, with_zero.replace(b'fullCalcOnLoad="1"', b"") if is_computed else with_zero)
+
+    (row,) = read("a.xlsx", content.getvalue())
+
+    assert (row.fields["gold"], row.fault) == ("0", None) if is_computed else expected in row.fault
 
 
 def test_a_merged_cell_counts_for_each_of_its_rows(read):

@@ -14,7 +14,7 @@ from whyword.errors import InvalidInput
 from whyword.schema import ExplainOptions, ExplainRequest, Failure, parse
 from whyword.text.corpora import files
 from whyword.text.corpora.source import Format, Source
-from whyword.text.counting import MEANINGS, Marked, likelier_unit
+from whyword.text.counting import MEANINGS, Marked, count_from_one, likelier_unit
 from whyword.text.labels import Label, read_label
 from whyword.text.tables import Layout, Row, as_id, as_list, as_number
 from whyword.text.tables.columns import SpanUnit
@@ -125,6 +125,12 @@ class Items:
                     f"{MEANINGS[default]}; give --span-unit {rival}, or --span-unit {default} if that is right",
                     code="invalid_file",
                 )
+        if count_from_one(rows_by_default.get("word", [])):
+            raise InvalidInput(
+                f"{self.path}: its marks seem to count from 1, and whyword counts from 0; "
+                "subtract 1 from each, or give --span-unit word if they are right",
+                code="invalid_file",
+            )
 
     def require_unchanged(self) -> None:
         if [_stamp(file) for file in self._source.files] != self._stamps:

@@ -49,6 +49,8 @@ def with_rationale(fields: Mapping[str, Any], unit: SpanUnit | None) -> dict[str
         rationale |= _recounted({"rank": fields["rank"]}, text, unit) if "rank" in fields else {}
         return others | {"rationale": rationale}
     rationale = _given(fields)
+    if len(span := _listed(rationale.get("span"))) > 2 and all(mark in (0, 1) for mark in span):
+        raise InvalidInput("span: it has a 0 or a 1 for each word, and not indices; name it with --mask-column")
     if "ranges" in fields:
         rationale["span"] = marks.from_ranges(fields["ranges"])
     return others | ({"rationale": _recounted(rationale, text, unit)} if rationale else {})

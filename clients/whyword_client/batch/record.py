@@ -102,7 +102,9 @@ class Record(BaseModel):
         elif earlier.calibrator != self.calibrator and not earlier.began_under_format_1:
             changes.append(f"the calibrator (was {earlier.calibrator or 'none'})")
         settings = earlier.defaults | self.options, earlier.defaults | earlier.options
-        layouts = ({name: value or None for name, value in record.layout.items()} for record in (self, earlier))
+        # Format 1 guessed an encoding that may now have to be named. The lines' texts show whether it is the same.
+        guessed = {"encoding": None} if earlier.began_under_format_1 else {}
+        layouts = ({name: value or None for name, value in each.layout.items()} | guessed for each in (self, earlier))
         for now, then in settings, layouts:
             for name in sorted(now | then):
                 if now.get(name) != then.get(name):

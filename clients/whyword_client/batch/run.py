@@ -105,7 +105,7 @@ class _Run:
         self._items, self._output, self._gold_names = items, output, gold_names
         self._model = model = gold_names.model
         self._fingerprints = {model.name: fingerprint}
-        self._calibrators = {model.name: model.calibrator}
+        self._calibrators: dict[tuple[str, ...], str | None] = {}
         self.tally = Tally(len(items))
 
     def recall(self) -> int:
@@ -157,21 +157,24 @@ class _Run:
             name, fingerprint = provenance["model"], provenance["fingerprint"]
             if (first := self._fingerprints.setdefault(name, fingerprint)) != fingerprint:
                 raise _changed(f"the model {name} changed during the batch, from {first} to {fingerprint}")
-            if (calibrator := provenance.get("calibrator")) and self._calibrators.setdefault(
-                name, calibrator
-            ) != calibrator:
-                raise _changed(f"the calibrator of {name} changed during the batch")
+            if provenance.get("format", 1) > 1:
+                self._require_same_calibrator(line)
+
+    def _require_same_calibrator(self, line: dict[str, Any]) -> None:
+        """Whether one applies depends on a row's unit, method and scale, so only rows alike in those are compared."""
+        name, calibrator = line["provenance"]["model"], line["provenance"].get("calibrator")
+        alike = name, line["method"], *(str(line["settings"].get(key)) for key in ("unit", "scale", "auto"))
+        if self._calibrators.setdefault(alike, calibrator) != calibrator:
+            raise _changed(f"the calibrator of {name} changed during the batch")
 
 
 def _is_result_of(item: Item, line: dict[str, Any]) -> bool:
-    """A row that failed has no text to compare, and may be read better now."""
-    if (
-        "text" in line
-        and isinstance(item.request, ExplainRequest)
-        and line["text"].split() != item.request.text.split()
-    ):
+    """A row that failed has no text to compare. An earlier release may have read other blanks, or no id."""
+    if line.get("id") not in (None, item.tags["id"]):
         return False
-    return line.get("id") in (None, item.tags["id"])
+    if "text" not in line or not isinstance(item.request, ExplainRequest):
+        return True
+    return str(line["text"]).split() == item.request.text.split()
 
 
 def _require_fit(items: Items, model: ModelInfo) -> None:

@@ -146,6 +146,12 @@ def likelier_unit(rows: Sequence[Marked], default: SpanUnit) -> SpanUnit | None:
     return min(better, key=lambda rival: _odd_rows(rows, rival), default=None)
 
 
+def count_from_one(rows: Sequence[Marked]) -> bool:
+    """Whether no index of a word is 0, and several are just one too large."""
+    overshoots = [row.runs[-1][1] - row.text.count("word") for row in rows]
+    return all(row.runs[0][0] > 0 for row in rows) and overshoots.count(1) > 1 and max(overshoots) == 1
+
+
 def _odd_rows(rows: Iterable[Marked], unit: SpanUnit) -> int:
     return sum(any(row.text.is_odd(unit, run) for run in row.runs) for row in rows)
 

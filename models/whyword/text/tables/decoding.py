@@ -33,9 +33,10 @@ def find_encoding(path: Path, given: str | None) -> str:
     guess = chardet.detect(
         sample, max_bytes=2 * _SAMPLE, include_encodings=_UNICODE + _WINDOWS, no_match_encoding=None, compat_names=False
     )
-    encoding = guess["encoding"]
+    # chardet has no answer for a short text with control characters. As UTF-8, a wrong byte fails its own row.
+    encoding = guess["encoding"] or "utf-8"
     least = _LEAST_CONFIDENCE_IF_SHORT if len(sample.splitlines()) < _SHORT_LINES else _LEAST_CONFIDENCE
-    if encoding is None or guess["confidence"] < least:
+    if encoding in _WINDOWS and guess["confidence"] < least:
         raise unreadable("it is not UTF-8, and its encoding cannot be told; save it as UTF-8, or give --encoding")
     if encoding in _WINDOWS and _is_mostly_utf8(sample):
         raise unreadable("it mixes UTF-8 with another encoding; give --encoding utf-8 to find the rows that do")
@@ -78,5 +79,5 @@ def open_text(path: Path, encoding: str) -> TextIO:
 def undecoded(text: str) -> str | None:
     """The fault of a text from `open_text`, if it has one."""
     if found := _UNDECODED.search(text):
-        return f"the byte {ord(found[0]) - 0xDC00:#x} does not fit the file's encoding; save the file as UTF-8"
+        return f"the byte {ord(found[0]) - 0xDC00:#x} does not fit the file's encoding; save the file as UTF-8, or give --encoding"
     return None

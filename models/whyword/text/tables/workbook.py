@@ -81,16 +81,26 @@ def _merges(sheet: Any) -> dict[int, list[Any]]:
 def _lines(values: Any, formulas: Any) -> Iterator[Line]:
     for sheet in (values, formulas):
         sheet.reset_dimensions()  # Some programs state a wrong size, which would cut the table short.
+    # A library that writes formulas asks for them to be computed on opening, and may save 0 for each meanwhile.
+    archive = values.parent._archive
+    settings = [archive.read(name) for name in archive.namelist() if name.endswith("workbook.xml")]
+    is_computed = not any(b'fullCalcOnLoad="1"' in part for part in settings)
     for number, rows in enumerate(zip(values.iter_rows(), formulas.iter_rows(), strict=True), 1):
-        yield Line(number, [_shown(*cells) for cells in zip(*rows, strict=True)])
+        cells = zip(*rows, strict=True)
+        yield Line(number, [_UNSAVED if _is_unsaved(*pair, is_computed) else _shown(pair[0]) for pair in cells])
 
 
-def _shown(cell: Any, as_written: Any) -> str:
+def _is_unsaved(cell: Any, as_written: Any, is_computed: bool) -> bool:
+    """A formula that came to an empty text is saved with the type of a text."""
+    stand_ins = (None,) if is_computed else (None, 0)
+    return as_written.data_type == "f" and cell.data_type == "n" and cell.value in stand_ins
+
+
+def _shown(cell: Any) -> str:
     """A cell as CSV would hold it."""
     value = cell.value
     if value is None:
-        # A formula that came to an empty text is saved with the type of a text.
-        return _UNSAVED if as_written.data_type == "f" and cell.data_type == "n" else ""
+        return ""
     if cell.data_type == "e":
         return ErrorCell(f"the error {value}; mend its formula")
     if isinstance(value, float) and value.is_integer():
