@@ -168,7 +168,7 @@ def test_an_item_that_its_neighbours_crowded_out_is_sent_again_alone(scripted, r
         running.remove(text)
         return None
 
-    results = list(Client(scripted(script), retries=0).explain_many("0123"))
+    results = list(Client(scripted(script), retries=0).explain_many(list("0123")))
 
     assert [result.text for result in results] == list("0123")
     assert company[1] == 0
@@ -202,7 +202,7 @@ def test_the_window_shrinks_to_what_the_service_takes(scripted):
     ],
 )
 def test_explain_many_raises_a_lasting_fault_after_the_results_before_it(scripted, reply, kind):
-    results = Client(scripted(lambda text, _: reply if text == "c" else None)).explain_many("abcd")
+    results = Client(scripted(lambda text, _: reply if text == "c" else None)).explain_many(list("abcd"))
 
     assert [next(results).text, next(results).text] == ["a", "b"]
     with pytest.raises(whyword.Error) as caught:
@@ -211,7 +211,7 @@ def test_explain_many_raises_a_lasting_fault_after_the_results_before_it(scripte
 
 
 def test_an_item_that_passes_the_callers_own_timeout_when_alone_fails_as_in_the_library(scripted):
-    late, fine = Client(scripted(lambda text, _: LATE if text == "a" else None)).explain_many("ab", timeout=5)
+    late, fine = Client(scripted(lambda text, _: LATE if text == "a" else None)).explain_many(list("ab"), timeout=5)
 
     assert (late.error.code, fine.text) == ("deadline_exceeded", "b")
 

@@ -79,5 +79,5 @@ def open_text(path: Path, encoding: str) -> TextIO:
 def undecoded(text: str) -> str | None:
     """The fault of a text from `open_text`, if it has one."""
     if found := _UNDECODED.search(text):
-        return f"the byte {ord(found[0]) - 0xDC00:#x} does not fit the file's encoding; save the file as UTF-8, or give --encoding"
+        return f"the byte {ord(found[0]) - 0xDC00:#x} does not fit the encoding; save as UTF-8, or give --encoding"
     return None
