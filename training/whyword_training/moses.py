@@ -5,10 +5,12 @@ here; docs/common-sense.md says how often that splits a text in another way.
 """
 
 import re
-from itertools import groupby
 from typing import Any
 
-from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
+from tokenizers import Regex, Tokenizer, normalizers, pre_tokenizers, processors
+
+from whyword.text.counting import runs_of
+from whyword_training.word_end_bpe import word_end_bpe
 
 _PLAIN = {
     "[‘’‚´`]": "'",
@@ -31,11 +33,8 @@ _PLAIN = {
 
 def from_moses(tokenizer: Any) -> Tokenizer:
     known = tokenizer.encoder
-    pairs = sorted(tokenizer.bpe_ranks, key=tokenizer.bpe_ranks.get)
-    # XLM's vocabulary leaves out rare pieces that its merges still make. They get ids beyond the model's.
-    pieces = dict.fromkeys(piece for pair in pairs for piece in (*pair, "".join(pair)) if piece not in known)
-    vocabulary = known | {piece: number for number, piece in enumerate(pieces, len(tokenizer))}
-    ours = Tokenizer(models.BPE(vocabulary, pairs, unk_token=tokenizer.unk_token, end_of_word_suffix="</w>"))
+    merges = sorted(tokenizer.bpe_ranks, key=tokenizer.bpe_ranks.get)
+    ours = word_end_bpe(tokenizer, known, merges)
 
     steps: list[Any] = [normalizers.Replace(Regex(pattern), plain) for pattern, plain in _PLAIN.items()]
     if tokenizer.do_lowercase_and_remove_accent:
@@ -71,6 +70,5 @@ def _standing_apart(moses: Any) -> str:
 
 def _ranges(characters: str) -> str:
     """The inside of a character class. Oniguruma refuses so many characters one by one."""
-    points = enumerate(sorted(set(map(ord, characters))))
-    runs = ([point for _, point in run] for _, run in groupby(points, lambda pair: pair[1] - pair[0]))
-    return "".join(rf"\x{{{run[0]:x}}}-\x{{{run[-1]:x}}}" for run in runs)
+    runs = runs_of(map(ord, characters))
+    return "".join(rf"\x{{{start:x}}}-\x{{{end - 1:x}}}" for start, end in runs)

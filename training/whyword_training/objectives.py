@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -99,8 +100,10 @@ class Classifying:
                 return ((logits >= 0) == targets[batch].bool()).all(-1)
             return logits.argmax(-1) == targets[batch]
 
-        cut = sum(_exceeds(window, tokenizer, example.text, example.text_pair) for example in self._examples)
-        return Prepared([len(row["input_ids"]) for row in rows], cut, loss_of, are_right)
+        lengths = [len(row["input_ids"]) for row in rows]
+        filling = compress(self._examples, (length >= window for length in lengths))
+        cut = sum(_exceeds(window, tokenizer, example.text, example.text_pair) for example in filling)
+        return Prepared(lengths, cut, loss_of, are_right)
 
 
 class Choosing:
@@ -140,9 +143,10 @@ class Choosing:
             return logits_of(batch).cpu().argmax(-1) == answers[batch]
 
         lengths = [max(len(row["input_ids"]) for row in options) for options in rows]
+        filling = compress(self._questions, (length >= window for length in lengths))
         cut = sum(
             any(_exceeds(window, tokenizer, question.text.strip(), option) for option in question.options)
-            for question in self._questions
+            for question in filling
         )
         return Prepared(lengths, cut, loss_of, are_right)
 

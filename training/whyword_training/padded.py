@@ -11,6 +11,7 @@ import torch
 
 from whyword.backends.onnx.packing import Row, pad
 from whyword.bundles import bundle
+from whyword.bundles.convert import finish_bundle
 from whyword.bundles.tokenizer_files import TokenizerSetup
 from whyword.errors import UnsupportedModel
 from whyword_training.loading import head_of
@@ -39,8 +40,7 @@ def write_padded(
     candidates = getattr(config, "pad_token_id", None), tokenizer.pad_token_id, tokenizer.eos_token_id, 0
     pad_id = next(index for index in candidates if index is not None)
     _export_graph(model, tokenizer, folder / bundle.GRAPH, pad_id=pad_id, name=name)
-    (folder / bundle.TOKENIZER).write_text(setup.definition(), encoding="utf-8")
-    bundle.Manifest(
+    manifest = bundle.Manifest(
         name=name,
         architecture=config.model_type,
         fingerprint=fingerprint,
@@ -50,10 +50,8 @@ def write_padded(
         multi_label=multi_label,
         pad_id=pad_id,
         head=head,
-        mask_id=setup.mask_id() if head == "mask" else None,
-        feeds_types=setup.feeds_types,
-        cuts_start=setup.truncation_side == "left",
-    ).write(folder)
+    )
+    finish_bundle(folder, manifest, setup)
 
 
 def _export_graph(model: Any, tokenizer: Any, file: Path, *, pad_id: int, name: str) -> None:

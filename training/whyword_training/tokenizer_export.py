@@ -3,13 +3,14 @@
 from typing import Any
 
 import transformers
-from tokenizers import Regex, Tokenizer, models, pre_tokenizers, processors
+from tokenizers import Regex, Tokenizer, pre_tokenizers, processors
 
 from whyword.bundles.tokenizer_files import NAMED_TOKENS, TokenizerSetup, control_tokens
 from whyword.errors import UnsupportedModel
 from whyword_training.moses import from_moses
+from whyword_training.word_end_bpe import END_OF_WORD, word_end_bpe
 
-_END_OF_WORD, _GOES_ON = "</w>", "@@"
+_GOES_ON = "@@"
 
 
 def set_up(tokenizer: Any, name: str) -> TokenizerSetup:
@@ -45,17 +46,14 @@ def _from_fast_bpe(tokenizer: Any) -> Tokenizer:
     """PhoBERT's and BERTweet's. Their merges mark a word's end, and their vocabulary a piece that goes on."""
     added = [token for _, token in sorted(tokenizer.added_tokens_decoder.items())]
     vocabulary = {
-        piece.removesuffix(_GOES_ON) if piece.endswith(_GOES_ON) else piece + _END_OF_WORD: index
+        piece.removesuffix(_GOES_ON) if piece.endswith(_GOES_ON) else piece + END_OF_WORD: index
         for piece, index in tokenizer.encoder.items()
         if index not in tokenizer.added_tokens_decoder
     }
     vocabulary |= tokenizer.added_tokens_encoder
     merges = [merge for merge in sorted(tokenizer.bpe_ranks, key=tokenizer.bpe_ranks.get) if len(merge) == 2]
-    # The merges make pieces that the vocabulary leaves out. They get ids beyond the model's.
-    strays = dict.fromkeys(piece for merge in merges for piece in (*merge, "".join(merge)) if piece not in vocabulary)
-    vocabulary |= {piece: index for index, piece in enumerate(strays, len(tokenizer))}
 
-    ours = Tokenizer(models.BPE(vocabulary, merges, unk_token=tokenizer.unk_token, end_of_word_suffix=_END_OF_WORD))
+    ours = word_end_bpe(tokenizer, vocabulary, merges)
     ours.pre_tokenizer = pre_tokenizers.Split(Regex(r"\S+\n?"), "removed", invert=True)
     ours.add_tokens(added)
     start, end = tokenizer.cls_token, tokenizer.sep_token

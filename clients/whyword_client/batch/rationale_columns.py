@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from whyword.errors import InvalidInput
+from whyword.schema.requests import SURROGATE
 from whyword.text.corpora import marks
 from whyword.text.counting import CountedText, Marked, Run, runs_of
 from whyword.text.letters import canonical
@@ -15,7 +16,6 @@ SPANS = ("span", "mask", "weights", "ranges")
 """The fields that can each give the marked words."""
 
 _NUMBERS_ALONE = re.compile(r"[\[(]?\s*\d+(\.0)?([\s,;|]+\d+(\.0)?)*\s*[\])]?")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _RANGE = re.compile(r"(\d+)\s*[:-]\s*(\d+)")
 
 
@@ -44,7 +44,7 @@ def with_rationale(fields: Mapping[str, Any], unit: SpanUnit | None) -> dict[str
     text = _counted(fields)
 
     if {"mask", "weights"} & set(spans):
-        rationale, own_unit = _from_weights(fields, spans[0], unit)
+        rationale, own_unit = _from_weights(fields, spans[0], text, unit)
         rationale = _recounted(rationale, text, own_unit)
         rationale |= _recounted({"rank": fields["rank"]}, text, unit) if "rank" in fields else {}
         return others | {"rationale": rationale}
@@ -78,7 +78,7 @@ def _given(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 def _counted(fields: Mapping[str, Any]) -> CountedText | None:
     passage = tuple(fields[name] for name in ("text", "text_pair") if name in fields)
-    are_texts = "text" in fields and all(isinstance(text, str) and not _SURROGATE.search(text) for text in passage)
+    are_texts = "text" in fields and all(isinstance(text, str) and not SURROGATE.search(text) for text in passage)
     return CountedText(passage) if are_texts else None
 
 
@@ -91,10 +91,10 @@ def _is_phrase_of(text: str, phrase: str) -> bool:
 
 
 def _from_weights(
-    fields: Mapping[str, Any], name: str, unit: SpanUnit | None
+    fields: Mapping[str, Any], name: str, text: CountedText | None, unit: SpanUnit | None
 ) -> tuple[dict[str, Any], SpanUnit | None]:
     """The marks, and what they count. Without `words`, the number of weights says which words they are for."""
-    weights, text = fields[name], _counted(fields)
+    weights = fields[name]
     if isinstance(fields.get("words"), list):
         return marks.from_weights(weights, len(fields["words"]), name), None
     if text is None:

@@ -47,8 +47,7 @@ def write_packed(checkpoint: Checkpoint, setup: TokenizerSetup, folder: Path, *,
         if (pieces := setup.size()) > (known := references["tokens"].dims[0]):
             raise UnsupportedModel(f"the tokenizer of {name} has {pieces} tokens, and its weights only {known}")
         _write_graphs(folder, references, encoder, head, outputs=classes or 1, multi_label=multi_label)
-    (folder / bundle.TOKENIZER).write_text(setup.definition(), encoding="utf-8")
-    bundle.Manifest(
+    manifest = bundle.Manifest(
         name=name,
         architecture=config["model_type"],
         fingerprint=fingerprint,
@@ -57,10 +56,19 @@ def write_packed(checkpoint: Checkpoint, setup: TokenizerSetup, folder: Path, *,
         labels=labels,
         multi_label=multi_label,
         head=head,
-        mask_id=setup.mask_id() if head == "mask" else None,
-        feeds_types=setup.feeds_types,
-        cuts_start=setup.truncation_side == "left",
-    ).write(folder)
+    )
+    finish_bundle(folder, manifest, setup)
+
+
+def finish_bundle(folder: Path, manifest: bundle.Manifest, setup: TokenizerSetup) -> None:
+    """Write the tokenizer, and then the manifest with the fields that say how to call it."""
+    (folder / bundle.TOKENIZER).write_text(setup.definition(), encoding="utf-8")
+    tokenizer_fields = {
+        "mask_id": setup.mask_id() if manifest.head == "mask" else None,
+        "feeds_types": setup.feeds_types,
+        "cuts_start": setup.truncation_side == "left",
+    }
+    manifest.model_copy(update=tokenizer_fields).write(folder)
 
 
 def _write_graphs(

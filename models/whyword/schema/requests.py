@@ -28,7 +28,7 @@ Masking = Literal["token", "word"]
 MASKING_METHODS: tuple[NamedMethod, ...] = ("shap", "lime", "shapley")
 GRADIENT_METHODS: tuple[NamedMethod, ...] = ("lrp", "ig")
 MOST_SAMPLES = 65_536
-_SURROGATE = re.compile("[\ud800-\udfff]")
+SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def _whole(value: Any) -> Any:
@@ -39,7 +39,7 @@ def _whole(value: Any) -> Any:
 
 
 def _unicode(text: str) -> str:
-    if found := _SURROGATE.search(text):
+    if found := SURROGATE.search(text):
         raise ValueError(f"character {found.start()} is half of a surrogate pair; send valid Unicode")
     return text
 

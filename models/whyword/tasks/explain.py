@@ -97,9 +97,11 @@ class ExplainJob:
         calibrator, request = self._classifier.calibrator, self.request
         if calibrator is None or request.unit != "word":
             return None
+        if calibrator.method == "lrp":
+            return calibrator
         default_plan = make_plan(request.model_copy(update={"scale": None}), self.text)
         same_scores = calibrator.method == request.method and self._plan.scale == default_plan.scale
-        return calibrator if calibrator.method == "lrp" or same_scores else None
+        return calibrator if same_scores else None
 
     def _importance(self, scores: Floats) -> Floats:
         """[..., players] to [..., units], with NaN for a unit that was not read."""

@@ -175,10 +175,8 @@ class Model:
         `options` are the items' defaults. The LRP passes of many items share model calls, and neighbours with one
         text, such as two annotators' rows, share their masked rows.
         """
-        engine, remaining = (
-            self.head("choice" if self._manifest.head == "choice" else "classify").engine,
-            iter(explain_items(items)),
-        )
+        engine = self.head("choice" if self._manifest.head == "choice" else "classify").engine
+        remaining = iter(explain_items(items))
         last, known = None, dict[Row, Floats]()
         while chunk := list(islice(remaining, _READ_AHEAD)):
             jobs = [self._try_prepare(ExplainRequest.fields(item, options)) for item in chunk]

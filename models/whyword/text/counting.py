@@ -11,7 +11,7 @@ from whyword.errors import InvalidInput
 from whyword.text.tables.columns import SpanUnit
 from whyword.text.words import Passage, Span, clusters, is_blank, split_words
 
-_CHARACTER_UNITS: tuple[SpanUnit, ...] = ("character", "utf16", "grapheme")
+CHARACTER_UNITS: tuple[SpanUnit, ...] = ("character", "utf16", "grapheme")
 MEANINGS: dict[SpanUnit, str] = {
     "word": "words, of which a punctuation mark is one",
     "whitespace": "the words between blanks",
@@ -83,7 +83,7 @@ class CountedText:
         pieces, (start, end) = self._pieces_of(unit), run
         if not 0 <= start < end <= len(pieces):
             return True
-        if unit not in _CHARACTER_UNITS:
+        if unit not in CHARACTER_UNITS:
             return is_punctuation(pieces[start].text(self._passage))
         first, last = pieces[start].start, pieces[end - 1].end
         return is_punctuation(self._passage[0][first:last]) or not self._inside_words.isdisjoint([first, last])

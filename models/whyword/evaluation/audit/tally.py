@@ -150,7 +150,8 @@ class Tally:
         return np.where(np.isnan(spans), np.nan, np.bincount(line, 2 * found / (taken + spans[line]), len(lines)))
 
     def _require_like_settings(self, result: Result) -> None:
-        for name in unlike_settings(result.settings, self.settings):
+        if unlike := unlike_settings(result.settings, self.settings):
+            name = unlike[0]
             own, first = getattr(result.settings, name), getattr(self.settings, name)
             raise InvalidInput(
                 f"its {name} is {own}, and earlier results of {self.model} and {self.method} have {first}; "

@@ -10,6 +10,7 @@ from whyword.errors import InvalidInput
 from whyword.text.corpora import doccano, files, label_studio, opinions, questions, sheets
 from whyword.text.corpora.eraser import Eraser
 from whyword.text.corpora.highlights import Questions
+from whyword.text.counting import CHARACTER_UNITS
 from whyword.text.tables import Layout, Row, Table
 from whyword.text.tables.columns import unreadable
 
@@ -76,7 +77,7 @@ class Source:
 
 
 def _require_fitting_flags(format: Format, layout: Layout) -> None:
-    counts_characters = format == "doccano" and layout.span_unit in ("character", "utf16", "grapheme")
+    counts_characters = format == "doccano" and layout.span_unit in CHARACTER_UNITS
     if layout.annotators or (layout.span_unit and not counts_characters):
         raise InvalidInput(f"the format {format} has its own marks; leave --span-unit and --span-column out")
 

@@ -58,6 +58,10 @@ def unreadable(cause: str) -> InvalidInput:
     return InvalidInput(cause, code="invalid_file")
 
 
+def too_many_cells(cells: Sequence[str], header: Line) -> str:
+    return f"it has {len(cells)} cells and the header {len(header.cells)}; put quotes around a cell with a separator"
+
+
 class Columns:
     """Matches names to `fields`, whatever their case and whether blanks, hyphens or underscores join their words.
 
@@ -91,7 +95,7 @@ class Columns:
         if not filled:
             raise unreadable("it holds no rows")
         fitting = [line for line in filled if self.fit(line.cells)]
-        best = max(fitting or filled, key=lambda line: (self.fit(line.cells), 0 if fitting else _filled_cells(line)))
+        best = max(fitting, key=lambda line: self.fit(line.cells)) if fitting else max(filled, key=_filled_cells)
         # A row may hold more names of fields than the header above it. A title has fewer cells.
         header = next((line for line in fitting if _filled_cells(line) >= _filled_cells(best)), best)
         self.check(header.cells)
@@ -125,7 +129,7 @@ class Columns:
                 continue
             fields = {name: cells[place] for place, name in names.items() if cells[place:] and cells[place].strip()}
             if not fault and any(map(str.strip, cells[width:])):
-                fault = f"it has {len(cells)} cells and the header {width}; put quotes around a cell with a separator"
+                fault = too_many_cells(cells, header)
             for name, cell in fields.items():
                 if isinstance(cell, ErrorCell):
                     fault = f"{name}: the cell holds {cell}"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from whyword.text.tables.columns import HEADER_WITHIN, Columns, Line
+from whyword.text.tables.columns import HEADER_WITHIN, Columns, Line, too_many_cells
 from whyword.text.tables.decoding import undecoded
 
 SEPARATORS = ",;\t|"
@@ -99,8 +99,11 @@ class _Splitter:
         edge = -1 if self._grid.text_place == 0 else 0
         if cells[edge] in self._edge_cells or len(self._edge_cells) < _MOST_REMEMBERED:
             self._edge_cells[cells[edge]] += 1
-        lines = [self._plain_cells(line) for line in self._taken if line.strip()]
-        if len(lines) < 2 or any(len(line) < width for line in lines):
+        filled = [line for line in self._taken if line.strip()]
+        if len(filled) < 2:
+            return False
+        lines = [self._plain_cells(line) for line in filled]
+        if any(len(line) < width for line in lines):
             return False
         are_sentences = all(len(line) == width and " " in "".join(line) for line in lines)
         inner_edges = [line[edge] for line in (lines[:-1] if edge == -1 else lines[1:])]
@@ -109,7 +112,8 @@ class _Splitter:
 
     def _is_label(self, cell: str) -> bool:
         """A number that has stood there once is an id."""
-        return bool(cell.strip()) and self._edge_cells[cell] > cell.isdecimal()
+        times_needed = 2 if cell.isdecimal() else 1
+        return bool(cell.strip()) and self._edge_cells[cell] >= times_needed
 
     def _shifted(self, cells: Sequence[str]) -> str | None:
         """Empty cells past the last column are harmless, unless a separator in a text has pushed them there."""
@@ -118,8 +122,7 @@ class _Splitter:
         as_typed = next(csv.reader(self._taken, delimiter=self._separator))
         past_the_names = cells[max(place for place, name in enumerate(self._grid.header.cells) if name.strip()) + 1 :]
         if any(map(str.strip, past_the_names)) or any(cell.startswith(" ") and cell.strip() for cell in as_typed):
-            header_cells = len(self._grid.header.cells)
-            return f"it has {len(cells)} cells and the header {header_cells}; put quotes around a cell with a separator"
+            return too_many_cells(cells, self._grid.header)
         return None
 
 
