@@ -136,6 +136,17 @@ def test_a_tokenizers_and_a_configs_settings(checkpoints, tmp_path, seed):
     assert_stock_or_refused_by_name(folder, lambda: tiny.stock_probabilities(folder, PASSAGES), changes)
 
 
+@pytest.mark.parametrize("beside", [{}, {"marker_token": "</e1>"}, {"extra_special_tokens": {"end": "</e1>"}}])
+def test_a_models_own_special_tokens_count_unless_others_are_named(checkpoints, tmp_path, beside):
+    roomy = checkpoints("bert", vocab_size=len(tiny.tokenizer("bert")) + 8, window=128)
+    folder = shutil.copytree(roomy, tmp_path / "model")
+    edit(folder / "tokenizer_config.json", model_specific_special_tokens={"entity_token": "<e1>"}, **beside)
+
+    actual = tiny.probabilities(whyword.load(folder), PASSAGES)
+
+    np.testing.assert_allclose(actual, tiny.stock_probabilities(folder, PASSAGES), atol=1e-4)
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("seed", range(90))
 def test_an_adapters_settings(checkpoints, tmp_path, seed):

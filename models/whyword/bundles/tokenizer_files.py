@@ -124,11 +124,14 @@ def _added_tokens(folder: Path, saved: dict[str, Any], settings: dict[str, Any])
 
 def _special_tokens(settings: dict[str, Any]) -> list[AddedToken]:
     own_names = [key for key in settings if key.endswith("_token") and key not in NAMED_TOKENS]
-    tokens = [settings.get(key) for key in (*NAMED_TOKENS, *own_names)]
+    own_tokens = [settings[key] for key in own_names if isinstance(settings[key], str | dict)]
     extra = settings.get("extra_special_tokens")
     if isinstance(extra, dict):
-        tokens += extra.values()
+        own_tokens += extra.values()
         extra = None
+    tokens = [settings.get(key) for key in NAMED_TOKENS]
+    # transformers overwrites the saved model_specific_special_tokens with any that the other keys name.
+    tokens += own_tokens or (settings.get("model_specific_special_tokens") or {}).values()
     tokens += extra or settings.get("additional_special_tokens") or []
     return [_token(token, special=True) for token in tokens if token and isinstance(token, str | dict)]
 
