@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING
 
 from whyword.errors import InvalidInput
 from whyword.files import write_text
-from whyword_cli import options, terminal
+from whyword_cli import audit_summary, options
 
 if TYPE_CHECKING:
     from whyword.evaluation.audit import Audit
 
 log = logging.getLogger("whyword")
-
-_WORDS_A_LANGUAGE = 3
 
 
 def register(commands: options.Commands) -> None:
@@ -44,7 +42,7 @@ def _audit(args: argparse.Namespace) -> int:
             raise InvalidInput(f"{path} is named like a result file, and would be written over; name another output")
     found = audit(args.results, against=args.against, margin=args.margin, alpha=args.alpha, seed=args.seed)
     write(found, html=args.html, json=args.json)
-    _show(found)
+    audit_summary.show(found)
     return 1 if found.gate and not found.gate.passed else 0
 
 
@@ -56,24 +54,3 @@ def write(found: "Audit", *, html: Path | None, json: Path | None) -> None:
     if html:
         write_text(html, report(found))
         log.info("Wrote %s", html)
-
-
-def _show(found: "Audit") -> None:
-    from whyword.views import grids
-
-    verdicts = {test.run: test.verdict for test in found.language_tests}
-    for run, groups in grids.by_run(found).items():
-        terminal.say(f"{', '.join(run)}: percent with 95% intervals, by {groups[0].importance} scores", "bold")
-        terminal.show_grid(grids.figures(groups, ["roc_auc", "rbo_ext", "token_f1", "auprc"], minor_intervals=False))
-        terminal.show_grid(grids.annotators(groups))
-        terminal.show_grid(grids.faithfulness(groups))
-        if run in verdicts:
-            terminal.say(verdicts[run] + "\n")
-        words = grids.unmarked_words(groups, _WORDS_A_LANGUAGE)
-        terminal.show_grid(words, "Words that the model leans on, and people do not mark")
-    terminal.show_grid(grids.seeds(found), "Means and deviations over seeds")
-    terminal.show_grid(grids.correlations(found.correlations), "Across runs and languages")
-    if found.gate:
-        terminal.show_grid(grids.changes(found.gate), "Release gate")
-        terminal.say(grids.outcome(found.gate), "bold")
-    terminal.warn(found.warnings)
