@@ -30,7 +30,7 @@ class ModelNotFound(Error):
 
 
 class TooLarge(InvalidInput):
-    """A body, a text or a batch is over the service's limit."""
+    """A body, a text or a batch is over a stated limit."""
 
     code = "too_large"
     status = 413

@@ -28,6 +28,7 @@ from whyword.schema.replies import (
 from whyword.schema.requests import (
     GRADIENT_METHODS,
     MASKING_METHODS,
+    MOST_CHARACTERS,
     BatchRequest,
     ChooseRequest,
     ExplainOptions,
@@ -51,6 +52,7 @@ from whyword.schema.requests import (
 __all__ = [
     "GRADIENT_METHODS",
     "MASKING_METHODS",
+    "MOST_CHARACTERS",
     "Agreement",
     "BatchReply",
     "BatchRequest",

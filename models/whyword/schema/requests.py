@@ -28,6 +28,8 @@ Masking = Literal["token", "word"]
 MASKING_METHODS: tuple[NamedMethod, ...] = ("shap", "lime", "shapley")
 GRADIENT_METHODS: tuple[NamedMethod, ...] = ("lrp", "ig")
 MOST_SAMPLES = 65_536
+MOST_CHARACTERS = 1_000_000
+"""Of one text, wherever the model runs. A long novel has about as many."""
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from whyword.backends.onnx.runner import CachingRunner, Runner
 from whyword.schema import Choice, ChooseRequest
-from whyword.tasks.classifier import Classifier, require_words
+from whyword.tasks.classifier import Classifier, require_within_limit, require_words
 from whyword.tasks.windows import WindowedText
 
 
@@ -13,6 +13,7 @@ class ChooseJob:
 
     def __init__(self, classifier: Classifier, request: ChooseRequest, timeout: float | None) -> None:
         self._classifier = classifier
+        require_within_limit(request.question, "question")
         require_options(request.options)
         question = request.question if request.question.strip() else ""
         self._text = WindowedText(classifier, [question, *request.options], request.long_text)

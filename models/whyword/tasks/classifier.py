@@ -11,9 +11,9 @@ from whyword.backends.onnx.engine import Engine
 from whyword.backends.onnx.tokens import Encoded, Tokens
 from whyword.bundles import bundle, calibrators
 from whyword.bundles.store import Located
-from whyword.errors import InvalidInput
+from whyword.errors import InvalidInput, TooLarge
 from whyword.evaluation.calibrator import Calibrator
-from whyword.schema import GRADIENT_METHODS, MASKING_METHODS, Notice, Prediction, quote_some
+from whyword.schema import GRADIENT_METHODS, MASKING_METHODS, MOST_CHARACTERS, Notice, Prediction, quote_some
 from whyword.text.words import Passage, Span, is_blank, split_words
 
 
@@ -90,7 +90,13 @@ def unknown_words(inputs: Sequence[Encoded]) -> list[Notice]:
     return [Notice(code="unknown_words", message=message)]
 
 
+def require_within_limit(text: str, field: str) -> None:
+    if len(text) > MOST_CHARACTERS:
+        raise TooLarge(f"{field}: {len(text):,} characters is over the limit of {MOST_CHARACTERS:,}; split it")
+
+
 def require_words(text: str, field: str) -> None:
+    require_within_limit(text, field)
     if is_blank(text):
         raise InvalidInput(f"{field}: the text is blank; give at least one word", code="blank_text")
 
