@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from whyword.errors import InvalidInput
+from whyword.hosts import is_local
 
 _EXAMPLES = "such as http://127.0.0.1:3000 or grpc://127.0.0.1:50051"
 
@@ -18,6 +19,8 @@ class Address:
     """The host and the port."""
     grpc: bool
     secure: bool
+    local: bool
+    """On this machine. httpx and gRPC would send even such a call to `http_proxy`, with the text and the key."""
     headers: dict[str, str] = field(repr=False)
     ca: str | None = field(repr=False)
     """The certificates to trust, in PEM."""
@@ -41,7 +44,9 @@ def resolve(url: str, api_key: str | None, ca: str | Path | None) -> Address:
         raise InvalidInput(f"ca: {url} is not encrypted; use {parts.scheme}s://, or leave `ca` out")
     ca = ca or os.environ.get("WHYWORD_CA")
     authority = parts.netloc if parts.port else f"{parts.netloc}:{443 if secure else 50051 if grpc else 80}"
-    return Address(url.rstrip("/"), authority, grpc, secure, _headers(api_key), _pem(ca) if ca and secure else None)
+    local = is_local(parts.hostname or "")
+    trusted = _pem(ca) if ca and secure else None
+    return Address(url.rstrip("/"), authority, grpc, secure, local, _headers(api_key), trusted)
 
 
 def _headers(api_key: str | None) -> dict[str, str]:

@@ -59,10 +59,11 @@ class GrpcTransport:
 
 
 def open_channel(address: Address) -> grpc.Channel:
+    options = [*_OPTIONS, ("grpc.enable_http_proxy", int(not address.local))]
     if not address.secure:
-        return grpc.insecure_channel(address.authority, _OPTIONS)
+        return grpc.insecure_channel(address.authority, options)
     credentials = grpc.ssl_channel_credentials(address.ca.encode() if address.ca else None)
-    return grpc.secure_channel(address.authority, credentials, _OPTIONS)
+    return grpc.secure_channel(address.authority, credentials, options)
 
 
 async def _finished(future: Any) -> None:

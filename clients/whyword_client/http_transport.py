@@ -20,12 +20,16 @@ _IDLE_SECONDS = 4  # Servers close an idle connection after 5 s or more, perhaps
 class HttpTransport:
     def __init__(self, address: Address) -> None:
         self._url = address.url
+        verify = ssl.create_default_context(cadata=address.ca) if address.ca else True
+        limits = httpx.Limits(max_connections=None, keepalive_expiry=_IDLE_SECONDS)
         self._http = httpx.AsyncClient(
             base_url=address.url,
             headers={"content-type": "application/json", **address.headers},
-            verify=ssl.create_default_context(cadata=address.ca) if address.ca else True,
+            verify=verify,
             timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
-            limits=httpx.Limits(max_connections=None, keepalive_expiry=_IDLE_SECONDS),
+            limits=limits,
+            # Given a transport, httpx reads no proxy from the environment.
+            transport=httpx.AsyncHTTPTransport(verify=verify, limits=limits) if address.local else None,
         )
 
     async def send(self, call: Call[R], request: BaseModel | None, patience: float | None) -> R:
