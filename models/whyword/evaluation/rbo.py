@@ -61,11 +61,37 @@ def _share(group: _Depths, depth: int) -> float:
 
 
 def _overlaps(short: dict[Hashable, _Depths], long: dict[Hashable, _Depths]) -> list[float]:
-    """The expected number of common items within each depth, from depth 0."""
-    partly, wholly = [0.0] * (len(long) + 1), [0] * (len(long) + 1)
+    """The expected number of common items within each depth, from depth 0.
+
+    At any depth, at most one group of each ranking is partly within it. So it is enough to count the common items
+    by whether their group is that one or lies wholly within, in either ranking.
+    """
+    beyond = len(long) + 1
+    changes = {(in_short, in_long): [0] * (beyond + 1) for in_short in (False, True) for in_long in (False, True)}
     for (one, other), count in Counter((short[item], long[item]) for item in short if item in long).items():
-        end = max(one[1], other[1])
-        wholly[end] += count
-        for depth in range(max(one[0], other[0]), end):
-            partly[depth] += count * _share(one, depth) * _share(other, depth)
-    return [part + whole for part, whole in zip(partly, accumulate(wholly), strict=True)]
+        for (whole_in_short, whole_in_long), change in changes.items():
+            short_from, short_to = (one[1], beyond) if whole_in_short else one
+            long_from, long_to = (other[1], beyond) if whole_in_long else other
+            first, end = max(short_from, long_from), min(short_to, long_to)
+            if first < end:
+                change[first] += count
+                change[end] -= count
+
+    short_shares, long_shares = _open_shares(short, beyond), _open_shares(long, beyond)
+    overlaps = [0.0] * beyond
+    for (whole_in_short, whole_in_long), change in changes.items():
+        for depth, count in enumerate(accumulate(change[:beyond])):
+            if count:
+                short_share = 1 if whole_in_short else short_shares[depth]
+                long_share = 1 if whole_in_long else long_shares[depth]
+                overlaps[depth] += count * short_share * long_share
+    return overlaps
+
+
+def _open_shares(ranking: dict[Hashable, _Depths], length: int) -> list[float]:
+    """For each depth from 0, the share of the group that is only partly within it."""
+    shares = [0.0] * length
+    for group in set(ranking.values()):
+        for depth in range(*group):
+            shares[depth] = _share(group, depth)
+    return shares

@@ -1,7 +1,7 @@
 """The caller's own word list onto the text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rapidfuzz.distance import Indel, Levenshtein
 
@@ -11,6 +11,7 @@ from whyword.text.letters import Letters, canonical, spell
 from whyword.text.words import Passage, Span, split_words
 
 _LEAST_SIMILARITY = 0.7
+_MOST_EDITS = 10_000  # Aligning takes the letters times the edits.
 _QUOTES = re.compile("[\"'`\u00ab\u00b4\u00bb\u2018-\u201f\u2039\u203a]")
 
 Range = tuple[int, int] | None
@@ -58,12 +59,11 @@ def _exactly(text: list[str], words: list[list[str]], opens: list[bool]) -> list
         if not word:
             ranges.append(None)
             continue
-        for first in range(position, len(text)):
+        for first in _occurrences(word, text, position):
             end = first + len(word)
-            if text[first] == word[0] and text[first:end] == word:
-                whole = opens[first] and (end == len(text) or opens[end])
-                if first == position or whole:
-                    break
+            whole = opens[first] and (end == len(text) or opens[end])
+            if first == position or whole:
+                break
         else:
             return None
         ranges.append((first, end - 1))
@@ -71,16 +71,37 @@ def _exactly(text: list[str], words: list[list[str]], opens: list[bool]) -> list
     return ranges if any(ranges) else None
 
 
+def _occurrences(word: list[str], text: list[str], start: int) -> Iterator[int]:
+    """Where the word begins from `start` on, reading each letter once (Knuth, Morris and Pratt 1977)."""
+    borders = [0]  # For each beginning of the word, the longest shorter one that it ends in.
+
+    def after(matched: int, letter: str) -> int:
+        while matched and word[matched] != letter:
+            matched = borders[matched - 1]
+        return matched + (word[matched] == letter)
+
+    for letter in word[1:]:
+        borders.append(after(borders[-1], letter))
+    matched = 0
+    for index in range(start, len(text)):
+        matched = after(matched, text[index])
+        if matched == len(word):
+            yield index + 1 - matched
+            matched = borders[-1]
+
+
 def _nearly(text: list[str], words: list[list[str]]) -> list[Range]:
     """Follow the fewest edits that turn the list's letters into the text's."""
     owners = [index for index, word in enumerate(words) for _ in word]
     listed, written = ([_QUOTES.sub("'", letter.casefold()) for letter in side] for side in (_flat(words), text))
-    if not Indel.normalized_similarity(listed, written, score_cutoff=_LEAST_SIMILARITY):
+    edits = Levenshtein.distance(listed, written, score_cutoff=_MOST_EDITS)
+    most_unmatched = min(2 * edits, int((1 - _LEAST_SIMILARITY) * (len(listed) + len(written))))
+    if edits > _MOST_EDITS or Indel.distance(listed, written, score_cutoff=most_unmatched) > most_unmatched:
         raise InvalidInput(
             "words: the list does not spell this text; give the text's own words, in order", code="words_mismatch"
         )
     ranges: list[Range] = [None] * len(words)
-    for edit in Levenshtein.opcodes(listed, written):
+    for edit in Levenshtein.opcodes(listed, written, score_hint=edits):
         if edit.tag in ("equal", "replace"):
             for letter, owner in enumerate(owners[edit.src_start : edit.src_end], start=edit.dest_start):
                 ranges[owner] = ((ranges[owner] or (letter, letter))[0], letter)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from whyword.text.words import Passage, Span, clusters, is_blank
 
+_LONGEST_CLUSTER = 256
+
 
 def spell(text: str) -> list[str]:
     """The visible clusters of a text, composed, so that the two spellings of `å` are equal."""
@@ -25,7 +27,7 @@ class Letters:
             for start, end in clusters(text):
                 if not is_blank(cluster := text[start:end]):
                     cluster = cluster.lstrip()  # A combining mark can sit on a blank.
-                    spelled.append(unicodedata.normalize("NFC", cluster))
+                    spelled.append(_composed(cluster))
                     spans.append(Span(segment, end - len(cluster), end))
         return cls(spelled, spans)
 
@@ -38,4 +40,12 @@ class Letters:
 
 def canonical(text: str) -> str:
     """A text composed, with single blanks."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join(_composed(text).split())
+
+
+def _composed(text: str) -> str:
+    """NFC. Python sorts a letter's marks in quadratic time, so a heap of them that no script has stays as it is."""
+    if len(text) <= _LONGEST_CLUSTER:
+        return unicodedata.normalize("NFC", text)
+    pieces = [text[start:end] for start, end in clusters(text)]
+    return "".join(piece if len(piece) > _LONGEST_CLUSTER else _composed(piece) for piece in pieces)

@@ -1,11 +1,14 @@
 """Which tokens belong to which words."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from whyword.arrays import Floats
 from whyword.text.words import Passage, Span
+
+_VISIBLE = re.compile(r"\S")
 
 
 def token_shares(passage: Passage, words: Sequence[Span], tokens: Sequence[Span | None]) -> Floats:
@@ -19,6 +22,7 @@ def token_shares(passage: Passage, words: Sequence[Span], tokens: Sequence[Span 
 
 def _visible(passage: Passage, token: Span) -> Span:
     """Leave out a token's leading blank. A token that is only a blank opens the next word, and counts for it."""
-    rest = passage[token.segment][token.start :]
-    start = token.start + len(rest) - len(rest.lstrip())
+    text = passage[token.segment]
+    visible = _VISIBLE.search(text, token.start)
+    start = visible.start() if visible else len(text)
     return token._replace(start=start, end=max(token.end, start + 1))

@@ -1,6 +1,7 @@
 """The one list of words, with offsets, that every method, model and annotator shares."""
 
 import unicodedata
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -22,6 +23,21 @@ class Span(NamedTuple):
 
     def text(self, passage: Sequence[str]) -> str:
         return passage[self.segment][self.start : self.end]
+
+
+class SpanIndex:
+    """Finds among spans that are in order, do not overlap, and are not empty."""
+
+    def __init__(self, spans: Sequence[Span]) -> None:
+        self._starts = [(span.segment, span.start) for span in spans]
+        self._ends = [(span.segment, span.end) for span in spans]
+
+    def touching(self, span: Span) -> range:
+        """The indices of those that share a character with `span`."""
+        if span.start == span.end:
+            return range(0)
+        first = bisect_right(self._ends, (span.segment, span.start))
+        return range(first, bisect_left(self._starts, (span.segment, span.end)))
 
 
 def is_blank(text: str) -> bool:
