@@ -10,9 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import whyword
-from whyword.schema import BatchRequest, ExplainRequest, PredictRequest
+from whyword.schema import BatchRequest, ExplainRequest, Explanation, Predictions, PredictRequest
 from whyword_service.admission import Claim, shortfall
 from whyword_service.core import Core
+from whyword_service.guard import to_json
 from whyword_service.settings import Settings
 
 TEXT = "the plot is dull but a warm funny cast and great music"
@@ -41,10 +42,16 @@ class Slowed:
         return call
 
     def lime(self, **options):
-        return asyncio.ensure_future(self.core.explain(ExplainRequest(**{"text": TEXT, "method": "lime"} | options)))
+        return self._ask(ExplainRequest(**{"text": TEXT, "method": "lime"} | options), Explanation)
 
     def predict(self, text):
-        return asyncio.ensure_future(self.core.predict(PredictRequest(texts=[text])))
+        return self._ask(PredictRequest(texts=[text]), Predictions)
+
+    def _ask(self, request, reply):
+        async def answer():
+            return reply.model_validate_json(await self.core.answer(request, to_json))
+
+        return asyncio.ensure_future(answer())
 
     def metric(self, name, **labels):
         return self.core.metrics.registry.get_sample_value(name, labels)
@@ -186,9 +193,11 @@ def test_what_is_admitted_in_a_flood_meets_its_deadline(scenario):
 def test_a_batch_larger_than_the_queue_waits_for_its_own_items(scenario):
     @scenario(max_requests=2)
     async def _(s):
-        reply = await s.core.explain_batch(BatchRequest(items=[{"text": f"good {index}"} for index in range(9)]))
+        items = [ExplainRequest(text=f"good {index}") for index in range(9)]
 
-        assert [result.text for result in reply.results] == [f"good {index}" for index in range(9)]
+        results = await s.core.explain_batch(BatchRequest(items=items), to_json)
+
+        assert [Explanation.model_validate_json(result).text for result in results] == [item.text for item in items]
 
 
 def test_identical_requests_come_from_a_bounded_cache(scenario):
@@ -199,7 +208,7 @@ def test_identical_requests_come_from_a_bounded_cache(scenario):
         assert (await s.lime(samples=50, timeout=9), len(s.calls)) == (first, calls)
         assert await s.lime(samples=50, seed=1) != first
         for index in range(20):
-            await s.lime(method="lrp", text=f"{index} {'good ' * 50}")
+            await s.lime(method="lrp", text=f"{index} {'good ' * 500}")
         await s.lime(samples=50)
         assert s.metric("whyword_cache_lookups_total", result="hit") == 1
 

@@ -7,6 +7,8 @@ LEEWAY = 0.1
 """How far urgent work may eat into the margin before long work goes ahead of it."""
 URGENT_RESERVE = 1.0
 """The seconds of urgent work that may wait however full of long work the queue is."""
+SMALL_BYTES = 2**20
+"""A request that needs no more memory is never kept out by that of others."""
 SPARE = 0.05
 """The share of a request's time that is never planned with."""
 

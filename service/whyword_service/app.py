@@ -5,22 +5,24 @@ import gc
 import logging
 import sys
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, TypeVar, cast, get_args
 
 import bentoml
+import uvicorn
 from bentoml._internal.configuration.containers import BentoMLContainer
 from bentoml._internal.server.http.traffic import TimeoutMiddleware
 from bentoml._internal.utils.analytics.usage_stats import do_not_track
 from opentelemetry.instrumentation.asgi import OpenTelemetryMiddleware
-from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import Response
 
 from whyword.methods import load_method
-from whyword.schema import NamedMethod
+from whyword.schema import BatchRequest, NamedMethod
 from whyword_service import grpc_server
-from whyword_service.core import Core
-from whyword_service.guard import EXCHANGE, Exchange, Guard, reply
+from whyword_service.core import Core, Encoder
+from whyword_service.guard import EXCHANGE, Exchange, Guard, reply, to_json
+from whyword_service.http_server import HttpServer
 from whyword_service.routes import ROUTES
 from whyword_service.settings import Settings
 
@@ -41,6 +43,8 @@ class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]
         if self.core is None:
             logging.getLogger("whyword").setLevel(logging.INFO)
             self.core = Core(Settings.read())
+            # This is the worker of `bentoml serve`, which makes its server next, and has no setting for the class.
+            uvicorn.Server = partial(HttpServer, settings=self.core.settings)  # type: ignore[misc, assignment]
         app: Any = super().to_asgi(is_main)
         # The core keeps the deadlines. BentoML's layer for them would hide a cancellation from the API method.
         unwanted: set[Any] = {TimeoutMiddleware}
@@ -86,10 +90,15 @@ def _api(path: str) -> Callable[[F], F]:
     return cast(Callable[[F], F], bentoml.api(route=path, input_spec=reads, output_spec=spec(route.reply)))
 
 
-async def _answer(verb: Callable[[Core, Any], Awaitable[BaseModel]]) -> Response:
+async def _batch(core: Core, request: BatchRequest, encode: Encoder) -> bytes:
+    results = await core.explain_batch(request, encode)
+    return b'{"results":[%b]}' % b",".join(results)
+
+
+async def _answer(verb: Callable[[Core, Any, Encoder], Awaitable[bytes]]) -> Response:
     exchange: Exchange = service.context.request.scope[EXCHANGE]
     try:
-        return reply(await verb(cast(Core, service.core), exchange.request))
+        return reply(await verb(cast(Core, service.core), exchange.request, to_json))
     except Exception as error:  # The guard answers it. BentoML would log it, text and all, and give its own shape.
         exchange.error = error
         return Response(status_code=500)
@@ -120,23 +129,23 @@ class Whyword:
 
     @_api("/v1/predict")
     async def predict(self, **fields: Any) -> Response:
-        return await _answer(Core.predict)
+        return await _answer(Core.answer)
 
     @_api("/v1/explain")
     async def explain(self, **fields: Any) -> Response:
-        return await _answer(Core.explain)
+        return await _answer(Core.answer)
 
     @_api("/v1/explain/batch")
     async def explain_batch(self, **fields: Any) -> Response:
-        return await _answer(Core.explain_batch)
+        return await _answer(_batch)
 
     @_api("/v1/choose")
     async def choose(self, **fields: Any) -> Response:
-        return await _answer(Core.choose)
+        return await _answer(Core.answer)
 
     @_api("/v1/probe")
     async def probe(self, **fields: Any) -> Response:
-        return await _answer(Core.probe)
+        return await _answer(Core.answer)
 
     @_api("/v1/agreement")
     async def agreement(self, **fields: Any) -> Response:

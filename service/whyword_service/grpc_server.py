@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import socket
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -16,24 +17,28 @@ from pydantic import BaseModel
 from whyword.errors import DeadlineExceeded, Error, InvalidInput, Overloaded, TooLarge, Unavailable
 from whyword.rpc import convert, messages, status
 from whyword.schema import (
+    BatchReply,
     BatchRequest,
     ChooseRequest,
     ExplainRequest,
-    ModelList,
+    Explanation,
+    Failure,
     ModelRequest,
     PredictRequest,
     ProbeRequest,
     ScoreRequest,
 )
+from whyword_service.connections import most_connections
 from whyword_service.core import Core
 
 log = logging.getLogger("whyword.service")
 
 _FLUSH_SECONDS = 1
+_HANDSHAKE_MILLISECONDS = 10_000
 _MOST_MESSAGE_BYTES = 2000  # Percent-encoding may triple it, and clients drop trailers of over 8 KiB.
 
 Calls = set[asyncio.Task[Any]]
-Answer = Callable[[Any, grpc.aio.ServicerContext], Awaitable[bytes | None]]
+Answer = Callable[[Any], AsyncGenerator[bytes]]
 
 
 class GrpcServer:
@@ -55,11 +60,15 @@ class GrpcServer:
 async def start(core: Core) -> GrpcServer:
     """Serve on the settings' `host` and `grpc_port`. Health checks and reflection need no API key."""
     settings = core.settings
+    idle_milliseconds = min(round(1000 * settings.idle_seconds), 2**31 - 1)
     server = grpc.aio.server(
         options=[
             ("grpc.so_reuseport", 0),  # Or a second server silently shares the port.
             # gRPC's own refusal has no error code, so a message that is only somewhat too large is left to ours.
             ("grpc.max_receive_message_length", min(4 * settings.max_body_bytes, 2**31 - 1)),
+            ("grpc.max_allowed_incoming_connections", most_connections(settings)),
+            ("grpc.max_connection_idle_ms", idle_milliseconds),
+            ("grpc.server_handshake_timeout_ms", min(idle_milliseconds, _HANDSHAKE_MILLISECONDS)),
         ]
     )
     calls: Calls = set()
@@ -104,39 +113,47 @@ def _listen(server: grpc.aio.Server, core: Core) -> int:
 
 
 def _service(core: Core, calls: Calls) -> grpc.GenericRpcHandler:
-    async def models(_: convert.ModelsRequest) -> ModelList:
-        return core.models()
+    async def answer(request: ModelRequest) -> AsyncGenerator[bytes]:
+        yield await core.answer(request, convert.encode)
 
-    async def stream(request: BatchRequest, context: grpc.aio.ServicerContext) -> None:
-        async with aclosing(core.explain_stream(request)) as results:
-            async for result in results:
-                await context.write(convert.encode_result(result))
+    async def batch(request: BatchRequest) -> AsyncGenerator[bytes]:
+        # Protobuf reads messages that follow each other as one, with their lists joined.
+        yield b"".join(await core.explain_batch(request, _encode_as_batch))
 
-    def unary(route: str, kind: type[BaseModel], verb: Callable[[Any], Awaitable[BaseModel]]) -> Any:
-        async def answer(request: Any, _: grpc.aio.ServicerContext) -> bytes:
-            return convert.encode(await verb(request))
+    def stream(request: BatchRequest) -> AsyncGenerator[bytes]:
+        return core.explain_stream(request, convert.encode_result)
 
-        return grpc.unary_unary_rpc_method_handler(_guarded(core, calls, route, kind, answer))
+    async def score(request: ScoreRequest) -> AsyncGenerator[bytes]:
+        yield await core.score(request, convert.encode)
 
+    async def models(_: convert.ModelsRequest) -> AsyncGenerator[bytes]:
+        yield convert.encode(core.models())
+
+    guarded = partial(_guarded, core, calls)
     handlers = {
-        "Predict": unary("/v1/predict", PredictRequest, core.predict),
-        "Explain": unary("/v1/explain", ExplainRequest, core.explain),
-        "ExplainBatch": unary("/v1/explain/batch", BatchRequest, core.explain_batch),
-        "ExplainStream": grpc.unary_stream_rpc_method_handler(
-            _guarded(core, calls, "/v1/explain/batch", BatchRequest, stream)
-        ),
-        "Choose": unary("/v1/choose", ChooseRequest, core.choose),
-        "Probe": unary("/v1/probe", ProbeRequest, core.probe),
-        "Agreement": unary("/v1/agreement", ScoreRequest, core.score),
-        "Models": unary("/v1/models", convert.ModelsRequest, models),
+        "Predict": guarded("/v1/predict", PredictRequest, answer),
+        "Explain": guarded("/v1/explain", ExplainRequest, answer),
+        "ExplainBatch": guarded("/v1/explain/batch", BatchRequest, batch),
+        "ExplainStream": guarded("/v1/explain/batch", BatchRequest, stream),
+        "Choose": guarded("/v1/choose", ChooseRequest, answer),
+        "Probe": guarded("/v1/probe", ProbeRequest, answer),
+        "Agreement": guarded("/v1/agreement", ScoreRequest, score),
+        "Models": guarded("/v1/models", convert.ModelsRequest, models),
     }
     return grpc.method_handlers_generic_handler(messages.SERVICE, handlers)
 
 
-def _guarded(core: Core, calls: Calls, route: str, kind: type[BaseModel], answer: Answer) -> Answer:
-    """A handler of raw bytes, so that the key and the size are checked before anything is parsed."""
+def _encode_as_batch(result: Explanation | Failure) -> bytes:
+    return convert.encode(BatchReply(results=[result]))
 
-    async def handle(data: bytes, context: grpc.aio.ServicerContext) -> bytes | None:
+
+def _guarded(core: Core, calls: Calls, route: str, kind: type[BaseModel], answer: Answer) -> grpc.RpcMethodHandler:
+    """A handler of raw streams, which on the wire are the same as single messages.
+
+    So the key is checked before anything is read, and reading and writing each have a deadline.
+    """
+
+    async def handle(_: Any, context: grpc.aio.ServicerContext) -> None:
         task = cast(asyncio.Task[Any], asyncio.current_task())
         calls.add(task)
         task.add_done_callback(calls.discard)
@@ -145,11 +162,11 @@ def _guarded(core: Core, calls: Calls, route: str, kind: type[BaseModel], answer
             with core.observe(protocol="grpc", route=route, request_id=headers.get(status.REQUEST_ID)) as seen:
                 context.set_trailing_metadata([(status.REQUEST_ID, seen.id)])
                 core.authenticate(headers.get("authorization"))
-                request = _read(core, kind, data, context.time_remaining())
-                if isinstance(request, ExplainRequest):
-                    seen.method = request.method
                 try:
-                    return await answer(request, context)
+                    request = await _read(core, kind, context)
+                    if isinstance(request, ExplainRequest):
+                        seen.method = request.method
+                    await _write(answer(request), context, core.settings.idle_seconds)
                 except asyncio.CancelledError:
                     if _is_late(context):
                         raise DeadlineExceeded("the call's deadline passed") from None
@@ -158,21 +175,38 @@ def _guarded(core: Core, calls: Calls, route: str, kind: type[BaseModel], answer
             if task.cancelling():  # Nobody is there to be told.
                 raise asyncio.CancelledError from None
             await _abort(context, error)
-            return None
 
-    return handle
+    return grpc.stream_stream_rpc_method_handler(handle)
 
 
-def _read(core: Core, kind: type[BaseModel], data: bytes, seconds_left: float | None) -> BaseModel:
-    if len(data) > (limit := core.settings.max_body_bytes):
+async def _read(core: Core, kind: type[BaseModel], context: grpc.aio.ServicerContext) -> BaseModel:
+    settings, seconds_left = core.settings, context.time_remaining()
+    try:
+        async with asyncio.timeout(settings.timeout):
+            data = await context.read()
+    except TimeoutError:
+        raise InvalidInput(f"the message did not arrive within {settings.timeout:g} s") from None
+    if data is grpc.aio.EOF:
+        raise InvalidInput("the call has no message")
+    if len(data) > (limit := settings.max_body_bytes):
         raise TooLarge(f"the request is {len(data):,} bytes, and the limit is {limit:,}; send less at once")
-    request = convert.decode(kind, data)
+    request = await core.read(lambda: convert.decode(kind, data), size=len(data))
     if seconds_left is None or not isinstance(request, ModelRequest | BatchRequest):
         return request
     if seconds_left <= 0:
         raise DeadlineExceeded("the call's deadline passed before the work began")
-    sooner = seconds_left < (request.timeout or core.settings.timeout)
+    sooner = seconds_left < (request.timeout or settings.timeout)
     return request.model_copy(update={"timeout": seconds_left}) if sooner else request
+
+
+async def _write(replies: AsyncGenerator[bytes], context: grpc.aio.ServicerContext, patience: float) -> None:
+    async with aclosing(replies):
+        async for reply in replies:
+            try:
+                async with asyncio.timeout(patience):
+                    await context.write(reply)
+            except TimeoutError:
+                raise DeadlineExceeded(f"the reply was not read within {patience:g} s") from None
 
 
 def _is_late(context: grpc.aio.ServicerContext) -> bool:

@@ -1,7 +1,6 @@
 """The ASGI layer around BentoML's application. Only a checked request gets past it, and every error has one shape."""
 
 import asyncio
-import contextvars
 import json
 from dataclasses import dataclass
 from typing import Any
@@ -11,16 +10,19 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from whyword.errors import Error, InvalidInput, TooLarge, Unauthenticated, Unavailable
+from whyword.errors import Error, InvalidInput, Overloaded, TooLarge, Unauthenticated, Unavailable
 from whyword.schema import Failure, parse
 from whyword_service.core import Core
-from whyword_service.observing import CURRENT, HUNG_UP, Seen
+from whyword_service.observing import HUNG_UP, Seen
 from whyword_service.outlet import LINES, Outlet
 from whyword_service.pages import pages
 from whyword_service.routes import ROUTES, Route
+from whyword_service.sites import foreign_site
 
 _BENTOML_PAGES = ("/livez", "/healthz", "/readyz", "/schema.json")
 _SECONDS_BETWEEN_REPORTS = 0.25
+_SMALL_BODY_BYTES = 65_536
+_BODIES_ARRIVING = 32  # Of the largest size.
 EXCHANGE = "whyword.exchange"
 
 
@@ -44,13 +46,18 @@ class _HungUp(Exception):
     pass
 
 
-def reply(content: BaseModel, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    return Response(content.model_dump_json(), status, headers, "application/json")
+def to_json(content: BaseModel) -> bytes:
+    return content.model_dump_json().encode()
+
+
+def reply(body: bytes, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(body, status, headers, "application/json")
 
 
 class Guard:
     def __init__(self, app: ASGIApp, core: Core) -> None:
         self._app, self._core, self._pages = app, core, pages(core)
+        self._bytes_arriving = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -58,9 +65,11 @@ class Guard:
         if scope["type"] != "http":
             return await send({"type": "websocket.close"})
         path, headers = scope["path"], Headers(scope=scope)
-        if scope["method"] in ("GET", "HEAD") and path in self._pages:
+        foreign = foreign_site(scope, headers, self._core.settings)
+        asks_for_page = scope["method"] in ("GET", "HEAD") and not foreign
+        if asks_for_page and path in self._pages:
             return await self._pages[path]()(scope, receive, Outlet(send))
-        if scope["method"] in ("GET", "HEAD") and path in _BENTOML_PAGES and not self._core.draining:
+        if asks_for_page and path in _BENTOML_PAGES and not self._core.draining:
             return await self._app(scope, receive, send)
 
         route, outlet = ROUTES.get(path), Outlet(send)
@@ -70,6 +79,8 @@ class Guard:
                 protocol="http", route=path if route else "other", request_id=headers.get("x-request-id")
             ) as seen:
                 outlet.headers["X-Request-Id"] = seen.id
+                if foreign:
+                    raise foreign
                 if allowed is None:
                     raise _NoRoute(f"there is no such route; the routes are {', '.join(ROUTES)} and /docs")
                 if scope["method"] != allowed:
@@ -82,14 +93,15 @@ class Guard:
                 except _HungUp:
                     seen.status = HUNG_UP
         except Error as error:
-            await reply(Failure.of(error), error.status, _error_headers(error, allowed))(scope, receive, outlet)
+            refusal = reply(to_json(Failure.of(error)), error.status, _error_headers(error, allowed))
+            await refusal(scope, receive, outlet)
 
     async def _answer(self, route: Route, seen: Seen, scope: Scope, receive: Receive, send: Outlet) -> None:
         if route.request is None:
-            await reply(self._core.models())(scope, receive, send)
+            await reply(to_json(self._core.models()))(scope, receive, send)
             return
         headers = Headers(scope=scope)
-        exchange = Exchange(parse(route.request, await self._read_json(headers, receive)))
+        exchange = Exchange(await self._read(route.request, headers, receive))
         seen.method = getattr(exchange.request, "method", "")
         reports = route.name == "explain" and LINES in headers.get("accept", "")
         messages: list[Message] = []
@@ -97,9 +109,7 @@ class Guard:
         async def keep(message: Message) -> None:
             messages.append(message)
 
-        context = contextvars.copy_context()
-        context.run(CURRENT.set, seen)
-        work = context.run(asyncio.ensure_future, self._app({**scope, EXCHANGE: exchange}, _silence, keep))
+        work = asyncio.ensure_future(self._app({**scope, EXCHANGE: exchange}, _silence, keep))
         hang_up = asyncio.ensure_future(receive())  # With the body read, the next message is the disconnect.
         try:
             while not work.done():
@@ -118,26 +128,38 @@ class Guard:
         for message in messages:
             await send(message)
 
-    async def _read_json(self, headers: Headers, receive: Receive) -> Any:
-        settings, body = self._core.settings, bytearray()
-        too_large = TooLarge(f"the body is over the limit of {settings.max_body_bytes:,} bytes; split it")
-        if int(headers.get("content-length", 0)) > settings.max_body_bytes:
-            raise too_large
+    async def _read(self, kind: type[BaseModel], headers: Headers, receive: Receive) -> BaseModel:
+        self._require_size(int(headers.get("content-length", 0)))
         if headers.get("content-type", "application/json").partition(";")[0].strip().lower() != "application/json":
             raise InvalidInput(
                 "only JSON is read; send `Content-Type: application/json`", code="unsupported_media_type"
             )
+        body = await self._receive_body(receive)
+        return await self._core.read(lambda: parse(kind, _parse_json(body)), size=len(body))
+
+    async def _receive_body(self, receive: Receive) -> bytearray:
+        settings, body = self._core.settings, bytearray()
         try:
             async with asyncio.timeout(settings.timeout):
                 while (message := await receive())["type"] == "http.request":
-                    body += message.get("body", b"")
-                    if len(body) > settings.max_body_bytes:
-                        raise too_large
+                    chunk = message.get("body", b"")
+                    body += chunk
+                    self._bytes_arriving += len(chunk)
+                    self._require_size(len(body))
                     if not message.get("more_body"):
-                        return _parse_json(body)
+                        return body
         except TimeoutError:
             raise InvalidInput(f"the body did not arrive within {settings.timeout:g} s") from None
+        finally:
+            self._bytes_arriving -= len(body)
         raise _HungUp
+
+    def _require_size(self, size: int) -> None:
+        most = self._core.settings.max_body_bytes
+        if size > most:
+            raise TooLarge(f"the body is over the limit of {most:,} bytes; split it")
+        if size > _SMALL_BODY_BYTES and self._bytes_arriving > _BODIES_ARRIVING * most:
+            raise Overloaded("too many large requests are arriving; retry after the delay in Retry-After")
 
 
 def _parse_json(body: bytearray) -> Any:

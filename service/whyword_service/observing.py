@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from whyword.errors import Error
 from whyword_service.metrics import Metrics
@@ -26,10 +26,11 @@ class Seen:
     method: str = ""
     progress: Callable[[], float] | None = None
     """The share of the work that is done, once the request is admitted."""
+    arrived: float = field(default_factory=time.monotonic)
 
 
 CURRENT: ContextVar[Seen | None] = ContextVar("seen", default=None)
-"""The request that the running task works for, where its protocol reports progress."""
+"""The request that the running task works for."""
 
 
 @contextmanager
@@ -37,6 +38,7 @@ def observe(metrics: Metrics, *, protocol: str, route: str, request_id: str | No
     """`route` must come from a fixed set. Any exception but a `whyword.Error` leaves as one with the request's id."""
     seen = Seen(request_id if request_id and re.fullmatch(r"[A-Za-z0-9_.:-]{1,64}", request_id) else uuid.uuid4().hex)
     began, code = time.perf_counter(), ""
+    outer = CURRENT.set(seen)
     try:
         yield seen
     except Error as error:
@@ -53,6 +55,7 @@ def observe(metrics: Metrics, *, protocol: str, route: str, request_id: str | No
         )
         raise Error(f"the service failed; its log has the cause under the id {seen.id}") from None
     finally:
+        CURRENT.reset(outer)
         seconds = time.perf_counter() - began
         metrics.requests.labels(protocol, route, seen.status).inc()
         if code:

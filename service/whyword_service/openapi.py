@@ -12,8 +12,9 @@ _SCHEMAS = "#/components/schemas/"
 _ERRORS = {
     400: "Malformed or wrong input, or work that cannot finish within the deadline",
     401: "The service has an API key, and the bearer token is missing or wrong",
+    403: "The service has no API key, and the Host or Origin is another site's",
     404: "No such model is served",
-    413: "The body, a text or a batch is over the limit",
+    413: "The body, a field or the memory that the work needs is over the limit",
     429: "The queue is full",
     500: "The service failed",
     503: "The service is shutting down",

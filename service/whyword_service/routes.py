@@ -21,7 +21,7 @@ class Route:
         return "POST" if self.request else "GET"
 
 
-_ANY = (400, 401, 404, 413, 429, 500, 503, 504)
+_ANY = (400, 401, 403, 404, 413, 429, 500, 503, 504)
 
 ROUTES = {
     "/v1/explain": Route("explain", "Explain one text", schema.ExplainRequest, schema.Explanation, _ANY),
@@ -32,5 +32,5 @@ ROUTES = {
     "/v1/agreement": Route(
         "agreement", "Compare a rationale with existing scores", schema.ScoreRequest, schema.ScoreReply, _ANY
     ),
-    "/v1/models": Route("models", "List the served models", None, schema.ModelList, (401,)),
+    "/v1/models": Route("models", "List the served models", None, schema.ModelList, (401, 403)),
 }

@@ -1,88 +1,54 @@
 """One thread that makes every model call, filling each from the rows of all waiting requests."""
 
 import math
+import os
 import threading
 import time
 from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import Future
-from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from whyword.arrays import Floats
-from whyword.backends.onnx.engine import TOKEN_COST, Engine, GateGradient, GateQuery, GraphName, Trace
+from whyword.backends.onnx.engine import TOKEN_COST, Engine, GraphName
 from whyword.backends.onnx.packing import Call, Row, count_tokens
 from whyword.backends.onnx.runner import backward_budget
-from whyword.errors import Error, Overloaded, Unavailable
+from whyword.errors import Overloaded, Unavailable
 from whyword.tasks.classifier import Classifier
-from whyword_service.admission import LEEWAY, SPARE, URGENT_RESERVE, Claim, margin, shortfall
+from whyword.tasks.cost import Cost
+from whyword_service.admission import LEEWAY, SMALL_BYTES, SPARE, URGENT_RESERVE, Claim, margin, shortfall
 from whyword_service.metrics import Metrics
+from whyword_service.tickets import Order, Ticket
+from whyword_service.turns import Turns
 
 _FULL = "the queue is full; retry after the delay in Retry-After"
-
-
-@dataclass(eq=False)
-class _Order:
-    """Rows for which a request's thread is waiting."""
-
-    ticket: "Ticket"
-    graph: GraphName
-    rows: Sequence[Row]
-    queries: Sequence[Any] = ()
-    """For a backward graph, what is asked of each row."""
-    results: list[Any] = field(default_factory=list)
-    done: Future[list[Any]] = field(default_factory=Future)
-
-
-@dataclass(eq=False)
-class Ticket:
-    """An admitted request. Its thread uses it as the `Runner`."""
-
-    scheduler: "Scheduler"
-    classifier: Classifier
-    tokens_left: float
-    urgent: bool
-    due: float
-    guarded: bool = True
-    waiting_since: float | None = field(default_factory=time.monotonic)
-    stopped: Error | None = None
-
-    def logits(self, rows: Sequence[Row]) -> Floats:
-        return np.array(self.scheduler.run(_Order(self, "forward", rows)))
-
-    def traces(self, rows: Sequence[Row], labels: Sequence[int | None]) -> list[Trace]:
-        return self.scheduler.run(_Order(self, "lrp", rows, labels))
-
-    def gate_gradients(self, rows: Sequence[Row], queries: Sequence[GateQuery]) -> list[GateGradient]:
-        return self.scheduler.run(_Order(self, "ig", rows, queries))
-
-    def claim(self, now: float) -> Claim:
-        work = max(self.tokens_left, 1) * self.classifier.engine.seconds_per_token()
-        return Claim(work, self.due - now, self.urgent, self.guarded)
+_MOST_TURNS = 4
 
 
 class Scheduler:
     """Urgent requests go first. Long ones take turns, except that one close to its deadline goes ahead."""
 
-    def __init__(self, metrics: Metrics, *, max_requests: int, max_seconds: float | None = None) -> None:
+    def __init__(self, metrics: Metrics, *, max_requests: int, max_seconds: float | None, max_bytes: int) -> None:
         self._metrics, self._max_requests, self._max_seconds = metrics, max_requests, max_seconds or math.inf
+        self._max_bytes = max_bytes
+        self._turns = Turns(min(_MOST_TURNS, math.ceil((os.cpu_count() or 1) / 4)))
         self._changed = threading.Condition()
         self._tickets: set[Ticket] = set()
-        self._orders: deque[_Order] = deque()
+        self._orders: deque[Order] = deque()
         self._closed = False
         metrics.queue_requests.set_function(lambda: len(self._tickets))
         metrics.queue_seconds.set_function(lambda: sum(claim.work for claim in self._claims()))
         self._thread = threading.Thread(target=self._serve, name="whyword-scheduler", daemon=True)
         self._thread.start()
 
-    def admit(self, classifier: Classifier, tokens: float, *, urgent: bool, timeout: float) -> Ticket:
+    def admit(self, classifier: Classifier, cost: Cost, *, urgent: bool, timeout: float) -> Ticket:
         """Take on a request, or raise `Overloaded`. `release` must follow."""
         now = time.monotonic()
-        ticket = Ticket(self, classifier, tokens, urgent, due=now + timeout * (1 - SPARE))
+        due = now + timeout * (1 - SPARE)
+        ticket = Ticket(classifier, cost, urgent=urgent, due=due, run=self._run, turns=self._turns)
         with self._changed:
             if len(self._tickets) >= self._max_requests:
+                raise Overloaded(_FULL)
+            held_bytes = sum(other.cost.memory for other in self._tickets)
+            if cost.memory > SMALL_BYTES and held_bytes + cost.memory > self._max_bytes:
                 raise Overloaded(_FULL)
             claims, new, factor = self._claims(), ticket.claim(now), margin(len(self._tickets))
             ahead = [claim for claim in claims if claim.urgent or not urgent]
@@ -102,18 +68,17 @@ class Scheduler:
         return ticket
 
     def release(self, ticket: Ticket) -> None:
-        """Give up the ticket's place. Work that it still has stops after the current model call."""
+        """Give up the ticket's place. Work that it still has stops at its next model call or checkpoint."""
         with self._changed:
             self._tickets.discard(ticket)
-            ticket.stopped = Unavailable("the request was stopped")
+            ticket.stop()
             for order in [order for order in self._orders if order.ticket is ticket]:
-                self._finish(order, ticket.stopped)
+                self._finish(order, Unavailable("the request was stopped"))
 
-    def run(self, order: _Order) -> list[Any]:
+    def _run(self, order: Order) -> list[Any]:
         tokens = count_tokens(order.rows) * TOKEN_COST[order.graph]
         with self._changed:
-            if order.ticket.stopped:
-                raise order.ticket.stopped
+            order.ticket.require_wanted()
             if not order.rows:
                 return []
             order.ticket.tokens_left = max(order.ticket.tokens_left, tokens)  # The estimate may have been too low.
@@ -143,7 +108,7 @@ class Scheduler:
                 call, shares = self._fill()
             self._call(call, shares)
 
-    def _fill(self) -> tuple[Call, dict[_Order, int]]:
+    def _fill(self) -> tuple[Call, dict[Order, int]]:
         """The next call, and how many of its rows each order has."""
         orders = sorted(self._orders, key=lambda order: not order.ticket.urgent)
         # Long requests stop taking turns when time is short, and pass even urgent ones when they would else be late.
@@ -158,7 +123,7 @@ class Scheduler:
         if first.graph != "forward":
             budget = min(budget, backward_budget(device))
         call = Call(budget, padded=engine.padded)
-        shares: dict[_Order, int] = {}
+        shares: dict[Order, int] = {}
         for order in orders:
             alike = order.ticket.classifier.engine is engine and order.graph == first.graph
             if not alike or (order.ticket.urgent != first.ticket.urgent and not device.rows_ride_free):
@@ -174,7 +139,7 @@ class Scheduler:
         self._orders.append(first)
         return call, shares
 
-    def _call(self, call: Call, shares: dict[_Order, int]) -> None:
+    def _call(self, call: Call, shares: dict[Order, int]) -> None:
         leader = next(iter(shares))
         classifier = leader.ticket.classifier
         self._record(classifier.name, call, shares)
@@ -200,7 +165,7 @@ class Scheduler:
                 if len(order.results) == len(order.rows):
                     self._finish(order)
 
-    def _finish(self, order: _Order, error: Exception | None = None) -> None:
+    def _finish(self, order: Order, error: Exception | None = None) -> None:
         if not order.done.done():
             self._orders.remove(order)
             if error:
@@ -208,7 +173,7 @@ class Scheduler:
             else:
                 order.done.set_result(order.results)
 
-    def _record(self, model: str, call: Call, shares: dict[_Order, int]) -> None:
+    def _record(self, model: str, call: Call, shares: dict[Order, int]) -> None:
         metrics = self._metrics
         metrics.rows.labels(model).inc(len(call.rows))
         metrics.tokens.labels(model).inc(call.tokens)

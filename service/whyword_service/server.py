@@ -2,21 +2,27 @@
 
 import asyncio
 import logging
+import math
+import os
 import signal
 import socket
 import ssl
+import threading
 
 import uvicorn
 
 from whyword.errors import InvalidInput
 from whyword_service.app import service
 from whyword_service.core import Core
+from whyword_service.http_server import HttpServer
 from whyword_service.settings import Settings
 
 log = logging.getLogger("whyword.service")
 
+_SECONDS_TO_EXIT = 2
 
-class _Server(uvicorn.Server):
+
+class _Server(HttpServer):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await service.start_grpc()  # Here its error reaches the caller; in the lifespan it would only be logged.
         await super().startup(sockets)
@@ -40,14 +46,18 @@ def serve(settings: Settings) -> None:
             access_log=False,  # It would log URLs, which are the user's to fill.
             server_header=False,
             ws="none",
-            timeout_keep_alive=75,  # Above the 60 s after which load balancers drop an idle connection.
+            timeout_keep_alive=math.ceil(settings.idle_seconds),
             timeout_graceful_shutdown=int(settings.drain_seconds) + 1,
             ssl_certfile=settings.tls_cert,
             ssl_keyfile=settings.tls_key,
         )
         for stop in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises the signal again once it has drained.
             signal.signal(stop, lambda *_: None)
-        _Server(config).run([listener])
+        _Server(config, settings).run([listener])
+    # Python waits for its threads, and one may be in the middle of a long step for a request that is over.
+    last_resort = threading.Timer(_SECONDS_TO_EXIT, os._exit, [0])
+    last_resort.daemon = True
+    last_resort.start()
 
 
 def _bind(settings: Settings) -> socket.socket:

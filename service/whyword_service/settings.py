@@ -1,5 +1,6 @@
 """The service's settings. Each is read from `WHYWORD_` and its name in capitals."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -12,9 +13,11 @@ Port = Annotated[int, Field(ge=0, le=65_535)]
 Count = Annotated[int, Field(gt=0)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
+_SAFEGUARDS = ("api_key", "tls_cert", "tls_key")
+
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="WHYWORD_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(env_prefix="WHYWORD_", frozen=True)
 
     models: Annotated[list[str], NoDecode, Field(min_length=1)] = [whyword.DEFAULT_MODEL]
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -22,18 +25,51 @@ class Settings(BaseSettings):
     port: Port = 3000
     grpc_port: Port = 50051
     api_key: SecretStr | None = None
+    allowed_hosts: Annotated[list[str], NoDecode] = []
     tls_cert: FilePath | None = None
     tls_key: FilePath | None = None
     timeout: Seconds = 60
     drain_seconds: Seconds = 60
+    idle_seconds: Seconds = 75  # Above the 60 s after which load balancers drop an idle connection.
     queue_seconds: Seconds | None = None
+    queue_mb: Count = 600
+    max_connections: Count = 1000
     max_requests: Count = 256
     max_body_bytes: Count = 2_000_000
     max_text_chars: Count = 100_000
     max_batch_items: Count = 256
     reply_cache_mb: Annotated[int, Field(ge=0)] = 64
 
-    @field_validator("models", mode="before")
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_empty(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """An empty setting keeps its default, unless that would leave the service open."""
+        empty = [name for name, value in given.items() if isinstance(value, str) and not value.strip()]
+        for name in empty:
+            if name in _SAFEGUARDS:
+                raise ValueError(f"WHYWORD_{name.upper()} is set but empty; give it a value, or unset it to go without")
+        return {name: value for name, value in given.items() if name not in empty}
+
+    @field_validator("api_key")
+    @classmethod
+    def _sendable(cls, key: SecretStr | None) -> SecretStr | None:
+        """A header loses the blanks around its value, so the line break that ends a file is no part of the key."""
+        if key is None:
+            return None
+        text = key.get_secret_value().strip()
+        if not (text.isascii() and text.isprintable()):
+            raise ValueError("a header can hold only printable ASCII; choose another key")
+        return SecretStr(text)
+
+    @field_validator("allowed_hosts")
+    @classmethod
+    def _bare_names(cls, hosts: list[str]) -> list[str]:
+        for host in hosts:
+            if not re.fullmatch(r"[\w.-]+", host, re.ASCII):
+                raise ValueError(f"{host!r} is no host's name; give one such as explain.example.com, with no port")
+        return [host.lower() for host in hosts]
+
+    @field_validator("models", "allowed_hosts", mode="before")
     @classmethod
     def _split(cls, value: Any) -> Any:
         names = value.split(",") if isinstance(value, str) else value

@@ -1,6 +1,6 @@
 """How well a text's word scores agree with a person's rationale."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -30,11 +30,11 @@ def top_words(rank: Ints, top_k: int) -> list[list[int]]:
 
 
 def measure(
-    importance: Floats, rationale: ResolvedRationale, *, rbo_p: float, top_k: int, draws: Floats | None = None
+    importance: Floats, rationale: ResolvedRationale, *, rbo_p: float, top_k: int, draws: Iterable[Floats] = ()
 ) -> tuple[Agreement, list[Notice]]:
     """Compare `importance`, [words], with the rationale. A word that was not read is NaN, and is left out of both.
 
-    `draws`, [draws, words], are other importances that are as plausible, and give 95% intervals.
+    `draws`, each [words], are other importances that are as plausible, and give 95% intervals.
     """
     read = np.flatnonzero(~np.isnan(importance))
     rationale = among(rationale, read.tolist())
@@ -46,7 +46,7 @@ def measure(
         return rbo, roc_auc(rank, rationale.span or [])
 
     rbo, auc = metrics(importance)
-    drawn = [] if draws is None else [metrics(draw) for draw in draws]
+    drawn = [metrics(draw) for draw in draws]
     agreement = Agreement(
         rbo_ext=rbo,
         roc_auc=auc,

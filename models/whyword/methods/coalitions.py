@@ -8,6 +8,16 @@ import numpy as np
 
 from whyword.arrays import Floats, Masks
 
+MOST_FITTED = 768
+"""The surrogate costs the cube of its rows. Later rows only take the place of its guesses."""
+
+_POOL_A_ROW, _POOL = 16, (1024, 6144)
+
+
+def pool_size(words: int, samples: int) -> int:
+    """The masks among which `shapley` chooses its rows, if the words have so many."""
+    return max(int(np.clip(_POOL_A_ROW * samples, *_POOL)), samples + 1, 8 * words)
+
 
 @dataclass(frozen=True)
 class Pool:

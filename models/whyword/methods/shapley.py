@@ -9,13 +9,11 @@ from scipy.special import expit, logit
 
 from whyword.arrays import Floats, Ints, Masks
 from whyword.methods import blas
-from whyword.methods.coalitions import Pool
+from whyword.methods.coalitions import MOST_FITTED, Pool, pool_size
 from whyword.methods.masked import Attribution, MaskedText, too_few_samples
 from whyword.methods.surrogate import Surrogate
 from whyword.schema import Stop
 
-_POOL_A_ROW, _POOL = 16, (1024, 6144)
-_MOST_FITTED = 768  # The surrogate costs the cube of its rows. Later rows only take the place of its guesses.
 _GROWTH = 1.6
 _DRAWS = 200
 _SURE = 0.95
@@ -36,8 +34,7 @@ def shapley(
     It stops before `samples` once no error is above `tolerance`, or once it is sure which the `top_k` words are.
     """
     random, words = np.random.default_rng(seed), len(text)
-    size = max(int(np.clip(_POOL_A_ROW * samples, *_POOL)), samples + 1, 8 * words)
-    game = _Game(text, Pool.draw(words, size, random), random)
+    game = _Game(text, Pool.draw(words, pool_size(words, samples), random), random)
     budget, may_stop = min(samples, len(game.values)), tolerance is not None or top_k is not None
     if budget == len(game.values) and not may_stop:
         game.run(np.flatnonzero(~game.known))
@@ -67,7 +64,7 @@ def shapley(
 def _rounds(budget: int, words: int) -> list[int]:
     """The rows run after each round."""
     rounds = [budget]
-    while rounds[0] / _GROWTH >= min(max(40, 2 * words), _MOST_FITTED / _GROWTH):
+    while rounds[0] / _GROWTH >= min(max(40, 2 * words), MOST_FITTED / _GROWTH):
         rounds.insert(0, int(rounds[0] / _GROWTH))
     return rounds
 
@@ -102,7 +99,7 @@ class _Game:
         if self.known.all():
             return
         self.run(self._choose(rows - int(self.known.sum())))
-        if self.known.all() or (self._surrogate and rows > _MOST_FITTED):
+        if self.known.all() or (self._surrogate and rows > MOST_FITTED):
             return
         logits = self._to_logits(self.values[self.known])
         self._surrogate = Surrogate(self._points[self.known], logits, self._surrogate)

@@ -5,15 +5,17 @@ changes little. Its noise may grow or shrink with the mask's size, since a model
 """
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
 from scipy.optimize import minimize
 
-from whyword.arrays import Floats
+from whyword.arrays import Floats, Masks
 
 _SCALE_SPREAD = 0.7  # How far the log of a word's scale may be expected to stray from its first guess.
 _STEPS = 10
 _SETTLED_ROWS = 256  # With more, a step is dear, and the earlier fit is close already.
 _FEATURES, _SET_SIZE = 1024, 3
+_MASKS_AT_ONCE = 8192  # Each is compared with every fitted row, so a large pool would take gigabytes.
 
 
 class Surrogate:
@@ -36,7 +38,11 @@ class Surrogate:
 
     def predict(self, masks: Floats) -> tuple[Floats, Floats]:
         """The mean and the deviation of the logit, each [masks]."""
-        between = self._product(masks) + self._line(masks)
+        means, deviations = zip(*map(self._predict_few, _in_parts(masks)), strict=True)
+        return np.concatenate(means), np.concatenate(deviations)
+
+    def _predict_few(self, masks: Floats) -> tuple[Floats, Floats]:
+        between = self._kernel(masks)
         explained = solve_triangular(self._factor, between.T, lower=True, check_finite=False)
         variance = self._amplitude + 2 * self._slope + self._noise(masks) - np.einsum("ij,ij->j", explained, explained)
         return self._mean + between @ self._solve(self._targets), np.sqrt(variance.clip(0))
@@ -53,13 +59,14 @@ class Surrogate:
         sets = random.random((words, _FEATURES)) < 1 - 1 / (1 + boost * odds[:, None])
         shares = np.prod((1 + boost * odds) / (1 + odds)) * boost ** -sets.sum(axis=0, dtype=float) / _FEATURES
         weights = np.sqrt(self._amplitude * shares)[:, None] * random.standard_normal((_FEATURES, draws))
-        odd = (both.astype(np.float32) @ sets.astype(np.float32)).astype(np.int16) & 1
-        prior = ((1 - 2 * odd).astype(np.float32) @ weights.astype(np.float32)).astype(float)
+        prior = np.concatenate([_parities(part, sets) @ weights.astype(np.float32) for part in _in_parts(both)])
+        prior = prior.astype(float)
         line = np.c_[(2 * both - 1) / np.sqrt(words), np.ones(len(both))]
         prior += np.sqrt(self._slope) * line @ random.standard_normal((words + 1, draws))
         prior += np.sqrt(self._noise(both))[:, None] * random.standard_normal(prior.shape)
         seen, unseen = np.split(prior, [len(self._masks)])
-        return np.asarray(unseen - (self._product(masks) + self._line(masks)) @ self._solve(seen))
+        pull = self._solve(seen)
+        return np.asarray(unseen - np.concatenate([self._kernel(part) @ pull for part in _in_parts(masks)]))
 
     def _set(self, parameters: Floats) -> tuple[Floats, Floats, Floats]:
         self._parameters, self._scales = parameters, np.exp(parameters[:-4])
@@ -86,6 +93,9 @@ class Surrogate:
         ]
         return (self._targets @ weights + strays @ strays) / 2 + np.log(np.diag(self._factor)).sum(), gradient
 
+    def _kernel(self, masks: Floats) -> Floats:
+        return self._product(masks) + self._line(masks)
+
     def _product(self, masks: Floats) -> Floats:
         distances = (masks * self._scales) @ (1 - 2 * self._masks).T + self._masks @ self._scales
         return np.asarray(np.exp(np.log(self._amplitude) - distances, dtype=np.float64))
@@ -98,6 +108,16 @@ class Surrogate:
 
     def _solve(self, values: Floats) -> Floats:
         return np.asarray(cho_solve((self._factor, True), values, check_finite=False))
+
+
+def _in_parts(masks: Floats) -> list[Floats]:
+    return [masks[first : first + _MASKS_AT_ONCE] for first in range(0, len(masks), _MASKS_AT_ONCE)]
+
+
+def _parities(masks: Floats, sets: Masks) -> NDArray[np.float32]:
+    """[masks, sets]: 1 where a mask holds an even number of a set's words, and else -1."""
+    odd = (masks.astype(np.float32) @ sets.astype(np.float32)).astype(np.int16) & 1
+    return (1 - 2 * odd).astype(np.float32)
 
 
 def _fullness(masks: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Any, Literal, TypedDict, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -58,6 +58,9 @@ def _must_be(what: str) -> WrapValidator:
     return WrapValidator(validate)
 
 
+Item = TypeVar("Item")
+Items = Annotated[list[Item], Field(fail_fast=True)]
+"""A list whose check stops at the first fault. Gathering a million faults takes seconds and a gigabyte."""
 Whole = BeforeValidator(_whole)
 Index = Annotated[int, Field(strict=True, ge=0, lt=2**31), Whole]
 Text = Annotated[str, Strict(), AfterValidator(_unicode)]
@@ -100,10 +103,10 @@ _A_MARK = 'a word\'s index from 0, its text, or a range such as {"start": 3, "en
 class Rationale(Request):
     """The words that a person gave as the reason, each by its index, its text or a range."""
 
-    span: list[Annotated[Mark, _must_be(_A_MARK)]] | None = Field(
+    span: Items[Annotated[Mark, _must_be(_A_MARK)]] | None = Field(
         None, description="The marked words. A phrase or a range covers every word that it touches."
     )
-    rank: list[Annotated[Mark | list[Mark], _must_be(f"{_A_MARK}, or a list of these for a tie")]] | None = Field(
+    rank: Items[Annotated[Mark | Items[Mark], _must_be(f"{_A_MARK}, or a list of these for a tie")]] | None = Field(
         None, description="Their order, strongest first. An inner list is a tie."
     )
 
@@ -111,14 +114,14 @@ class Rationale(Request):
 class ExplainRequest(Request):
     text: Text = Field(examples=["En varm, sjov film."])
     text_pair: Text | None = Field(None, description="The second text, for a model that reads pairs.")
-    options: Annotated[list[Text], Field(min_length=2)] | None = Field(
+    options: Annotated[Items[Text], Field(min_length=2)] | None = Field(
         None, description="For a multiple-choice model. `text` is then the question, and the options are the labels."
     )
     model: ModelName = None
     method: Method = Field("auto", description="`auto` runs `shapley` on a short text and `ig` on a long one.")
     label: Text | None = Field(None, description="The class to explain. The default is the predicted one.")
     unit: Unit = "word"
-    words: Annotated[list[Text], Field(min_length=1)] | None = Field(
+    words: Annotated[Items[Text], Field(min_length=1)] | None = Field(
         None, description="Your own units, in order. They take the place of `unit`'s."
     )
     samples: Annotated[int, Field(strict=True, ge=2, le=MOST_SAMPLES), Whole] | None = Field(
@@ -182,7 +185,7 @@ Pair = Annotated[list[Text], Field(min_length=2, max_length=2)]
 
 
 class PredictRequest(Request):
-    texts: list[Annotated[Text | Pair, _must_be("a text in valid Unicode, or a list of two for a pair")]] = Field(
+    texts: Items[Annotated[Text | Pair, _must_be("a text in valid Unicode, or a list of two for a pair")]] = Field(
         examples=[["En varm, sjov film."]]
     )
     long_text: LongTextRule = None
@@ -192,14 +195,14 @@ class PredictRequest(Request):
 
 class ChooseRequest(Request):
     question: Text = Field(description="It may be blank, if the options stand alone.", examples=["Where do fish live?"])
-    options: list[Text] = Field(min_length=2, examples=[["in water", "in trees"]])
+    options: Items[Text] = Field(min_length=2, examples=[["in water", "in trees"]])
     long_text: LongTextRule = None
     model: ModelName = None
     timeout: Timeout = None
 
 
 class ProbeRequest(Request):
-    statements: list[Text] = Field(min_length=1, examples=[["Fish live in water.", "Fish live in trees."]])
+    statements: Items[Text] = Field(min_length=1, examples=[["Fish live in water.", "Fish live in trees."]])
     masking: Masking = Field("token", description="With `word`, the rest of a token's word is masked along with it.")
     model: ModelName = None
     timeout: Timeout = None
@@ -217,7 +220,7 @@ class BatchRequest(Request):
 class ScoreRequest(Request):
     """A rationale to compare with scores that you already have. No model runs."""
 
-    scores: list[Number | None] = Field(
+    scores: Items[Number | None] = Field(
         min_length=1, description="Each word's `score`, in order. A null one is left out.", examples=[[0.1, 0.7]]
     )
     rationale: Rationale = Field(description="By word indices alone.", examples=[{"span": [1], "rank": [1]}])

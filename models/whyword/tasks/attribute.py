@@ -40,7 +40,7 @@ def attribute(
     window_plan = replace(plan, samples=plan.samples_a_window(len(text.windows)))
     parts = []
     for index, (window, weight) in enumerate(zip(text.windows, weights.tolist(), strict=True)):
-        if window.players:
+        if window.player_count:
             # No window alone can say which the text's top words are, so none stops on that.
             window_request = request.model_copy(update={"seed": (request.seed + index) % _SEEDS, "settle": False})
             attribution = _run_method(window.masked(runner, label, "logit"), window_plan, window_request)

@@ -9,7 +9,7 @@ from whyword.tasks.windows import WindowedText
 
 
 class ChooseJob:
-    """A checked request. `cost` is the tokens that it will run."""
+    """A checked request."""
 
     def __init__(self, classifier: Classifier, request: ChooseRequest, timeout: float | None) -> None:
         self._classifier = classifier
@@ -17,7 +17,7 @@ class ChooseJob:
         require_options(request.options)
         question = request.question if request.question.strip() else ""
         self._text = WindowedText(classifier, [question, *request.options], request.long_text)
-        self.cost = float(self._text.token_count)
+        self.cost = self._text.cost
         classifier.require_time(self.cost, timeout, "options")
 
     def run(self, runner: Runner) -> Choice:
@@ -33,11 +33,13 @@ def require_options(options: Sequence[str]) -> None:
 
 def option_labels(options: Sequence[str]) -> list[str]:
     """The options' texts. One that comes again is numbered, as in `bank (2)`."""
-    labels: list[str] = []
+    given = set(options)
+    last_numbers: dict[str, int] = {}
+    labels = []
     for option in options:
-        label, number = option, 1
-        while label in labels or (number > 1 and label in options):
+        number = last_numbers.get(option, 0) + 1
+        while number > 1 and f"{option} ({number})" in given:
             number += 1
-            label = f"{option} ({number})"
-        labels.append(label)
+        last_numbers[option] = number
+        labels.append(option if number == 1 else f"{option} ({number})")
     return labels

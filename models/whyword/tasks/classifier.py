@@ -14,7 +14,8 @@ from whyword.bundles.store import Located
 from whyword.errors import InvalidInput, TooLarge
 from whyword.evaluation.calibrator import Calibrator
 from whyword.schema import GRADIENT_METHODS, MASKING_METHODS, MOST_CHARACTERS, Notice, Prediction, quote_some
-from whyword.text.words import Passage, Span, is_blank, split_words
+from whyword.tasks.cost import Cost
+from whyword.text.words import Passage, Span, SpanIndex, is_blank, split_words
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,9 @@ class Classifier:
             return []
         return [*MASKING_METHODS, *(GRADIENT_METHODS if self.engine.has_gradients else ())]
 
-    def require_time(self, tokens: float, timeout: float | None, what: str) -> None:
+    def require_time(self, cost: Cost, timeout: float | None, what: str) -> None:
         """Refuse work that an idle machine cannot finish in `timeout` seconds."""
-        if timeout is not None and (seconds := tokens * self.engine.idle_seconds_per_token()) > timeout:
+        if timeout is not None and (seconds := cost.seconds(self.engine.idle_seconds_per_token())) > timeout:
             raise InvalidInput(
                 f"timeout: these {what} need about {seconds:.3g} s, and the deadline is {timeout:g} s; "
                 "send fewer or shorter ones",
@@ -103,6 +104,8 @@ def require_words(text: str, field: str) -> None:
 
 def _words_touching(passage: Passage, spans: tuple[Span, ...]) -> list[str]:
     """The distinct words that share a character with a span, or else the spans' own texts."""
-    touched = {(span.segment, position) for span in spans for position in range(span.start, span.end)}
-    words = [w for w in split_words(passage) if any((w.segment, p) in touched for p in range(w.start, w.end))]
-    return list(dict.fromkeys(span.text(passage) for span in words or spans))
+    words = split_words(passage)
+    index = SpanIndex(words)
+    touched = sorted({word for span in spans for word in index.touching(span)})
+    named = [words[word] for word in touched] or spans
+    return list(dict.fromkeys(span.text(passage) for span in named))

@@ -1,6 +1,6 @@
 """The way of an explain request: words, a method's scores, importance, agreement."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from whyword.evaluation.calibrator import Calibrator
 from whyword.methods.masked import Attribution, MaskedText
 from whyword.methods.normalise import normalise, ranks
 from whyword.schema import ExplainRequest, Explanation, Faithfulness, Notice, Provenance, Settings, Word, quote_some
-from whyword.tasks import cost
+from whyword.tasks import explain_cost
 from whyword.tasks.attribute import attribute
 from whyword.tasks.classifier import Classifier
 from whyword.tasks.explained_text import TextUnderExplanation
@@ -23,7 +23,7 @@ from whyword.version import __version__
 
 
 class ExplainJob:
-    """A request that has passed every check. `cost` estimates the tokens that it will take."""
+    """A request that has passed every check."""
 
     def __init__(self, classifier: Classifier, request: ExplainRequest, timeout: float | None) -> None:
         _check_options(classifier, request)
@@ -38,9 +38,9 @@ class ExplainJob:
         self._rationale = request.rationale and resolve(request.rationale, text.passage, text.units, unit=request.unit)
         self._plan = make_plan(request, text)
         self._calibrator = self._fitting_calibrator()
-        self.cost = cost.estimate(text, request, self._plan)
+        self.cost = explain_cost.estimate(text, request, self._plan)
         if timeout is not None:
-            cost.check(text, request, self._plan, timeout)
+            explain_cost.check(text, request, self._plan, timeout)
 
     @property
     def is_one_pass(self) -> bool:
@@ -65,7 +65,7 @@ class ExplainJob:
 
         agreed, undefined = None, list[Notice]()
         if self._rationale:
-            draws = None if attribution.draws is None else self._importance(attribution.draws)
+            draws = self._drawn_importances(attribution, runner)
             agreed, undefined = agreement.measure(
                 importance, self._rationale, rbo_p=request.rbo_p, top_k=request.top_k, draws=draws
             )
@@ -106,6 +106,11 @@ class ExplainJob:
     def _importance(self, scores: Floats) -> Floats:
         """[..., players] to [..., units], with NaN for a unit that was not read."""
         return self.text.spread(np.abs(scores) if self.request.importance == "absolute" else scores)
+
+    def _drawn_importances(self, attribution: Attribution, runner: Runner) -> Iterator[Floats]:
+        for draw in () if attribution.draws is None else attribution.draws:
+            runner.checkpoint()
+            yield self._importance(draw)
 
     def _faithfulness(self, masked: MaskedText, importance: Floats) -> Faithfulness:
         plays, rationale, marked = self.text.plays, self._rationale, None

@@ -1,11 +1,12 @@
 """The text of an explain request: its units, which of them the model reads, and in which windows."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
 
-from whyword.arrays import Floats, Ints, Masks
+from whyword.arrays import Floats, Masks
 from whyword.backends.onnx.engine import Trace
 from whyword.backends.onnx.runner import Runner
 from whyword.errors import InvalidInput
@@ -15,12 +16,10 @@ from whyword.schema import ExplainRequest, Notice
 from whyword.tasks.choose import option_labels, require_options
 from whyword.tasks.classifier import Classifier, require_words
 from whyword.tasks.explained_window import QuestionWindow, WindowUnderExplanation
-from whyword.tasks.windows import Window, WindowedText
+from whyword.tasks.windows import MOST_UNITS_A_WINDOW, Window, WindowedText
 from whyword.text.alignment import align
 from whyword.text.windows import Piece
-from whyword.text.words import Passage, Span, split_sentences, split_subwords, split_words
-
-_MOST_PLAYERS_A_WINDOW = 2048
+from whyword.text.words import Passage, Span, SpanIndex, split_sentences, split_subwords, split_words
 
 
 class TextUnderExplanation:
@@ -47,8 +46,13 @@ class TextUnderExplanation:
             raise InvalidInput("text: no word lies within the model's window; shorten what stands before the first")
 
         kind = QuestionWindow if options else WindowUnderExplanation
-        spans = np.array(self.players)
-        self.windows = [self._explained(kind, window, spans) for window in self.windowed.windows]
+        index = SpanIndex(self.players)
+        self.windows = [self._explained(kind, window, index) for window in self.windowed.windows]
+
+    @cached_property
+    def sentences_a_window(self) -> list[int]:
+        index = SpanIndex(split_sentences(self.passage))
+        return [sum(map(len, self._within(window, index))) for window in self.windowed.windows]
 
     def warnings(self) -> list[Notice]:
         return self.windowed.warnings() + self._alignment_warnings
@@ -99,23 +103,22 @@ class TextUnderExplanation:
         pieces = self.windowed.windows[0].pieces
         return np.array([_touches(unit, pieces[unit.segment]) for unit in self.units])
 
-    def _explained(self, kind: type[WindowUnderExplanation], window: Window, spans: Ints) -> WindowUnderExplanation:
-        """`spans` are the players', [players, 3]. A player that crosses the window's edge is clipped to it."""
-        segments, starts, ends = spans.T
-        piece_starts, piece_ends, _ = np.array(window.pieces)[segments].T
-        own_starts = np.maximum(starts, piece_starts) - piece_starts
-        own_ends = np.minimum(ends, piece_ends) - piece_starts
-        indices = np.flatnonzero(own_starts < own_ends)
+    def _within(self, window: Window, index: SpanIndex) -> list[range]:
+        """For each of the passage's texts, those of the index's spans that reach into the window."""
+        pieces = window.pieces[: len(self.passage)]
+        return [index.touching(Span(segment, piece.start, piece.end)) for segment, piece in enumerate(pieces)]
 
-        # A run of unknown characters is one token to some models, so the window alone does not bound the words.
-        most = max(_MOST_PLAYERS_A_WINDOW, self.classifier.manifest.window)
-        if len(indices) > most:
+    def _explained(
+        self, kind: type[WindowUnderExplanation], window: Window, index: SpanIndex
+    ) -> WindowUnderExplanation:
+        explained = kind(self.classifier, window, self.players, self._within(window, index))
+        most = max(MOST_UNITS_A_WINDOW, self.classifier.manifest.window)
+        if explained.player_count > most:
             raise InvalidInput(
-                f"text: the model reads {len(indices):,} units of it at once, and at most {most:,} can be scored; "
-                "shorten it, or use unit: sentence"
+                f"text: the model reads {explained.player_count:,} units of it at once, and at most {most:,} can be "
+                "scored; shorten it, or use unit: sentence"
             )
-        own_spans = np.c_[segments, own_starts, own_ends][indices].tolist()
-        return kind(self.classifier, window, [Span(*span) for span in own_spans], indices)
+        return explained
 
 
 def _touches(unit: Span, piece: Piece) -> bool:

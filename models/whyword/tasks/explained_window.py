@@ -2,8 +2,8 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from functools import partial
-from itertools import compress, pairwise
+from functools import cached_property, partial
+from itertools import chain, compress, pairwise
 
 import numpy as np
 
@@ -22,11 +22,28 @@ _CHARACTERS_AT_ONCE = 500_000  # Bounds the memory, and the time between two loo
 
 
 class WindowUnderExplanation:
-    """`players` are spans of the window's own texts. `player_indices` say which of the whole text's they are."""
+    """Of the whole text's players, it has those of `player_ranges`, one range for each text."""
 
-    def __init__(self, classifier: Classifier, window: Window, players: Sequence[Span], player_indices: Ints) -> None:
+    def __init__(
+        self, classifier: Classifier, window: Window, text_players: Sequence[Span], player_ranges: Sequence[range]
+    ) -> None:
         self.classifier, self.window = classifier, window
-        self.players, self.player_indices = players, player_indices
+        self._text_players, self._player_ranges = text_players, player_ranges
+        self.player_count = sum(map(len, player_ranges))
+
+    @cached_property
+    def player_indices(self) -> Ints:
+        return np.fromiter(chain.from_iterable(self._player_ranges), np.int64)
+
+    @cached_property
+    def players(self) -> list[Span]:
+        """As spans of the window's own texts. One that crosses the window's edge is clipped to it."""
+        players = []
+        for index in chain.from_iterable(self._player_ranges):
+            segment, start, end = self._text_players[index]
+            piece = self.window.pieces[segment]
+            players.append(Span(segment, max(start, piece.start) - piece.start, min(end, piece.end) - piece.start))
+        return players
 
     @property
     def maskable_texts(self) -> tuple[str, ...]:
@@ -62,8 +79,7 @@ class WindowUnderExplanation:
 
     def logits(self, runner: Runner, masks: Masks) -> Floats:
         """bool[masks, players] to [masks, labels]."""
-        characters = sum(len(text) for passage in passages_of(self.window.texts) for text in passage)
-        step = max(1, _CHARACTERS_AT_ONCE // characters)
+        step = max(1, _CHARACTERS_AT_ONCE // max(1, self.window.character_count))
         logits = []
         for first in range(0, len(masks), step):
             passages = []

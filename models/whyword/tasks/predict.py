@@ -1,14 +1,16 @@
 """Classifying texts."""
 
+from whyword.backends.onnx.packing import Row
 from whyword.backends.onnx.runner import CachingRunner, Runner
 from whyword.schema import Prediction, Predictions, PredictRequest
 from whyword.tasks.classifier import Classifier, require_words
+from whyword.tasks.cost import Cost
 from whyword.tasks.windows import WindowedText
 from whyword.text.words import Passage
 
 
 class PredictJob:
-    """A checked request. `cost` is the tokens that it will run."""
+    """A checked request."""
 
     def __init__(self, classifier: Classifier, request: PredictRequest, timeout: float | None) -> None:
         self._classifier = classifier
@@ -16,13 +18,16 @@ class PredictJob:
         self._distinct = {
             passage: WindowedText(classifier, passage, request.long_text) for passage in dict.fromkeys(self._passages)
         }
-        self.cost = float(sum(text.token_count for text in self._distinct.values()))
+        self.cost = sum((text.cost for text in self._distinct.values()), Cost())
         classifier.require_time(self.cost, timeout, "texts")
 
     def run(self, runner: Runner) -> Predictions:
         cached = CachingRunner(runner)
-        # Asked for at once, the rows of all texts share model calls.
-        cached.logits([row for text in self._distinct.values() for row in text.rows])
+        rows: list[Row] = []
+        for text in self._distinct.values():
+            runner.checkpoint()
+            rows += text.rows
+        cached.logits(rows)  # Asked for at once, the rows of all texts share model calls.
         predictions = {passage: self._predict(text, cached) for passage, text in self._distinct.items()}
         return Predictions(predictions=[predictions[passage] for passage in self._passages])
 

@@ -11,14 +11,18 @@ from whyword.errors import InvalidInput
 from whyword.methods.normalise import TIE, ranks
 from whyword.schema import Masking, Probe, ProbedWord, ProbeRequest, Statement
 from whyword.tasks.classifier import Classifier, require_words, unknown_words
+from whyword.tasks.cost import Cost
+from whyword.tasks.windows import MOST_UNITS_A_WINDOW
 from whyword.text.shares import token_shares
 from whyword.text.words import split_words
 
 _TOKENS_AT_ONCE = 1_000_000  # A statement's masked copies grow with the square of its length.
+_BYTES_A_COPIED_TOKEN = 8
+_A_WORD = Cost(arithmetic=1e-5, memory=700)
 
 
 class ProbeJob:
-    """A checked and tokenised request. `cost` is the tokens that it will run."""
+    """A checked and tokenised request."""
 
     def __init__(self, classifier: Classifier, request: ProbeRequest, timeout: float | None) -> None:
         self._classifier, self._request = classifier, request
@@ -26,7 +30,10 @@ class ProbeJob:
         for index, text in enumerate(request.statements):
             if text not in self._statements:
                 self._statements[text] = _Statement(classifier, text, f"statements[{index}]")
-        self.cost = float(sum(statement.cost for statement in self._statements.values()))
+        tokens = sum(statement.cost for statement in self._statements.values())
+        words = sum(len(self._statements[text].words) for text in request.statements)
+        copies = Cost(tokens, memory=min(tokens, _TOKENS_AT_ONCE) * _BYTES_A_COPIED_TOKEN)
+        self.cost = copies + _A_WORD * words
         classifier.require_time(self.cost, timeout, "statements")
 
     def run(self, runner: Runner) -> Probe:
@@ -35,6 +42,7 @@ class ProbeJob:
         replies = []
         places = ranks(totals, tie=TIE).tolist()
         for text, total, rank in zip(self._request.statements, totals.tolist(), places, strict=True):
+            runner.checkpoint()
             statement = self._statements[text]
             words = [
                 ProbedWord(text=word.text([text]), start=word.start, end=word.end, log_likelihood=share)
@@ -78,6 +86,8 @@ class _Statement:
                 code="too_long",
             )
         self.words = split_words([text])
+        if len(self.words) > (most := max(MOST_UNITS_A_WINDOW, classifier.manifest.window)):
+            raise InvalidInput(f"{field}: it has more than {most:,} words; shorten it", code="too_long")
         self._positions = list(compress(range(len(self.encoded.spans)), self.encoded.spans))
         if not self._positions:
             raise InvalidInput(f"{field}: the model has no token for any of it", code="blank_text")

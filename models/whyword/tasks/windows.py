@@ -10,8 +10,10 @@ from whyword.arrays import Floats
 from whyword.backends.onnx.packing import Row
 from whyword.backends.onnx.runner import Runner
 from whyword.backends.onnx.tokens import Encoded, Tokens
+from whyword.errors import TooLarge
 from whyword.schema import LongText, Notice
 from whyword.tasks.classifier import Classifier, unknown_words
+from whyword.tasks.cost import Cost, of_reading
 from whyword.tasks.pooling import MaxPooling, MeanPooling, Pooling
 from whyword.text.windows import Piece, cut_windows
 from whyword.text.words import Passage
@@ -19,6 +21,12 @@ from whyword.text.words import Passage
 # A model that weighs labels against each other blends all that it reads, so one sentence is lost in a full window.
 # Much shorter windows are too sure of themselves. This is about five sentences.
 _TOKENS_A_CONTESTING_WINDOW = 64
+
+MOST_UNITS_A_WINDOW = 2048
+"""A run of unknown characters is one token to some models, so the window alone does not bound the words."""
+
+_MOST_READINGS = 8
+_SPARE_CHARACTERS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,11 @@ class Window:
         controls = self.tokens.window - self.tokens.room(pair=bool(others))
         return self.row_count * (first.tokens + controls) + sum(other.tokens for other in others)
 
+    @property
+    def character_count(self) -> int:
+        """Of all its rows."""
+        return _characters_in_rows(self.texts)
+
 
 class WindowedText:
     """`texts` are a text, a pair, or a question and then its options. Only `long_text: cut` leaves any unread."""
@@ -64,12 +77,14 @@ class WindowedText:
         tokens, multi_label = classifier.tokens, classifier.manifest.multi_label
         self.long_text: LongText = long_text or ("max" if multi_label else "mean")
 
+        self._require_few_readings(_characters_in_rows(texts))
         if self.long_text == "cut":
             pieces_by_window = [_first_window(tokens, self._texts)]
         else:
             aim = _TOKENS_A_CONTESTING_WINDOW if self.long_text == "max" and not multi_label else None
             pieces_by_window = cut_windows(self._texts, tokens.offsets, tokens.room(pair=len(texts) > 1), aim=aim)
         self.windows = [self._window(pieces) for pieces in pieces_by_window]
+        self._require_few_readings(self.character_count)
         self.is_cut = self.long_text == "cut" and self.windows[0].texts != self._texts
 
         lengths = np.array([max(1, window.length) for window in self.windows])
@@ -89,6 +104,15 @@ class WindowedText:
     def token_count(self) -> int:
         return sum(window.token_count for window in self.windows)
 
+    @property
+    def character_count(self) -> int:
+        return sum(window.character_count for window in self.windows)
+
+    @property
+    def cost(self) -> Cost:
+        """Of one pass through the forward graph."""
+        return Cost(self.token_count) + of_reading(characters=self.character_count, tokens=self.token_count)
+
     def window_logits(self, runner: Runner) -> Floats:
         """[windows, labels]."""
         return runner.logits(self.rows).reshape(len(self.windows), -1)
@@ -101,6 +125,15 @@ class WindowedText:
         """What the model could not read."""
         inputs = [encoded for window in self.windows for encoded in window.inputs]
         return ([self._truncated()] if self.is_cut else []) + unknown_words(inputs)
+
+    def _require_few_readings(self, characters: int) -> None:
+        """A question is read with each option, and the shorter side of a pair with each window of the other."""
+        most = _SPARE_CHARACTERS + _MOST_READINGS * sum(map(len, self._texts))
+        if characters > most:
+            raise TooLarge(
+                f"text: read again with every option and window, the texts come to {characters:,} characters, "
+                f"and the limit for them is {most:,}; shorten them, or give fewer options"
+            )
 
     def _window(self, pieces: tuple[Piece, ...]) -> Window:
         held = tuple(text[piece.start : piece.end] for text, piece in zip(self._texts, pieces, strict=True))
@@ -118,6 +151,10 @@ def passages_of(texts: Sequence[str]) -> list[Passage]:
     """What each row holds: the first text, with each of the others in turn."""
     first, *others = texts
     return [(first, other) for other in others] or [(first,)]
+
+
+def _characters_in_rows(texts: Sequence[str]) -> int:
+    return sum(len(text) for passage in passages_of(texts) for text in passage)
 
 
 def _first_window(tokens: Tokens, texts: Sequence[str]) -> tuple[Piece, ...]:

@@ -29,6 +29,9 @@ class Runner(Protocol):
 
     def gate_gradients(self, rows: Sequence[Row], queries: Sequence[GateQuery]) -> list[GateGradient]: ...
 
+    def checkpoint(self) -> None:
+        """Call it between steps of long arithmetic. It raises if the request is over, and may let others go first."""
+
 
 class CachingRunner:
     """Hands `runner` each distinct row once, and counts what it handed on. Runners may share `known_logits`."""
@@ -40,6 +43,7 @@ class CachingRunner:
         self.row_count = self.token_count = 0
 
     def logits(self, rows: Sequence[Row]) -> Floats:
+        self.checkpoint()  # A text that repeats itself can go a long way with no new row.
         new_rows = [row for row in dict.fromkeys(rows) if row not in self._logits]
         if new_rows:
             self._logits.update(zip(new_rows, self._runner.logits(new_rows), strict=True))
@@ -47,6 +51,7 @@ class CachingRunner:
         return np.array([self._logits[row] for row in rows])
 
     def traces(self, rows: Sequence[Row], labels: Sequence[int | None]) -> list[Trace]:
+        self.checkpoint()
         keys = list(zip(rows, labels, strict=True))
         new_keys = [key for key in dict.fromkeys(keys) if key not in self._traces]
         if new_keys:
@@ -58,6 +63,9 @@ class CachingRunner:
     def gate_gradients(self, rows: Sequence[Row], queries: Sequence[GateQuery]) -> list[GateGradient]:
         self._count(rows)
         return self._runner.gate_gradients(rows, queries)
+
+    def checkpoint(self) -> None:
+        self._runner.checkpoint()
 
     def adopt(self, rows: Sequence[Row], traces: Sequence[Trace]) -> None:
         """Take over traces of the rows' predicted labels. They hold the rows' logits too."""
@@ -72,7 +80,7 @@ class CachingRunner:
 
 
 class DirectRunner:
-    """Calls the engine from the caller's thread, and stops at the first call after `timeout` seconds."""
+    """Calls the engine from the caller's thread, and stops at the first call or checkpoint after `timeout` seconds."""
 
     def __init__(self, engine: Engine, timeout: float | None = None) -> None:
         self._engine, self._timeout = engine, timeout
@@ -94,10 +102,13 @@ class DirectRunner:
 
         return self._run(rows, backward_budget(self._engine.device), run)
 
+    def checkpoint(self) -> None:
+        if self._timeout is not None and time.monotonic() - self._began > self._timeout:
+            raise DeadlineExceeded(f"timeout: the work took more than {self._timeout:g} s; allow more time")
+
     def _run(self, rows: Sequence[Row], budget: int, run: Callable[[list[int]], list[T]]) -> list[T]:
         results: dict[int, T] = {}
         for call in split_calls(rows, budget, padded=self._engine.padded):
-            if self._timeout is not None and time.monotonic() - self._began > self._timeout:
-                raise DeadlineExceeded(f"timeout: the work took more than {self._timeout:g} s; allow more time")
+            self.checkpoint()
             results.update(zip(call, run(call), strict=True))
         return [results[index] for index in range(len(rows))]

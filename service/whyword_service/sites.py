@@ -1,0 +1,49 @@
+"""Keeping other sites' pages away from a service that has no key.
+
+A page can make its visitor's browser call any address, loopback included. It cannot forge the headers checked here.
+"""
+
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.types import Scope
+
+from whyword.errors import Error
+from whyword.hosts import is_local
+from whyword_service.settings import Settings
+
+_FIX = "name it in WHYWORD_ALLOWED_HOSTS, or set WHYWORD_API_KEY"
+
+
+class ForeignSite(Error):
+    code, status = "foreign_site", 403
+
+
+def foreign_site(scope: Scope, headers: Headers, settings: Settings) -> ForeignSite | None:
+    """The refusal, if the request may have come from such a page."""
+    if settings.api_key is not None:
+        return None
+    host = headers.get("host", "localhost")
+
+    # A site that points its own name at 127.0.0.1 is the same origin to the browser, and only this header shows it.
+    host_name = _host_name(f"//{host}")
+    reached_at, _ = scope.get("server") or ("localhost", None)
+    is_known_host = is_local(host_name) or host_name in settings.allowed_hosts
+    if not is_known_host and is_local(reached_at):
+        return ForeignSite(f"host: a service with no key answers on loopback only to this machine's names; {_FIX}")
+
+    origin = headers.get("origin")
+    if origin is None or _host_name(origin) in settings.allowed_hosts:
+        return None
+    # Behind a proxy that rewrites Host, the browser's own word for it still holds.
+    is_own_page = origin.partition("://")[2] == host or headers.get("sec-fetch-site") == "same-origin"
+    if is_own_page:
+        return None
+    return ForeignSite(f"origin: a service with no key does not answer another site's page; {_FIX}")
+
+
+def _host_name(url: str) -> str:
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        return ""

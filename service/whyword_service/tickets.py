@@ -1,0 +1,118 @@
+"""An admitted request, as its own thread and the scheduler's both see it."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from whyword.arrays import Floats
+from whyword.backends.onnx.engine import GateGradient, GateQuery, GraphName, Trace
+from whyword.backends.onnx.packing import Row
+from whyword.errors import Unavailable
+from whyword.tasks.classifier import Classifier
+from whyword.tasks.cost import Cost
+from whyword_service.admission import Claim
+from whyword_service.turns import Turns
+
+_SECONDS_WITHOUT_A_TURN = 0.02
+
+
+@dataclass(eq=False)
+class Order:
+    """Rows for which a request's thread is waiting."""
+
+    ticket: "Ticket"
+    graph: GraphName
+    rows: Sequence[Row]
+    queries: Sequence[Any] = ()
+    """For a backward graph, what is asked of each row."""
+    results: list[Any] = field(default_factory=list)
+    done: Future[list[Any]] = field(default_factory=Future)
+
+
+class Ticket:
+    """The request's thread uses it as the `Runner`, within `working`."""
+
+    def __init__(
+        self,
+        classifier: Classifier,
+        cost: Cost,
+        *,
+        urgent: bool,
+        due: float,
+        run: Callable[[Order], list[Any]],
+        turns: Turns,
+    ) -> None:
+        self.classifier, self.cost, self.urgent, self.due = classifier, cost, urgent, due
+        self.tokens_left = cost.tokens
+        self.guarded = True
+        self.waiting_since: float | None = time.monotonic()
+        self._run, self._turns = run, turns
+        self._turn: Future[None] | None = None
+        self._is_stopped = False
+
+    @property
+    def share_left(self) -> float:
+        return min(1, max(0, self.tokens_left / max(self.cost.tokens, 1)))
+
+    def claim(self, now: float) -> Claim:
+        """Its arithmetic is taken to go along with its tokens."""
+        left = replace(self.cost * self.share_left, tokens=max(self.tokens_left, 1))
+        return Claim(
+            left.seconds(self.classifier.engine.seconds_per_token()), self.due - now, self.urgent, self.guarded
+        )
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """The thread holds a turn at arithmetic, except while it waits for the model."""
+        try:
+            self._take_turn()
+            yield
+        finally:
+            self._give_turn()
+
+    def logits(self, rows: Sequence[Row]) -> Floats:
+        return np.array(self._order(Order(self, "forward", rows)))
+
+    def traces(self, rows: Sequence[Row], labels: Sequence[int | None]) -> list[Trace]:
+        return self._order(Order(self, "lrp", rows, labels))
+
+    def gate_gradients(self, rows: Sequence[Row], queries: Sequence[GateQuery]) -> list[GateGradient]:
+        return self._order(Order(self, "ig", rows, queries))
+
+    def checkpoint(self) -> None:
+        self._give_turn()
+        self._take_turn()
+
+    def stop(self) -> None:
+        """From any thread."""
+        self._is_stopped = True
+        if turn := self._turn:
+            turn.cancel()
+
+    def require_wanted(self) -> None:
+        if self._is_stopped:
+            raise Unavailable("the request was stopped")
+
+    def _order(self, order: Order) -> list[Any]:
+        self._give_turn()
+        results = self._run(order)
+        self._take_turn()
+        return results
+
+    def _take_turn(self) -> None:
+        self.require_wanted()
+        if self.cost.arithmetic > _SECONDS_WITHOUT_A_TURN:
+            self._turn = self._turns.ask()
+            with suppress(CancelledError):
+                self._turn.result()
+            self.require_wanted()
+
+    def _give_turn(self) -> None:
+        turn, self._turn = self._turn, None
+        if turn and not turn.cancelled():
+            self._turns.give_back()
