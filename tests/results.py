@@ -42,5 +42,11 @@ def write(path, lines):
     return path
 
 
+def corpus(sizes, *, seed=0, **tags):
+    """Parallel texts: `sizes` gives each language's number."""
+    generator = np.random.default_rng(seed)
+    return [drawn(generator, name, language=code, **tags) for code, size in sizes.items() for name in range(size)]
+
+
 def scores(explanation):
     return np.array([word.score for word in explanation.words])

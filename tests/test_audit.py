@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as sk
 
-import whyword
 from tests.results import drawn, line, write
 from whyword.evaluation import agreement, statistics
 from whyword.evaluation.audit import Audit, audit, gate, languages, metrics
@@ -178,7 +177,7 @@ def test_a_worse_language_is_named_and_equal_ones_are_not(tmp_path):
         (metric, pair) for metric in ("roc_auc", "rbo_ext") for pair in [("en", "da"), ("da", "it")]
     }
     assert "lower in da than in en" in test.verdict
-    assert "No evidence of a difference between the languages in accuracy" in test.verdict
+    assert "No evidence of a difference between en, da and it in accuracy" in test.verdict
     assert all(each.paired for each in test.comparisons)
 
 
@@ -224,7 +223,7 @@ def test_two_trainings_of_one_name_stay_apart(tmp_path):
         ({"signal": 0.0}, ["--margin", "0.9"], 0, "The gate passes"),
         ({"accuracy": 0.2}, [], 1, "For da (lrp), accuracy fell by"),
         ({"signal": 3.0, "accuracy": 1}, [], 0, "The gate passes"),
-        ({"language": "it"}, [], 1, "lack the old ones' texts for da"),
+        ({"language": "it"}, [], 1, "For da (lrp), the new results lack 60 of the old ones' 60 rows"),
         ({"rationale": None}, [], 1, "have no ROC AUC for da"),
     ],
 )
@@ -244,8 +243,8 @@ def test_the_gate_is_not_passed_by_failing_rows_or_by_other_texts(tmp_path):
     old, error = write(tmp_path / "old", rows), {"id": 8, "language": "en", "error": {"code": "x", "message": "y"}}
 
     assert not audit(write(tmp_path / "new", [*rows[:8], error]), against=old).gate.passed
-    with pytest.raises(whyword.InvalidInput, match="share no texts"):
-        audit(write(tmp_path / "new", [drawn(generator, name, language="en") for name in range(20, 29)]), against=old)
+    others = [drawn(generator, name, language="en") for name in range(20, 29)]
+    assert not audit(write(tmp_path / "new", others), against=old).gate.passed
 
 
 def test_a_shortcut_planted_in_one_language_is_named_with_that_language(heads, tmp_path, capsys):

@@ -10,22 +10,24 @@ if TYPE_CHECKING:
 _WORDS_A_LANGUAGE = 3
 
 
-def show(found: "Audit") -> None:
+def show(audit: "Audit") -> None:
     from whyword.views import grids
+    from whyword.views.findings import findings
 
-    verdicts = {test.run: test.verdict for test in found.language_tests}
-    for run, groups in grids.by_run(found).items():
-        terminal.say(f"{', '.join(run)}: percent with 95% intervals, by {groups[0].importance} scores", "bold")
-        terminal.show_grid(grids.figures(groups, ["roc_auc", "rbo_ext", "token_f1", "auprc"], minor_intervals=False))
+    for run, groups in grids.by_run(audit).items():
+        terminal.say(f"{', '.join(run)}. {grids.caption(groups)}".rstrip(), "bold")
+        terminal.show_grid(grids.figures(groups, minor_intervals=False))
         terminal.show_grid(grids.annotators(groups))
         terminal.show_grid(grids.faithfulness(groups))
-        if run in verdicts:
-            terminal.say(verdicts[run] + "\n")
+        for finding in findings(audit, groups):
+            terminal.say(finding + "\n")
         words = grids.unmarked_words(groups, _WORDS_A_LANGUAGE)
         terminal.show_grid(words, "Words that the model leans on, and people do not mark")
-    terminal.show_grid(grids.seeds(found), "Means and deviations over seeds")
-    terminal.show_grid(grids.correlations(found.correlations), "Across runs and languages")
-    if found.gate:
-        terminal.show_grid(grids.changes(found.gate), "Release gate")
-        terminal.say(grids.outcome(found.gate), "bold")
-    terminal.warn(found.warnings)
+    terminal.show_grid(grids.seeds(audit), "Means and deviations over seeds")
+    terminal.show_grid(
+        grids.correlations(audit.correlations), "Accuracy against agreement, with a point for each language of each run"
+    )
+    if audit.gate:
+        terminal.show_grid(grids.changes(audit.gate), "Release gate")
+        terminal.say(audit.gate.verdict, "bold")
+    terminal.warn(audit.warnings)

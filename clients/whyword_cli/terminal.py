@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 _FOR, _AGAINST = (90, 160, 240), (245, 150, 60)  # Blue and orange stay apart for colour-blind readers.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_ASIDE = re.compile(r" (?=[\[(])")
+"""The blank before a figure's interval or count."""
 _BAR = 12
 _MOST_LISTED, _STRONGEST_LISTED = 60, 20
 
@@ -29,22 +32,48 @@ def say(text: str, style: str = "") -> None:
 
 
 def show_grid(grid: "Grid", title: str = "") -> None:
-    """Nothing, if it has no rows. In a narrow terminal an interval goes below its figure; elsewhere nothing wraps."""
+    """Nothing, if it has no rows. No figure is ever folded, since a part of one reads as another.
+
+    In a narrow terminal an interval goes below its figure, and in a narrower one each figure has a line of its own.
+    """
     if not grid.rows:
         return
-    table = Table(box=None, pad_edge=False, padding=(0, 1))
-    for place, name in enumerate(grid.head):
-        table.add_column(Text(printable(name)), overflow="fold")
-        table.columns[place].no_wrap = place < grid.labels and max(len(row[place]) for row in grid.rows) < 30
-    console = Console()
-    narrow = sum(max(map(len, column)) + 2 for column in zip(grid.head, *grid.rows, strict=True)) - 2 > console.width
-    for index, row in enumerate(grid.rows):
-        cells = [printable(cell.replace(" [", "\n[") if narrow and console.is_terminal else cell) for cell in row]
-        minor = index in grid.minor
-        table.add_row(Text("  " * minor + cells[0]), *map(Text, cells[1:]), style="dim" if minor else None)
     if title:
         say(title, "bold")
-    (console if console.is_terminal else Console(width=1000)).print(table, "", sep="\n", end="\n")
+    console = Console()
+    rows = [[printable(cell) for cell in row] for row in grid.rows]
+    for index in grid.minor:
+        rows[index][0] = "  " + rows[index][0]
+    head = [printable(name) for name in grid.head]
+    if not console.is_terminal:
+        console = Console(width=max(console.width, _width(head, rows)))
+    if _width(head, rows) > console.width:
+        rows = [[*row[: grid.labels], *(_ASIDE.sub("\n", cell) for cell in row[grid.labels :])] for row in rows]
+    if _width(head, rows) > console.width:
+        _show_as_blocks(grid)
+        return
+    table = Table(box=None, pad_edge=False, padding=(0, 1))
+    for name in head:
+        table.add_column(Text(name), no_wrap=True)
+    for index, row in enumerate(rows):
+        table.add_row(*map(Text, row), style="dim" if index in grid.minor else None)
+    console.print(table, "", sep="\n", end="\n")
+
+
+def _width(head: Sequence[str], rows: Sequence[Sequence[str]]) -> int:
+    columns = zip(head, *rows, strict=True)
+    widths = [max(cell_len(line) for cell in column for line in cell.split("\n")) for column in columns]
+    return sum(widths) + 2 * (len(widths) - 1)
+
+
+def _show_as_blocks(grid: "Grid") -> None:
+    for index, row in enumerate(grid.rows):
+        indent, style = ("  ", "dim") if index in grid.minor else ("", "")
+        say(indent + ", ".join(row[: grid.labels]), style)
+        for name, cell in zip(grid.head[grid.labels :], row[grid.labels :], strict=True):
+            if cell:
+                say(f"{indent}  {name}: {cell}" if name else f"{indent}  {cell}", style)
+    say("")
 
 
 def show_choice(options: Sequence[str], choice: Choice) -> None:

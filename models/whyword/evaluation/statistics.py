@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
@@ -13,6 +13,8 @@ from whyword.arrays import Floats
 RESAMPLES = 1000
 _WEIGHTS_AT_ONCE = 2_000_000
 _Z = 1.959963984540054
+
+TestName = Literal["mcnemar", "paired_t", "fisher", "welch"]
 
 
 class Estimate(BaseModel, frozen=True):
@@ -32,6 +34,9 @@ class Difference(NamedTuple):
     high: float
     p: float
     texts: int
+    test: TestName
+    least_p: float
+    """What `p` would be if every text pointed the same way."""
 
 
 def bootstrap(values: Floats, *, seed: int) -> list[Estimate | None]:
@@ -76,14 +81,16 @@ def paired(first: Floats, second: Floats) -> Difference | None:
         return None
     mean, error = float(differences.mean()), float(differences.std(ddof=1)) / math.sqrt(count)
     up, down = int((differences > 1e-12).sum()), int((differences < -1e-12).sum())
+    least_p = 2.0 ** (1 - count)
     if np.isin(differences, (-1, 0, 1)).all():
         p = 2 * float(special.bdtr(min(up, down), up + down, 0.5)) if up + down else 1.0
         # With one more change each way (Bonett and Price 2012), seeing none does not make the interval a point.
         shift, changed = (up - down) / (count + 2), (up + down + 2) / (count + 2)
-        return _around(mean, shift, (changed - shift**2) / (count + 2), p, count)
+        low, high = _normal_interval(mean, shift, (changed - shift**2) / (count + 2))
+        return Difference(mean, low, high, min(p, 1.0), count, "mcnemar", least_p)
     p = max(_two_sided(mean, error, count - 1), 2.0 ** (1 - up - down))
-    half = float(special.stdtrit(count - 1, 0.975)) * error
-    return Difference(mean, mean - half, mean + half, min(p, 1.0), count)
+    low, high = _t_interval(mean, error, count - 1, count)
+    return Difference(mean, low, high, min(p, 1.0), count, "paired_t", least_p)
 
 
 def unpaired(first: Floats, second: Floats) -> Difference | None:
@@ -97,6 +104,7 @@ def unpaired(first: Floats, second: Floats) -> Difference | None:
     error = math.sqrt(sum(variances))
     spread = sum(variance**2 / (size - 1) for variance, size in zip(variances, sizes, strict=True))
     freedom = error**4 / spread if spread else sum(sizes) - 2
+    least_p = 2 / float(special.comb(sum(sizes), min(*sizes, 50)))
     if np.isin(np.concatenate(samples), (0, 1)).all():
         from scipy.stats import fisher_exact
 
@@ -104,10 +112,11 @@ def unpaired(first: Floats, second: Floats) -> Difference | None:
         # With one more hit and one more miss on each side (Agresti and Caffo 2000).
         rates = [(float(values.sum()) + 1) / (len(values) + 2) for values in samples]
         variance = sum(rate * (1 - rate) / (size + 2) for rate, size in zip(rates, sizes, strict=True))
-        return _around(mean, rates[0] - rates[1], variance, p, min(sizes))
-    p = max(_two_sided(mean, error, freedom), 2 / float(special.comb(sum(sizes), min(*sizes, 50))))
-    half = float(special.stdtrit(freedom, 0.975)) * error
-    return Difference(mean, mean - half, mean + half, min(p, 1.0), min(sizes))
+        low, high = _normal_interval(mean, rates[0] - rates[1], variance)
+        return Difference(mean, low, high, min(p, 1.0), min(sizes), "fisher", least_p)
+    p = max(_two_sided(mean, error, freedom), least_p)
+    low, high = _t_interval(mean, error, freedom, min(sizes))
+    return Difference(mean, low, high, min(p, 1.0), min(sizes), "welch", least_p)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -118,9 +127,17 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-def _around(mean: float, middle: float, variance: float, p: float, texts: int) -> Difference:
+def _normal_interval(mean: float, middle: float, variance: float) -> tuple[float, float]:
     half = _Z * math.sqrt(variance)
-    return Difference(mean, max(-1, min(mean, middle - half)), min(1, max(mean, middle + half)), min(p, 1.0), texts)
+    return max(-1, min(mean, middle - half)), min(1, max(mean, middle + half))
+
+
+def _t_interval(mean: float, error: float, freedom: float, texts: int) -> tuple[float, float]:
+    """Of a difference of fractions. Where the texts do not vary, it is as wide as for hits that never change."""
+    if error < 1e-12:
+        return _normal_interval(mean, mean, 2 / (texts + 2) ** 2)
+    half = float(special.stdtrit(freedom, 0.975)) * error
+    return max(-1, mean - half), min(1, mean + half)
 
 
 def _two_sided(mean: float, error: float, freedom: float) -> float:

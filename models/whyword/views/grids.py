@@ -3,10 +3,25 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from whyword.evaluation.audit.report import NAMES, Agreements, Audit, Correlation, Gate, Group, LanguageTest, Spread
+from whyword.evaluation.audit.report import (
+    FEWEST_TEXTS,
+    NAMES,
+    Agreements,
+    Audit,
+    Change,
+    Correlation,
+    Figure,
+    Gate,
+    Group,
+    LanguageTest,
+    Spread,
+)
+from whyword.evaluation.audit.wording import counted
 from whyword.evaluation.statistics import Estimate
 
 NONE = "–"
+TOO_FEW = "too few texts"
+_TESTS = {"mcnemar": "McNemar", "paired_t": "paired t", "fisher": "Fisher", "welch": "Welch", None: NONE}
 
 
 class Grid(NamedTuple):
@@ -26,6 +41,16 @@ def interval(estimate: Estimate | None) -> str:
     return f"{percent(estimate.mean)} [{percent(estimate.low)}, {percent(estimate.high)}]" if estimate else NONE
 
 
+def figure(value: Figure | None, texts: int) -> str:
+    """With its interval where it has one, and with its count where that is not its group's `texts`."""
+    if value is None:
+        return NONE
+    if value.interval == "exact":
+        return percent(value.mean)
+    shown = f"{percent(value.mean)} [{TOO_FEW}]" if value.has_too_few_texts else interval(value)
+    return shown if value.count == texts else f"{shown} ({counted(value.count, 'text')})"
+
+
 def spread(value: Spread | None) -> str:
     if value is None:
         return NONE
@@ -43,22 +68,48 @@ def language(group: Group) -> str:
     return group.language or "(none)"
 
 
-def figures(groups: Sequence[Group], metrics: Sequence[str], *, minor_intervals: bool) -> Grid:
-    """Under each language, the other scores and the two baselines."""
+def caption(groups: Sequence[Group]) -> str:
+    """How to read one run's figures. Empty if it has none."""
+    shown = [value for group in groups for value in (group.accuracy, group.roc_auc, group.rbo_ext) if value]
+    shown += [value for group in groups for value in group.faithfulness.values()]
+    if not shown:
+        return ""
+    has_intervals = not all(value.has_too_few_texts for value in shown)
+    sentences = ["Percent, with 95% intervals." if has_intervals else "Percent."]
+    scorings = {group.importance: None for group in groups if group.has_agreement}
+    if len(scorings) == 1:
+        sentences.append(f"Agreement is by {next(iter(scorings))} scores.")
+    elif scorings:
+        sentences.append("Agreement is by absolute scores in some languages, and by signed scores in others.")
+    return " ".join(sentences)
+
+
+def figures(groups: Sequence[Group], *, minor_intervals: bool) -> Grid:
+    """Under each language that has agreement, the other scores and the two baselines."""
+    metrics = list(Agreements.model_fields)
     rows: list[list[str]] = []
     minor = set()
     for group in groups:
-        own = (interval(getattr(group, metric)) for metric in metrics)
-        rows.append([language(group), f"{group.count:,}", interval(group.accuracy), *own])
+        own = (figure(getattr(group, metric), group.count) for metric in ("accuracy", *metrics))
+        rows.append([language(group), f"{group.count:,}", *own])
+        if not group.has_agreement:
+            continue
         other = "signed" if group.importance == "absolute" else "absolute"
         beside: dict[str, Agreements] = {f"{other} scores": getattr(group, other)}
         beside |= {"word length": group.baselines.word_length, "random": group.baselines.random}
-        for name, agreements in beside.items() if group.roc_auc or group.rbo_ext else []:
-            estimates = [getattr(agreements, metric) for metric in metrics]
+        for name, agreements in beside.items():
+            cells = (_minor_figure(getattr(agreements, metric), minor_intervals) for metric in metrics)
             minor.add(len(rows))
-            cells = (interval(each) if minor_intervals else percent(each and each.mean) for each in estimates)
             rows.append([name, "", "", *cells])
-    return Grid(["language", "texts", "accuracy", *(NAMES[metric] for metric in metrics)], rows, 1, frozenset(minor))
+    head = ["language", "texts", "accuracy", *(NAMES[metric] for metric in metrics)]
+    return _without_empty_columns(Grid(head, rows, 1, frozenset(minor)))
+
+
+def _minor_figure(value: Figure | None, with_interval: bool) -> str:
+    """The row above it says how many texts there are, and whether they are too few."""
+    if value and with_interval and not value.has_too_few_texts:
+        return figure(value, value.count)
+    return percent(value.mean if value else None)
 
 
 def annotators(groups: Sequence[Group]) -> Grid:
@@ -81,7 +132,7 @@ def faithfulness(groups: Sequence[Group]) -> Grid:
         [
             language(group),
             name,
-            *(interval(group.faithfulness[f"{key}.{m}"]) for m in ("comprehensiveness", "sufficiency")),
+            *(figure(group.faithfulness[f"{key}.{m}"], group.count) for m in ("comprehensiveness", "sufficiency")),
         ]
         for group in groups
         for key, name in names.items()
@@ -96,7 +147,7 @@ def unmarked_words(groups: Sequence[Group], most: int) -> Grid:
         for group in groups
         for word in group.unmarked_words[:most]
     ]
-    return Grid(["language", "word", "texts", "strongest in", "marked in", "share of the scores"], rows, 2)
+    return Grid(["language", "word", "texts", "strongest in", "marked in", "% of the scores"], rows, 2)
 
 
 def comparisons(test: LanguageTest, most: int) -> Grid:
@@ -108,12 +159,13 @@ def comparisons(test: LanguageTest, most: int) -> Grid:
             " − ".join(each.languages),
             f"{each.count:,}{'' if each.paired else ', unpaired'}",
             change(each.difference, each.low, each.high),
-            _p(each.p_corrected),
+            _TESTS[each.test],
+            TOO_FEW if each.too_few_texts else _p(each.p_corrected),
         ]
         for each in shown
     ]
     minor = frozenset(index for index, each in enumerate(shown) if not each.significant)
-    return Grid(["metric", "languages", "texts", "difference", "corrected p"], rows, 2, minor)
+    return Grid(["metric", "languages", "texts", "difference", "test", "corrected p"], rows, 2, minor)
 
 
 def seeds(audit: Audit) -> Grid:
@@ -122,7 +174,8 @@ def seeds(audit: Audit) -> Grid:
         for s in audit.seeds
         if s.runs > 1
     ]
-    return Grid(["model", "method", "language", "seeds", "accuracy", "ROC AUC", "RBO_EXT"], rows, 3)
+    head = ["model", "method", "language", "seeds", "accuracy", "ROC AUC", "RBO_EXT"]
+    return _without_empty_columns(Grid(head, rows, 3))
 
 
 def correlations(found: Sequence[Correlation]) -> Grid:
@@ -141,25 +194,36 @@ def changes(gate: Gate) -> Grid:
             f"{each.count:,}",
             percent(each.old),
             percent(each.new),
-            change(each.new - each.old, each.low, each.high),
-            "FAILS" if each.failed else "",
+            _change_cell(each),
+            _TESTS[each.test],
+            "FAILS" if each.failed else TOO_FEW if each.too_few_texts else "",
         ]
         for each in gate.changes
     ]
-    return Grid(["language", "metric", "texts", "old", "new", "change", ""], rows, 2)
-
-
-def outcome(gate: Gate) -> str:
-    if gate.passed:
-        margin = f"{100 * gate.margin:g} point{'s' * (gate.margin != 0.01)}"
-        return (
-            f"The gate passes: from {gate.old} to {gate.new}, nothing fell by more than {margin} and more than noise."
-        )
-    return f"The gate fails, from {gate.old} to {gate.new}. {' '.join(gate.reasons)}"
+    return _without_empty_columns(
+        Grid(["language", "metric", "texts", "old", "new", "change", "test", "verdict"], rows, 2)
+    )
 
 
 def change(mean: float, low: float, high: float) -> str:
     return f"{percent(mean, '+')} [{percent(low, '+')}, {percent(high, '+')}]"
+
+
+def _change_cell(each: Change) -> str:
+    """Only a change that was tested has an interval."""
+    mean = each.new - each.old
+    return change(mean, each.low, each.high) if each.count >= FEWEST_TEXTS else percent(mean, "+")
+
+
+def _without_empty_columns(grid: Grid) -> Grid:
+    """A heading over no figures would suggest that they were measured."""
+    kept = [
+        column
+        for column in range(len(grid.head))
+        if column < grid.labels or any(row[column] not in ("", NONE) for row in grid.rows)
+    ]
+    rows = [[row[column] for column in kept] for row in grid.rows]
+    return grid._replace(head=[grid.head[column] for column in kept], rows=rows)
 
 
 def _p(value: float) -> str:

@@ -4,45 +4,56 @@ import math
 from collections.abc import Callable, Sequence
 
 from whyword.evaluation.audit.report import NAMES, Group
+from whyword.evaluation.audit.runs import correlated_groups
+from whyword.evaluation.audit.wording import capitalised
 from whyword.views import grids
 from whyword.views.document import escape
+from whyword.views.markup import shortened
 
 _WIDTH, _LEFT, _RIGHT = 300, 52, 14
 _ROW, _AXIS = 26, 22
+_LETTER, _MOST_LETTERS = 8, 12
 _MOST_LABELLED = 24
 _HUES = 6
 
 
 def intervals(groups: Sequence[Group], metric: str) -> str:
-    """A row for each language: its mean and interval, and for agreement the two baselines."""
-    rows = [(group, estimate) for group in groups if (estimate := getattr(group, metric))]
-    if not rows:
+    """A row for each language that has the metric: its mean and interval, and for agreement the two baselines."""
+    rows = [(group, figure) for group in groups if (figure := getattr(group, metric))]
+    baselines = {
+        group.language: {name: getattr(each, metric).mean for name, each in group.baselines if metric != "accuracy"}
+        for group, figure in rows
+        if not figure.has_too_few_texts
+    }
+    if not baselines:
         return ""
-    baselines = [
-        {name: getattr(each, metric).mean for name, each in group.baselines if metric != "accuracy"}
-        for group, _ in rows
-    ]
-    values = [end for _, e in rows for end in (e.low, e.high)] + [v for each in baselines for v in each.values()]
+    values = [end for _, figure in rows if not figure.has_too_few_texts for end in (figure.low, figure.high)]
+    values += [value for each in baselines.values() for value in each.values()]
     height = _ROW * len(rows)
-    x, ticks = _scale(values, _LEFT, _WIDTH - _RIGHT)
+    left = max(_LEFT, _LETTER * max(len(_short_name(group)) for group, _ in rows) + 8)
+    x, ticks = _scale(values, left, _WIDTH - _RIGHT)
     parts = [_x_tick(x(tick), height, tick) for tick in ticks]
-    for place, ((group, estimate), beside) in enumerate(zip(rows, baselines, strict=True)):
-        y, name = _ROW * (place + 0.5), grids.language(group)
+    for place, (group, figure) in enumerate(rows):
+        y = _ROW * (place + 0.5)
+        parts.append(
+            f'<text class="ww-label" x="{left - 8}" y="{y + 4}" text-anchor="end">{escape(_short_name(group))}</text>'
+        )
+        if figure.has_too_few_texts:
+            parts.append(f'<text x="{left + 5}" y="{y + 4}">{grids.TOO_FEW}</text>')
+            continue
+        for kind, value in baselines[group.language].items():
+            parts.append(_marker(kind, x(value), y, f"{kind.replace('_', ' ')}: {grids.percent(value)}"))
         parts += (
-            f'<text class="ww-label" x="{_LEFT - 8}" y="{y + 4}" text-anchor="end">{escape(name[:7])}</text>',
-            *(
-                _marker(kind, x(value), y, f"{kind.replace('_', ' ')}: {grids.percent(value)}")
-                for kind, value in beside.items()
-            ),
-            f'<line class="ww-range" x1="{x(estimate.low):.1f}" x2="{x(estimate.high):.1f}" y1="{y}" y2="{y}"/>',
-            _marker("model", x(estimate.mean), y, f"{name}: {grids.interval(estimate)}"),
+            f'<line class="ww-range" x1="{x(figure.low):.1f}" x2="{x(figure.high):.1f}" y1="{y}" y2="{y}"/>',
+            _marker("model", x(figure.mean), y, f"{grids.language(group)}: {grids.interval(figure)}"),
         )
     return _figure(f"{_title(metric)}, %", _WIDTH, height + _AXIS, parts)
 
 
 def scatter(groups: Sequence[Group], metric: str) -> str:
-    """Accuracy across and agreement up, with a point for each group."""
-    points = [(g, g.accuracy.mean, getattr(g, metric).mean) for g in groups if g.accuracy and getattr(g, metric)]
+    """Accuracy across and agreement up, with a point for each group that was correlated."""
+    correlated = correlated_groups(groups, metric)
+    points = [(group, group.accuracy.mean, getattr(group, metric).mean) for group in correlated if group.accuracy]
     width, height, hues = 450, 220, _hues(groups)
     x, across = _scale([point[1] for point in points], 36, width - 24)
     y, up = _scale([point[2] for point in points], height, 8)
@@ -57,12 +68,15 @@ def scatter(groups: Sequence[Group], metric: str) -> str:
         point = _marker("model", x(accuracy), y(agreement), f"{group.model}, {group.method}, {name}")
         parts.append(f'<g class="{hues.get(group.run, "")}">{point}</g>')
         if len(points) <= _MOST_LABELLED:
-            parts.append(f'<text x="{x(accuracy) + 7:.1f}" y="{y(agreement) + 4:.1f}">{escape(name[:7])}</text>')
+            label = escape(_short_name(group))
+            parts.append(f'<text x="{x(accuracy) + 7:.1f}" y="{y(agreement) + 4:.1f}">{label}</text>')
     return _figure(f"{_title(metric)} (up) against accuracy (across), %", width, height + _AXIS, parts)
 
 
-def legend() -> str:
-    names = {"model": "the model, with its 95% interval", "word_length": "word length", "random": "random"}
+def legend(*, with_baselines: bool) -> str:
+    names = {"model": "the model, with its 95% interval"}
+    if with_baselines:
+        names |= {"word_length": "word length", "random": "random"}
     return _keys({name: (kind, "") for kind, name in names.items()})
 
 
@@ -86,7 +100,11 @@ def _keys(markers: dict[str, tuple[str, str]]) -> str:
 
 
 def _title(metric: str) -> str:
-    return NAMES[metric][0].upper() + NAMES[metric][1:]
+    return capitalised(NAMES[metric])
+
+
+def _short_name(group: Group) -> str:
+    return shortened(grids.language(group), _MOST_LETTERS)
 
 
 def _scale(values: Sequence[float], start: float, end: float) -> tuple[Callable[[float], float], list[float]]:
@@ -116,4 +134,4 @@ def _marker(kind: str, x: float, y: float, title: str) -> str:
 
 def _figure(caption: str, width: float, height: float, parts: Sequence[str]) -> str:
     svg = f'<svg viewBox="0 0 {width} {height}" role="img" aria-label="{caption}">{"".join(parts)}</svg>'
-    return f'<figure class="ww-plot"><figcaption>{caption}</figcaption>{svg}</figure>'
+    return f'<figure class="ww-plot" style="--width:{width}"><figcaption>{caption}</figcaption>{svg}</figure>'

@@ -6,14 +6,25 @@ from pathlib import Path
 import numpy as np
 
 from whyword.errors import InvalidInput
-from whyword.evaluation.audit import examples, gate, languages, runs
+from whyword.evaluation.audit import baselines, examples, gate, languages, runs
 from whyword.evaluation.audit.corpus import Corpus
-from whyword.evaluation.audit.report import Agreements, Audit, Baselines, Group, LanguageTest, WrongReason
-from whyword.evaluation.audit.tally import COLUMNS, ERASURES, Tally
-from whyword.evaluation.statistics import Estimate, bootstrap, proportion
+from whyword.evaluation.audit.figures import figures
+from whyword.evaluation.audit.report import (
+    Agreements,
+    Audit,
+    Baselines,
+    BaselineTest,
+    Figure,
+    Group,
+    LanguageTest,
+    Run,
+    WrongReason,
+)
+from whyword.evaluation.audit.results import Result
+from whyword.evaluation.audit.tally import COLUMNS, ERASURE_COLUMNS, Line, Tally
 
 Paths = str | Path | Iterable[str | Path]
-Estimates = Mapping[str, Estimate | None]
+Estimates = Mapping[str, Figure | None]
 
 _BASELINES = [name for name in COLUMNS if name.startswith(("random.", "word_length."))]
 
@@ -21,7 +32,7 @@ _BASELINES = [name for name in COLUMNS if name.startswith(("random.", "word_leng
 def audit(results: Paths, *, against: Paths = (), margin: float = 0.01, alpha: float = 0.05, seed: int = 0) -> Audit:
     """Audit the output of `whyword batch`. With `against`, an older model's, it also judges the change.
 
-    `alpha` is the most chance of a false alarm, for the gate and for each run's language tests. `seed` is the
+    `alpha` is the most chance of a false alarm, for the gate and for each of a run's two verdicts. `seed` is the
     bootstrap's.
     """
     for name, value, fine in (("margin", margin, 0 <= margin < 1), ("alpha", alpha, 0 < alpha <= 0.5)):
@@ -33,35 +44,44 @@ def audit(results: Paths, *, against: Paths = (), margin: float = 0.01, alpha: f
     judged = gate.judge(corpus, Corpus(old), margin=margin, alpha=alpha) if old else None
 
     by_run = corpus.runs()
-    wrong = {tally: examples.wrong_reasons(tally) for tallies in by_run for tally in tallies}
-    parallel = [examples.parallel(tallies) for tallies in by_run]
-    wanted = [(tally, text) for tally, texts in wrong.items() for text in texts]
-    wanted += [version for texts in parallel for versions in texts for version in versions]
-    lines = corpus.fetch([tally.places[text] for tally, text in wanted])
+    wrong_lines = {tally: examples.wrong_reasons(tally) for tallies in by_run for tally in tallies}
+    translations = [examples.translations(tallies) for tallies in by_run]
+    shown_lines = [line for lines in wrong_lines.values() for line in lines]
+    shown_lines += [line for each in translations for text in each.most_different + each.typical for line in text]
+    fetched = corpus.fetch([line.place for line in shown_lines])
+
+    def results_of(lines: Iterable[Line]) -> list[Result]:
+        return [examples.as_measured(fetched[line.place], line) for line in lines]
 
     groups = [
-        _group(tally, [examples.describe(tally, text, lines[tally.places[text]]) for text in texts], seed)
-        for tally, texts in wrong.items()
+        _group(tally, [examples.describe(result) for result in results_of(lines)], seed)
+        for tally, lines in wrong_lines.items()
     ]
-    tests = [
-        LanguageTest(
-            model=tallies[0].model,
-            fingerprint=tallies[0].fingerprint,
-            method=tallies[0].method,
-            comparisons=(comparisons := languages.compare(tallies, alpha=alpha)),
-            verdict=languages.verdict(comparisons),
-            parallel=[[lines[tally.places[text]] for tally, text in versions] for versions in texts],
-        )
-        for tallies, texts in zip(by_run, parallel, strict=True)
-        if sum(tally.language is not None for tally in tallies) > 1
-    ]
+    language_tests, baseline_tests = [], []
+    for tallies, translated in zip(by_run, translations, strict=True):
+        run = Run(model=tallies[0].model, fingerprint=tallies[0].fingerprint, method=tallies[0].method)
+        if sum(tally.language is not None for tally in tallies) > 1:
+            comparisons = languages.compare(tallies, alpha=alpha)
+            language_tests.append(
+                LanguageTest(
+                    **dict(run),
+                    comparisons=comparisons,
+                    verdict=languages.verdict(tallies, comparisons),
+                    most_different=[results_of(text) for text in translated.most_different],
+                    typical=[results_of(text) for text in translated.typical],
+                )
+            )
+        leads = baselines.compare(tallies, alpha=alpha)
+        if verdict := baselines.verdict(tallies, leads):
+            baseline_tests.append(BaselineTest(**dict(run), comparisons=leads, verdict=verdict))
     return Audit(
         alpha=alpha,
         seed=seed,
-        failed_rows=len(corpus.failures),
+        failed_rows=corpus.failures.total(),
         groups=groups,
         baselines=_overall_baselines(corpus, seed),
-        language_tests=tests,
+        language_tests=language_tests,
+        baseline_tests=baseline_tests,
         seeds=runs.over_seeds(groups),
         correlations=runs.correlations(groups),
         gate=judged,
@@ -74,10 +94,7 @@ def _paths(given: Paths) -> list[Path]:
 
 
 def _group(tally: Tally, wrong_reasons: list[WrongReason], seed: int) -> Group:
-    estimates = dict(zip(COLUMNS, bootstrap(tally.table, seed=seed), strict=True))
-    if (accuracy := estimates["accuracy"]) and accuracy.low == accuracy.high:  # Every resample of all hits is all hits.
-        estimates["accuracy"] = proportion([accuracy.mean] * accuracy.count)
-    erasures = (".".join(parts) for parts in ERASURES)
+    estimates = figures(tally.table, COLUMNS, seed=seed)
     return Group(
         model=tally.model,
         fingerprint=tally.fingerprint,
@@ -93,7 +110,7 @@ def _group(tally: Tally, wrong_reasons: list[WrongReason], seed: int) -> Group:
         baselines=_baselines(estimates),
         token_f1_words=tally.token_f1_words,
         annotators=tally.annotators(),
-        faithfulness={name: estimate for name in erasures if (estimate := estimates[name])},
+        faithfulness={name: estimate for name in ERASURE_COLUMNS if (estimate := estimates[name])},
         wrong_reasons=wrong_reasons,
         unmarked_words=tally.leaning.unmarked(),
     )
@@ -106,7 +123,7 @@ def _overall_baselines(corpus: Corpus, seed: int) -> Baselines:
         keys = [(tally.language, *key) for key in zip(tally.ids, tally.contents, strict=True)]
         rows.append(tally.table[np.array([key not in seen for key in keys])][:, columns])
         seen.update(keys)
-    return _baselines(dict(zip(_BASELINES, bootstrap(np.concatenate(rows), seed=seed), strict=True)))
+    return _baselines(figures(np.concatenate(rows), _BASELINES, seed=seed))
 
 
 def _baselines(estimates: Estimates) -> Baselines:

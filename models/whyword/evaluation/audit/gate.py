@@ -1,70 +1,58 @@
 """A release gate: whether a new model does worse than the old one on the same texts."""
 
+from collections.abc import Sequence
 from typing import get_args
 
 import numpy as np
 
 from whyword.errors import InvalidInput
 from whyword.evaluation import statistics
+from whyword.evaluation.audit import matching, wording
 from whyword.evaluation.audit.corpus import Corpus
-from whyword.evaluation.audit.report import NAMES, Change, Gate, Metric
-from whyword.evaluation.audit.tally import Tally, unlike_settings
+from whyword.evaluation.audit.report import FEWEST_TEXTS, NAMES, Change, Gate, Metric
+from whyword.evaluation.audit.tally import unlike_settings
 from whyword.schema import quote_some
+
+_ROUNDING = 1e-12
 
 
 def judge(new: Corpus, old: Corpus, *, margin: float, alpha: float) -> Gate:
-    """A drop fails if it exceeds `margin`, and a one-sided paired test finds it after Holm's correction.
+    """A fall fails if it exceeds `margin`, and a one-sided paired test finds it after Holm's correction.
 
-    So does anything that hides a drop: a language or a metric that is gone, or a row that now has an error.
+    So does whatever could hide a fall: an unfinished batch, or anything that the old results measured and the new do
+    not.
     """
-    names = [_only_model(corpus, side) for corpus, side in ((old, "--against"), (new, "the results"))]
-    now = {(tally.method, tally.language): tally for tally in new.tallies}
-    tests, reasons, failed_rows = [], [], set(new.failures)
-    for before in old.tallies:
-        where = f"{before.language or 'texts without a language'} ({before.method})"
-        after = now.get((before.method, before.language))
-        rows = _shared(before, after) if after else ([], [])
-        if after is None or len(rows[0]) < 2:
-            reasons.append(f"The new results lack the old ones' texts for {where}.")
+    old_model, new_model = _only_model(old, "--against"), _only_model(new, "the results")
+    reasons = [f"{batch}." for batch in dict.fromkeys([*new.unfinished, *old.unfinished])]
+    new_tallies = {(tally.method, tally.language): tally for tally in new.tallies}
+    matches = []
+    for old_tally in old.tallies:
+        new_tally = new_tallies.get((old_tally.method, old_tally.language))
+        reasons += matching.missing_rows(old_tally, new_tally, new)
+        if new_tally is None:
             continue
-        if unlike := unlike_settings(after.settings, before.settings):
+        if unlike := unlike_settings(new_tally.settings, old_tally.settings):
             raise InvalidInput(f"--against: the two differ in {', '.join(unlike)}; explain both alike")
-        kept = set(rows[0])
-        lost = [name for index, name in enumerate(before.ids) if index not in kept]
-        if broken := sum((before.language, name) in failed_rows for name in lost):
-            reasons.append(f"{broken} rows for {where} have an error now, and had none.")
-        for metric in get_args(Metric):
-            a, b = before.column(metric)[rows[0]], after.column(metric)[rows[1]]
-            if difference := statistics.paired(b, a):
-                tests.append((before, metric, where, float(a[~np.isnan(a + b)].mean()), difference))
-            elif (~np.isnan(a)).sum() > 1:
-                reasons.append(f"The new results have no {NAMES[metric]} for {where}.")
-    if not tests:
-        raise InvalidInput(
-            "--against: the two share no texts of one method and language that have a gold label or a rationale; "
-            "run both models on the same file, with the same method"
-        )
+        matches.append(matching.match(old_tally, new_tally))
+        reasons += matching.lost_measures(matches[-1])
 
-    corrected = statistics.holm([found.p / 2 if found.mean < 0 else 1.0 for *_, found in tests])
-    changes = []
-    for (tally, metric, where, was, found), p in zip(tests, corrected, strict=True):
-        if failed := -found.mean > margin + 1e-12 and p < alpha:
-            reasons.append(f"For {where}, {NAMES[metric]} fell by {-100 * found.mean:.1f} points.")
-        changes.append(
-            Change(
-                method=tally.method,
-                language=tally.language,
-                metric=metric,
-                count=found.texts,
-                old=was,
-                new=was + found.mean,
-                low=found.low,
-                high=found.high,
-                p_corrected=p,
-                failed=failed,
-            )
-        )
-    return Gate(old=names[0], new=names[1], margin=margin, passed=not reasons, reasons=reasons, changes=changes)
+    changes = _changes(matches, margin=margin, alpha=alpha)
+    if not changes and not reasons:
+        raise InvalidInput("--against: no old text has a gold label or a rationale, so there is nothing to compare")
+    reasons += [f"For {_group_name(each)}, {_fall(each)}." for each in changes if each.failed]
+    if reasons:
+        verdict = f"The gate fails, from {old_model} to {new_model}. {' '.join(reasons)}"
+    else:
+        verdict = f"The gate passes, from {old_model} to {new_model}. {_what_passing_shows(changes, margin)}"
+    return Gate(
+        old=old_model,
+        new=new_model,
+        margin=margin,
+        passed=not reasons,
+        verdict=verdict,
+        reasons=reasons,
+        changes=changes,
+    )
 
 
 def _only_model(corpus: Corpus, side: str) -> str:
@@ -73,10 +61,85 @@ def _only_model(corpus: Corpus, side: str) -> str:
     return models[0]
 
 
-def _shared(one: Tally, other: Tally) -> tuple[list[int], list[int]]:
-    """The places in each of the texts that both have. Texts are matched by their content, whatever their ids."""
-    waiting: dict[int, list[int]] = {}
-    for index, content in reversed(list(enumerate(other.contents))):
-        waiting.setdefault(content, []).append(index)
-    pairs = [(index, waiting[content].pop()) for index, content in enumerate(one.contents) if waiting.get(content)]
-    return [first for first, _ in pairs], [second for _, second in pairs]
+def _changes(matches: Sequence[matching.Match], *, margin: float, alpha: float) -> list[Change]:
+    changes, p_values = [], []
+    for matched in matches:
+        for metric in get_args(Metric):
+            if measured := _unjudged_change(matched, metric):
+                change, p = measured
+                changes.append(change)
+                p_values += [p] if change.test else []
+    tested = [change for change in changes if change.test]
+    for change, p_corrected in zip(tested, statistics.holm(p_values), strict=True):
+        is_past_margin = _is_past_margin(change, margin)
+        change.p_corrected = p_corrected
+        change.failed = is_past_margin and p_corrected < alpha
+        change.too_few_texts = is_past_margin and not change.failed
+    return changes
+
+
+def _unjudged_change(matched: matching.Match, metric: Metric) -> tuple[Change, float] | None:
+    """With the one-sided p-value of its being no fall. None if no text has the metric in both results."""
+    old_values, new_values = matched.columns(metric)
+    in_both = ~np.isnan(old_values + new_values)
+    if not in_both.any():
+        return None
+    count = int(in_both.sum())
+    difference = statistics.paired(new_values, old_values) if count >= FEWEST_TEXTS else None
+    change = Change(
+        method=matched.old.method,
+        language=matched.old.language,
+        metric=metric,
+        count=count,
+        old=float(old_values[in_both].mean()),
+        new=float(new_values[in_both].mean()),
+        low=difference.low if difference else -1.0,
+        high=difference.high if difference else 1.0,
+        test=difference.test if difference else None,
+        p_corrected=1.0,
+        failed=False,
+        too_few_texts=difference is None,
+    )
+    return change, difference.p / 2 if difference and difference.mean < 0 else 1.0
+
+
+def _what_passing_shows(changes: Sequence[Change], margin: float) -> str:
+    """What the texts are too few to tell comes first, then what held, and how much of a fall could still hide."""
+    sentences = [
+        f"Too few texts to tell for {_group_name(each)}: {_fall(each)} on {wording.counted(each.count, 'text')}."
+        for each in changes
+        if each.too_few_texts and _is_past_margin(each, margin)
+    ]
+    untested = [each for each in changes if each.too_few_texts and not _is_past_margin(each, margin)]
+    if untested:
+        sentences.append(f"Too few texts to tell about {_metrics_and_groups(untested)}.")
+    if held := [each for each in changes if not each.too_few_texts]:
+        allowed = f"{100 * margin:g} point{'' if margin == 0.01 else 's'}"
+        sentences.append(f"On these texts there is no fall of more than {allowed} in {_metrics_and_groups(held)}.")
+        if (largest_fall := -min(each.low for each in held)) > margin:
+            sentences.append(f"Those intervals leave room for a fall of {wording.points(largest_fall)}.")
+    return " ".join(sentences)
+
+
+def _metrics_and_groups(changes: Sequence[Change]) -> str:
+    """As in "accuracy for en (lrp) or da (lrp); or ROC AUC or RBO_EXT for en (lrp)"."""
+    groups: dict[str, list[str]] = {}
+    for change in changes:
+        groups.setdefault(change.metric, []).append(_group_name(change))
+    phrases = {metric: wording.listed(names, "or") for metric, names in groups.items()}
+    return "; or ".join(
+        f"{wording.metric_names(metrics, 'or')} for {names}"
+        for names, metrics in wording.grouped_by_phrase(phrases).items()
+    )
+
+
+def _is_past_margin(change: Change, margin: float) -> bool:
+    return change.old - change.new > margin + _ROUNDING
+
+
+def _group_name(change: Change) -> str:
+    return matching.group_name(change.method, change.language)
+
+
+def _fall(change: Change) -> str:
+    return f"{NAMES[change.metric]} fell by {wording.points(change.old - change.new)}"

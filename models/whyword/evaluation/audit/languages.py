@@ -6,9 +6,9 @@ from typing import get_args
 
 import numpy as np
 
-from whyword.arrays import Floats
 from whyword.evaluation import statistics
-from whyword.evaluation.audit.report import NAMES, Comparison, Metric
+from whyword.evaluation.audit import wording
+from whyword.evaluation.audit.report import FEWEST_TEXTS, NAMES, Comparison, Metric
 from whyword.evaluation.audit.tally import Tally
 
 _NAMED_PAIRS = 6
@@ -17,75 +17,103 @@ _NAMED_PAIRS = 6
 def compare(tallies: Sequence[Tally], *, alpha: float) -> list[Comparison]:
     """Every pair of languages on every metric, with Holm's correction over all of those tests.
 
-    Two languages are paired by id where at least half of the smaller one's texts have a translation.
+    A test is paired by id where at least half of the smaller side's texts have a translation that has the metric too.
     """
     ids = {tally.language: by_id(tally) for tally in tallies}
     tests = []
     for one, other in combinations([tally for tally in tallies if tally.language], 2):
-        first, second = ids[one.language], ids[other.language]
-        shared = [name for name in first if name in second]
-        parallel = 2 * len(shared) >= min(len(one.ids), len(other.ids))
-        rows = [[found[name] for name in shared] for found in (first, second)]
+        first_ids, second_ids = ids[one.language], ids[other.language]
+        shared = [name for name in first_ids if name in second_ids]
+        first_rows, second_rows = [first_ids[name] for name in shared], [second_ids[name] for name in shared]
         for metric in get_args(Metric):
-            a, b = one.column(metric), other.column(metric)
-            difference = statistics.paired(a[rows[0]], b[rows[1]]) if parallel else statistics.unpaired(a, b)
-            if difference:
-                tests.append((metric, (one.language, other.language), parallel, difference))
+            first, second = one.column(metric), other.column(metric)
+            pair_count = np.count_nonzero(~np.isnan(first[first_rows] - second[second_rows]))
+            is_paired = 2 * pair_count >= min(one.count(metric), other.count(metric))
+            if is_paired:
+                difference = statistics.paired(first[first_rows], second[second_rows])
+            else:
+                difference = statistics.unpaired(first, second)
+            if difference and difference.texts >= FEWEST_TEXTS:
+                tests.append((metric, (one.language, other.language), is_paired, difference))
     corrected = statistics.holm([difference.p for *_, difference in tests])
     return [
         Comparison(
             metric=metric,
             languages=languages,
-            paired=parallel,
-            count=found.texts,
-            difference=found.mean,
-            low=found.low,
-            high=found.high,
-            p=found.p,
+            paired=is_paired,
+            test=difference.test,
+            count=difference.texts,
+            difference=difference.mean,
+            low=difference.low,
+            high=difference.high,
+            p=difference.p,
             p_corrected=p,
             significant=p < alpha,
+            too_few_texts=p >= alpha and len(tests) * difference.least_p >= alpha,
         )
-        for (metric, languages, parallel, found), p in zip(tests, corrected, strict=True)
+        for (metric, languages, is_paired, difference), p in zip(tests, corrected, strict=True)
     ]
 
 
 def by_id(tally: Tally) -> dict[str, int]:
     """The text of each id. An id that names several texts names none."""
-    found: dict[str, int] = {}
+    texts: dict[str, int] = {}
     for index, name in enumerate(tally.ids):
         if name is not None:
-            found[name] = -1 if name in found else index
-    return {name: index for name, index in found.items() if index >= 0}
+            texts[name] = -1 if name in texts else index
+    return {name: index for name, index in texts.items() if index >= 0}
 
 
-def verdict(comparisons: Sequence[Comparison]) -> str:
-    if not comparisons:
-        return "Too few texts have a gold label or a rationale to compare the languages."
-    sentences, quiet = [], []
-    for metric in dict.fromkeys(comparison.metric for comparison in comparisons):
-        own = [comparison for comparison in comparisons if comparison.metric == metric]
-        found = sorted((each for each in own if each.significant), key=lambda each: -abs(each.difference))
-        behind: dict[str, list[str]] = {}
-        for each in found[:_NAMED_PAIRS]:
-            higher, lower = each.languages if each.difference > 0 else each.languages[::-1]
-            behind.setdefault(lower, []).append(f"in {higher} (by {100 * abs(each.difference):.1f} points)")
-        name = NAMES[metric][0].upper() + NAMES[metric][1:]
-        sentences += [f"{name} is lower in {lower} than {_listed(others, 'and')}." for lower, others in behind.items()]
-        if found[_NAMED_PAIRS:]:
-            sentences.append(f"{len(found) - _NAMED_PAIRS} more pairs differ in {NAMES[metric]}.")
-        if not found:
-            reach: Floats = np.abs([(each.low, each.high) for each in own])
-            quiet.append((NAMES[metric], f"{100 * reach.max():.0f}"))
-    if quiet:
-        names, reaches = zip(*quiet, strict=True)
+def verdict(tallies: Sequence[Tally], comparisons: Sequence[Comparison]) -> str:
+    """For each metric that a text has: the languages that were compared, and why the others were not."""
+    language_count = sum(tally.language is not None for tally in tallies)
+    judged = [each for each in comparisons if not each.too_few_texts]
+    sentences, alike, too_few, partly_measured = [], {}, {}, {}
+    for metric in get_args(Metric):
+        counts = {tally.language: tally.count(metric) for tally in tallies if tally.language and tally.count(metric)}
+        own = [each for each in judged if each.metric == metric]
+        compared = [language for language in counts if any(language in each.languages for each in own)]
+        if any(each.significant for each in own):
+            sentences += _differences(metric, own, compared)
+        elif own:
+            alike[metric] = wording.listed(compared)
+        if len(counts) > max(1, len(compared)):
+            too_few[metric] = wording.with_text_counts({name: counts[name] for name in counts if name not in compared})
+        if 0 < len(counts) < language_count:
+            partly_measured[metric] = wording.listed(counts)
+
+    for languages, metrics in wording.grouped_by_phrase(alike).items():
+        room = wording.listed(_room(judged, metric) for metric in metrics)
         sentences.append(
-            f"No evidence of a difference between the languages in {_listed(names, 'or')}, "
-            f"though the intervals leave room for {_listed(reaches, 'and')} points."
+            f"No evidence of a difference between {languages} in {wording.metric_names(metrics, 'or')}, "
+            f"though the intervals leave room for {room} points."
         )
-    if not all(comparison.paired for comparison in comparisons):
+    for languages, metrics in wording.grouped_by_phrase(too_few).items():
+        sentences.append(f"Too few texts to compare {wording.metric_names(metrics)} in {languages}.")
+    for languages, metrics in wording.grouped_by_phrase(partly_measured).items():
+        subject = wording.capitalised(wording.metric_names(metrics))
+        sentences.append(f"{subject} {'was' if len(metrics) == 1 else 'were'} measured only in {languages}.")
+    if not all(each.paired for each in judged):
         sentences.append("Not all texts are parallel, so a difference may lie in the texts and not in the language.")
     return " ".join(sentences)
 
 
-def _listed(items: Sequence[str], last: str) -> str:
-    return f" {last} ".join(filter(None, (", ".join(items[:-1]), items[-1])))
+def _differences(metric: str, comparisons: Sequence[Comparison], compared: Sequence[str]) -> list[str]:
+    significant = sorted((each for each in comparisons if each.significant), key=lambda each: -abs(each.difference))
+    ahead_of: dict[str, list[str]] = {}
+    for each in significant[:_NAMED_PAIRS]:
+        higher, lower = each.languages if each.difference > 0 else each.languages[::-1]
+        ahead_of.setdefault(lower, []).append(f"in {higher} (by {wording.points(each.difference)})")
+    name = wording.capitalised(NAMES[metric])
+    sentences = [f"{name} is lower in {lower} than {wording.listed(ahead)}." for lower, ahead in ahead_of.items()]
+    if unnamed := significant[_NAMED_PAIRS:]:
+        sentences.append(f"It also differs in {wording.counted(len(unnamed), 'more pair')}.")
+    if unnamed or len(significant) < len(comparisons):
+        sentences.append(f"{name} was compared in {wording.listed(compared)}.")
+    return sentences
+
+
+def _room(comparisons: Sequence[Comparison], metric: str) -> str:
+    """The largest difference that an interval allows, in points."""
+    largest = 100 * max(max(-each.low, each.high) for each in comparisons if each.metric == metric)
+    return f"{largest:.0f}" if largest >= 1 else f"{largest:.1g}"

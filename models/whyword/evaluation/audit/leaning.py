@@ -5,7 +5,7 @@ from operator import itemgetter
 from whyword.evaluation.audit.report import UnmarkedWord
 from whyword.evaluation.audit.results import Result
 
-_FEWEST_TEXTS = 3
+FEWEST_TEXTS_OF_A_WORD = 3
 _SELDOM = 0.02  # In a large corpus somebody's span runs over every word now and then.
 _TIMES_EVEN = 1.5
 _LISTED = 10
@@ -45,7 +45,7 @@ class Leaning:
         found = [
             (share - even, word, texts, share, strongest, marked)
             for word, (texts, share, even, strongest, marked) in self._words.items()
-            if texts >= _FEWEST_TEXTS and marked <= _SELDOM * texts and share >= _TIMES_EVEN * even
+            if texts >= FEWEST_TEXTS_OF_A_WORD and marked <= _SELDOM * texts and share >= _TIMES_EVEN * even
         ]
         return [
             UnmarkedWord(word=word, texts=int(texts), strongest=int(strongest), marked=int(marked), share=share / texts)

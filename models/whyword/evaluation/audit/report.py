@@ -5,21 +5,36 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from whyword.evaluation.audit.results import Result
-from whyword.evaluation.statistics import Estimate
+from whyword.evaluation.statistics import Estimate, TestName
 from whyword.schema import Importance, Notice
 from whyword.version import __version__
 
 Metric = Literal["accuracy", "roc_auc", "rbo_ext"]
+Baseline = Literal["random", "word_length"]
+IntervalMethod = Literal["bootstrap", "wilson", "exact", "too_few_texts"]
 NAMES = {"accuracy": "accuracy", "roc_auc": "ROC AUC", "rbo_ext": "RBO_EXT", "token_f1": "token F1", "auprc": "AUPRC"}
+
+FEWEST_TEXTS = 5
+"""For an interval or a test. Four texts all point one given way by chance more often than one time in twenty."""
+
+
+class Figure(Estimate, frozen=True):
+    """With too few texts, `low` and `high` are the ends of the scale: no value is ruled out."""
+
+    interval: IntervalMethod | None = Field(None, description="How it was made. Format 1 does not say.")
+
+    @property
+    def has_too_few_texts(self) -> bool:
+        return self.count < FEWEST_TEXTS
 
 
 class Agreements(BaseModel):
     """Each is null where no text defines it."""
 
-    roc_auc: Estimate | None
-    rbo_ext: Estimate | None
-    token_f1: Estimate | None
-    auprc: Estimate | None
+    roc_auc: Figure | None
+    rbo_ext: Figure | None
+    token_f1: Figure | None
+    auprc: Figure | None
 
 
 class Baselines(BaseModel):
@@ -36,7 +51,7 @@ class Annotators(BaseModel):
 
 
 class WrongReason(BaseModel):
-    """A confident, correct prediction that agrees little with people."""
+    """A confident, correct prediction that disagrees with people."""
 
     id: str | None
     text: str
@@ -76,23 +91,24 @@ class Group(Agreements, Run):
     count: int
     truncated: int
     importance: Importance
-    accuracy: Estimate | None
+    accuracy: Figure | None
     absolute: Agreements
     signed: Agreements
     baselines: Baselines
     token_f1_words: int | None = Field(description="How many top words token F1 takes: the mean span's length.")
     annotators: Annotators | None
-    faithfulness: dict[str, Estimate]
+    faithfulness: dict[str, Figure]
     wrong_reasons: list[WrongReason]
     unmarked_words: list[UnmarkedWord]
 
+    @property
+    def has_agreement(self) -> bool:
+        return self.roc_auc is not None or self.rbo_ext is not None
 
-class Comparison(BaseModel):
-    """The first language's mean less the second's."""
 
+class TestedDifference(BaseModel):
     metric: Metric
-    languages: tuple[str, str]
-    paired: bool
+    test: TestName | None = Field(None, description="Format 1 does not say.")
     count: int
     difference: float
     low: float
@@ -100,12 +116,34 @@ class Comparison(BaseModel):
     p: float
     p_corrected: float
     significant: bool
+    too_few_texts: bool = Field(False, description="Whether no difference, however large, would have been found.")
+
+
+class Comparison(TestedDifference):
+    """The first language's mean less the second's."""
+
+    languages: tuple[str, str]
+    paired: bool
 
 
 class LanguageTest(Run):
     comparisons: list[Comparison]
     verdict: str
-    parallel: list[list[Result]] = Field(default_factory=list, exclude=True)
+    most_different: list[list[Result]] = Field(default_factory=list, exclude=True)
+    """A few texts with their translations: those whose agreement differs most between the languages."""
+    typical: list[list[Result]] = Field(default_factory=list, exclude=True)
+
+
+class BaselineComparison(TestedDifference):
+    """The model's mean less the baseline's. `p` is one-sided."""
+
+    language: str | None
+    baseline: Baseline
+
+
+class BaselineTest(Run):
+    comparisons: list[BaselineComparison]
+    verdict: str
 
 
 class Spread(BaseModel):
@@ -145,8 +183,10 @@ class Change(BaseModel):
     new: float
     low: float
     high: float
+    test: TestName | None = Field(None, description="Null with too few texts for one. Format 1 does not say.")
     p_corrected: float
     failed: bool
+    too_few_texts: bool = Field(False, description="Whether it passed because its texts are too few to tell.")
 
 
 class Gate(BaseModel):
@@ -154,12 +194,13 @@ class Gate(BaseModel):
     new: str
     margin: float
     passed: bool
+    verdict: str = Field("", description="Format 1 has none.")
     reasons: list[str]
     changes: list[Change]
 
 
 class Audit(BaseModel):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     version: str = __version__
     alpha: float
     seed: int
@@ -167,6 +208,7 @@ class Audit(BaseModel):
     groups: list[Group]
     baselines: Baselines = Field(description="Over the texts of all groups.")
     language_tests: list[LanguageTest]
+    baseline_tests: list[BaselineTest] = []
     seeds: list[Seeds]
     correlations: list[Correlation]
     gate: Gate | None = None

@@ -1,5 +1,6 @@
 """Across runs: the spread over seeds, and whether the more accurate also agree more with people."""
 
+import math
 import re
 import statistics
 from collections.abc import Sequence
@@ -32,15 +33,26 @@ def over_seeds(groups: Sequence[Group]) -> list[Seeds]:
     ]
 
 
+def correlated_groups(groups: Sequence[Group], metric: str) -> list[Group]:
+    """Those that have enough texts for both accuracy and `metric`."""
+    return [
+        group
+        for group in groups
+        if all(figure and not figure.has_too_few_texts for figure in (group.accuracy, getattr(group, metric)))
+    ]
+
+
 def correlations(groups: Sequence[Group]) -> list[Correlation]:
     found = []
     for metric in get_args(Metric)[1:]:
-        points = [(g.accuracy.mean, getattr(g, metric).mean) for g in groups if g.accuracy and getattr(g, metric)]
+        points = [(g.accuracy.mean, getattr(g, metric).mean) for g in correlated_groups(groups, metric) if g.accuracy]
         axes = list(zip(*points, strict=True))
         if len(points) >= _FEWEST_POINTS and all(max(axis) - min(axis) > 1e-9 for axis in axes):
             from scipy.stats import pearsonr, spearmanr
 
             (spearman, spearman_p), (pearson, pearson_p) = spearmanr(*axes), pearsonr(*axes)
+            # scipy gives p = 0 for points in perfect order, though two of their n! orders are perfect by chance.
+            spearman_p = max(spearman_p, 2 / math.factorial(len(points)))
             found.append(
                 Correlation(
                     metric=metric,

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Hashable
 from functools import cached_property
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,22 +20,32 @@ from whyword.evaluation.audit.results import Result
 from whyword.schema import ResolvedRationale, Settings, Word
 
 SCORINGS = ("absolute", "signed", "word_length", "random")
-ERASURES = [
+_ERASURES = [
     (words, measure) for words in ("top_words", "aopc", "rationale") for measure in ("comprehensiveness", "sufficiency")
 ]
+ERASURE_COLUMNS = tuple(f"{words}.{measure}" for words, measure in _ERASURES)
 _BY_LINE = (
     "accuracy",
     "confidence",
     "truncated",
     "marked",
     *(f"{scoring}.{metric}" for scoring in SCORINGS for metric in ("roc_auc", "rbo_ext", "auprc")),
-    *(f"{words}.{measure}" for words, measure in ERASURES),
+    *ERASURE_COLUMNS,
 )
 COLUMNS = (*_BY_LINE, *(f"{scoring}.token_f1" for scoring in SCORINGS))
 _DECISIVE = ("unit", "importance", "rbo_p", "top_k")
 
 Place = tuple[int, int]
 """A file's index, and a line's number in it."""
+
+
+class Line(NamedTuple):
+    """One result of a text, with the agreement that the audit measured for it. NaN where undefined."""
+
+    place: Place
+    roc_auc: float
+    rbo_ext: float
+    random_rbo: float
 
 
 class Tally:
@@ -45,11 +56,13 @@ class Tally:
         self.method, self.language, self.settings = first.run_method, first.language, first.settings
         self.ids: list[str | None] = []
         self.contents: list[int] = []
-        self.places: list[Place] = []
+        self.row_counts: list[int] = []
+        """For each text, its annotators' rows. A repeated row does not count."""
         self.leaning = Leaning()
         self.repeats = 0
         self.unknown_gold = Counter[str]()
         self._texts: dict[Hashable, int] = {}
+        self._places: list[Place] = []
         self._owners, self._values = array("q"), array("d")
         self._hits = {scoring: array("i") for scoring in SCORINGS}
         self._spans: dict[int, dict[str, tuple[int, int]]] = {}
@@ -64,8 +77,10 @@ class Tally:
         if new:
             self.ids.append(name)
             self.contents.append(content)
-            self.places.append(place)
-        self.repeats += not new and result.annotator is None
+            self.row_counts.append(0)
+        is_repeat = not new and result.annotator is None
+        self.repeats += is_repeat
+        self.row_counts[text] += not is_repeat
         if (correct := result.correct) is None and result.gold is not None:
             self.unknown_gold[str(result.gold)] += 1
 
@@ -78,6 +93,7 @@ class Tally:
         self._add_agreement(words_read, rationale_read)
         self._add_faithfulness(result)
         self._owners.append(text)
+        self._places.append(place)
         span = result.rationale.span if result.rationale else None
         if span is not None and result.annotator is not None:
             bits = sum(1 << index for index in set(span))
@@ -98,6 +114,17 @@ class Tally:
     def column(self, name: str) -> Floats:
         """[texts]. An agreement without a scoring is by the results' own importance."""
         return self.table[:, COLUMNS.index(name if name in COLUMNS else f"{self.settings.importance}.{name}")]
+
+    def count(self, name: str) -> int:
+        """How many texts have a value in that column."""
+        return int(np.count_nonzero(~np.isnan(self.column(name))))
+
+    def lines_of(self, text: int) -> list[Line]:
+        values = np.asarray(self._values).reshape(-1, len(_BY_LINE))
+        scoring = self.settings.importance
+        columns = [_BY_LINE.index(name) for name in (f"{scoring}.roc_auc", f"{scoring}.rbo_ext", "random.rbo_ext")]
+        own_lines = np.flatnonzero(np.asarray(self._owners) == text)
+        return [Line(self._places[line], *values[line, columns].tolist()) for line in own_lines]
 
     @cached_property
     def token_f1_words(self) -> int | None:
@@ -138,7 +165,7 @@ class Tally:
                 hits.extend((line, len(scores), *hit))
 
     def _add_faithfulness(self, result: Result) -> None:
-        for words, measure in ERASURES:
+        for words, measure in _ERASURES:
             erasure = result.faithfulness and getattr(result.faithfulness, words)
             self._values.append(getattr(erasure, measure) if erasure else math.nan)
 

@@ -1,0 +1,93 @@
+"""The old results' texts among the new ones, and what the old measured on them that the new do not."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from whyword.arrays import Floats
+from whyword.evaluation.audit import wording
+from whyword.evaluation.audit.corpus import Corpus
+from whyword.evaluation.audit.tally import Tally
+
+_NEEDS = {
+    "accuracy": ("accuracy", "a gold label that the model knows"),
+    "roc_auc": ("ROC AUC", "a rationale's span"),
+    "rbo_ext": ("RBO_EXT", "a rationale's rank"),
+    "top_words.sufficiency": ("faithfulness", "--faithfulness"),
+}
+"""For a column, its name in a sentence and what a row needs to have it."""
+
+
+class Match(NamedTuple):
+    """One method and language in both results. `old_texts` and `new_texts` are the places of the texts they share."""
+
+    old: Tally
+    new: Tally
+    old_texts: list[int]
+    new_texts: list[int]
+
+    def columns(self, name: str) -> tuple[Floats, Floats]:
+        """The old and the new values, each [shared texts]."""
+        return self.old.column(name)[self.old_texts], self.new.column(name)[self.new_texts]
+
+
+def match(old: Tally, new: Tally) -> Match:
+    """Texts are matched by their content, whatever their ids."""
+    unmatched: dict[int, list[int]] = {}
+    for text, content in reversed(list(enumerate(new.contents))):
+        unmatched.setdefault(content, []).append(text)
+    old_texts, new_texts = [], []
+    for text, content in enumerate(old.contents):
+        if unmatched.get(content):
+            old_texts.append(text)
+            new_texts.append(unmatched[content].pop())
+    return Match(old, new, old_texts, new_texts)
+
+
+def group_name(method: str, language: str | None) -> str:
+    return f"{wording.language_name(language)} ({method})"
+
+
+def missing_rows(old: Tally, new: Tally | None, new_corpus: Corpus) -> list[str]:
+    """A sentence, if the new results lack a text or one of its annotators, with the cause where it shows."""
+    old_rows = _rows_by_content(old)
+    missing = old_rows - _rows_by_content(new) if new else old_rows
+    if not missing:
+        return []
+    new_methods = dict.fromkeys(tally.method for tally in new_corpus.tallies)
+    cause = ""
+    if old.method not in new_methods:
+        cause = f"; they were made with {wording.listed(new_methods)}"
+    elif failed_rows := new_corpus.failures[old.language]:
+        cause = f"; they have {wording.counted(failed_rows, 'failed row')} there"
+    share = f"{missing.total():,} of the old ones' {wording.counted(old_rows.total(), 'row')}"
+    return [f"For {group_name(old.method, old.language)}, the new results lack {share}{cause}."]
+
+
+def lost_measures(matched: Match) -> list[str]:
+    """A sentence for each thing that the new results do not measure as the old did, on the texts that both have."""
+    group = group_name(matched.old.method, matched.old.language)
+    sentences = []
+    for column, (name, need) in _NEEDS.items():
+        old_values, new_values = matched.columns(column)
+        was_measured = ~np.isnan(old_values)
+        if lost := np.count_nonzero(was_measured & np.isnan(new_values)):
+            share = f"{lost:,} of the {wording.counted(int(was_measured.sum()), 'text')} that had it"
+            sentences.append(f"The new results have no {name} for {group} on {share}; it needs {need}.")
+    old_cut, new_cut = (int(np.count_nonzero(values)) for values in matched.columns("truncated"))
+    # Two tokenizers cut at different words, so it is enough that both sides cut.
+    if bool(old_cut) != bool(new_cut):
+        cutting, whole = ("old", "new") if old_cut else ("new", "old")
+        sentences.append(
+            f"For {group}, the {cutting} results cut {wording.counted(old_cut or new_cut, 'text')} at the window that "
+            f"the {whole} ones read whole, so the two measure different words; score both without --long-text cut."
+        )
+    return sentences
+
+
+def _rows_by_content(tally: Tally) -> Counter[int]:
+    rows = Counter[int]()
+    for content, count in zip(tally.contents, tally.row_counts, strict=True):
+        rows[content] += count
+    return rows
