@@ -4,13 +4,15 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import filelock
 
-from whyword.errors import InvalidInput, StorageError
+from whyword.errors import InvalidInput
+from whyword.files import companion, require_usable_name, storing
+from whyword.streams import is_stream, open_stream
 
 _SYNC_SECONDS = 5
 
@@ -20,11 +22,12 @@ Line = dict[str, Any]
 @contextmanager
 def claim(output: Path) -> Iterator[None]:
     """Keep other runs away from `output`. The system frees the lock of one that is killed."""
-    if output.exists() and not output.is_file():
+    require_usable_name(output)
+    if output.is_dir() or is_stream(output):
         raise InvalidInput(f"{output} is a folder or a device; name a file such as results.jsonl")
     real = output.resolve()
-    lock = filelock.FileLock(real.with_name(f".{real.name}.lock"), blocking=False)
-    with _storing(output):
+    lock = filelock.FileLock(companion(real, ".lock"), blocking=False)
+    with storing(output):
         real.parent.mkdir(parents=True, exist_ok=True)
         try:
             lock.acquire()
@@ -40,7 +43,7 @@ def claim(output: Path) -> Iterator[None]:
 
 def read_lines(output: Path) -> Iterator[tuple[dict[str, Any], int]]:
     """Each whole line, and the file's length up to its end. A last line that a kill cut short is left out."""
-    with _storing(output), output.open("rb") as file:
+    with storing(output), output.open("rb") as file:
         for number, line in enumerate(file, 1):
             if not line.endswith(b"\n"):
                 return
@@ -49,10 +52,8 @@ def read_lines(output: Path) -> Iterator[tuple[dict[str, Any], int]]:
             except (ValueError, RecursionError):
                 content = None
             if not isinstance(content, dict) or not ("error" in content or "provenance" in content):
-                raise InvalidInput(
-                    f"{output}, line {number}: it is no result; delete it and the lines below, and run again",
-                    code="invalid_file",
-                )
+                fix = "delete it and the lines below, and run again" if number > 1 else "name another output"
+                raise InvalidInput(f"{output}, line {number}: it is no result; {fix}", code="invalid_file")
             yield content, file.tell()
 
 
@@ -60,24 +61,13 @@ def continued(output: Path, stamps: Sequence[Line], work: Callable[[int], Iterab
     """A line for each stamp, of which `output` may hold the first already.
 
     A stamp is what is known of a line beforehand, `provenance` included. `work(first)` yields the rest of each
-    line from that one on, and is not called if there is none left.
+    line from that one on, and is not called if there is none left. A pipe or a device gets every line.
     """
     from tqdm import tqdm
 
-    with claim(output):
-        lines, length = list[Line](), 0
-        for line, end in read_lines(output) if output.exists() else ():
-            stamp = stamps[len(lines)] if len(lines) < len(stamps) else {"provenance": None}
-            if unlike := [name for name, value in stamp.items() if line.get(name) != value]:
-                raise InvalidInput(
-                    f"{output}, line {len(lines) + 1}: it is from a run that differs in {', '.join(unlike)}; "
-                    "name another output",
-                    code="batch_changed",
-                )
-            lines.append(line)
-            length = end
-        if not lines and output.exists() and output.stat().st_size and not _starts_like(output, stamps[0]):
-            raise InvalidInput(f"{output} is in the way; name another output", code="output_exists")
+    is_resumable = not is_stream(output)
+    with claim(output) if is_resumable else nullcontext():
+        lines, length = _earlier_lines(output, stamps) if is_resumable and output.exists() else ([], 0)
         if (first := len(lines)) < len(stamps):
             remaining = tqdm(work(first), total=len(stamps), initial=first, unit=unit, disable=None)
             with closing(Journal(output, length)) as journal:
@@ -87,10 +77,28 @@ def continued(output: Path, stamps: Sequence[Line], work: Callable[[int], Iterab
     return lines
 
 
+def _earlier_lines(output: Path, stamps: Sequence[Line]) -> tuple[list[Line], int]:
+    """The whole lines of this same run, and their length. A file that holds anything else is refused."""
+    lines, length = list[Line](), 0
+    for line, end in read_lines(output):
+        stamp = stamps[len(lines)] if len(lines) < len(stamps) else {"provenance": None}
+        if unlike := [name for name, value in stamp.items() if line.get(name) != value]:
+            raise InvalidInput(
+                f"{output}, line {len(lines) + 1}: it is from a run that differs in {', '.join(unlike)}; "
+                "name another output",
+                code="batch_changed",
+            )
+        lines.append(line)
+        length = end
+    if not lines and not _starts_like(output, stamps[0]):
+        raise InvalidInput(f"{output} is in the way; name another output", code="output_exists")
+    return lines, length
+
+
 def _starts_like(output: Path, stamp: Line) -> bool:
     """Whether a file without a whole line holds the start of its first."""
     own = _encoded(stamp)[:-2]
-    with _storing(output), output.open("rb") as file:
+    with storing(output), output.open("rb") as file:
         return own.startswith(file.read(len(own)))
 
 
@@ -102,31 +110,28 @@ def _encoded(content: Line) -> bytes:
 
 
 class Journal:
-    """Adds lines after the first `length` bytes of `output`."""
+    """Adds lines after the first `length` bytes of `output`, or writes them through a pipe or a device."""
 
     def __init__(self, output: Path, length: int) -> None:
         self._output, self._synced = output, time.monotonic()
-        with _storing(output):
-            self._file: BinaryIO = output.open("ab", buffering=0)
-            self._file.truncate(length)
+        with storing(output):
+            self._is_file = not is_stream(output)
+            self._file: BinaryIO = output.open("ab") if self._is_file else open_stream(output)
+            if self._is_file:
+                self._file.truncate(length)
 
     def add(self, content: dict[str, Any]) -> None:
-        line = _encoded(content)
-        with _storing(self._output):
-            while line:
-                line = line[self._file.write(line) :]
+        with storing(self._output):
+            self._file.write(_encoded(content))
+            self._file.flush()
             if time.monotonic() > self._synced + _SYNC_SECONDS:
-                os.fsync(self._file.fileno())
-                self._synced = time.monotonic()
+                self._sync()
 
     def close(self) -> None:
-        with _storing(self._output), self._file:
+        with storing(self._output), self._file:
+            self._sync()
+
+    def _sync(self) -> None:
+        if self._is_file:
             os.fsync(self._file.fileno())
-
-
-@contextmanager
-def _storing(output: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise StorageError(f"cannot write {output}: {error.strerror or error}; mend that and run again") from error
+        self._synced = time.monotonic()
