@@ -1,13 +1,14 @@
 """A bundle: the folder that training hands to serving. docs/formats.md describes it."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from whyword.bundles.integrity import checksum
 from whyword.bundles.json_files import read_json
-from whyword.errors import UnsupportedModel
+from whyword.errors import InvalidInput, UnsupportedModel
+from whyword.schema import parse
 
 FORMAT = 2
 MANIFEST = "whyword.json"
@@ -21,6 +22,9 @@ CALIBRATOR = "calibrator.json"
 Head = Literal["classify", "choice", "mask"]
 """A row's outputs: a logit for each label, one option's score, or one masked token's log-probability."""
 
+TokenId = Annotated[int, Field(gt=-(2**31), lt=2**31)]
+_NARROWEST_WINDOW = 5  # A pair's control tokens are up to four.
+
 
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -30,15 +34,15 @@ class Manifest(BaseModel):
     architecture: str
     fingerprint: str
     layout: Literal["packed", "padded"]
-    window: int
+    window: int = Field(ge=_NARROWEST_WINDOW)
     """The most tokens in a row, control tokens included."""
     labels: tuple[str, ...]
     """Empty when the checkpoint has no classification head."""
     multi_label: bool = False
-    pad_id: int = 0
+    pad_id: TokenId = 0
     head: Head | None = None
     """None when the checkpoint has no head that whyword runs."""
-    mask_id: int | None = None
+    mask_id: TokenId | None = None
     feeds_types: bool = True
     """False if both texts of a pair have the type 0."""
     cuts_start: bool = False
@@ -50,6 +54,12 @@ class Manifest(BaseModel):
     @classmethod
     def _labels_imply_their_head(cls, content: Any) -> Any:
         return {"head": "classify", **content} if content.get("labels") else content
+
+    @model_validator(mode="after")
+    def _labels_fit_the_head(self) -> "Manifest":
+        if (self.head == "classify") != bool(self.labels) or len(set(self.labels)) < len(self.labels):
+            raise ValueError("labels: the head classify needs distinct ones, and no other head has any")
+        return self
 
     def write(self, folder: Path) -> None:
         """Call it last: it takes the checksums of the files that are there."""
@@ -66,10 +76,13 @@ class Manifest(BaseModel):
                 "upgrade whyword"
             )
         try:
-            return cls.model_validate(content)
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise UnsupportedModel(f"{folder / MANIFEST}: {first['loc'][0]}: {first['msg']}") from error
+            manifest = parse(cls, content)
+        except InvalidInput as error:
+            cause = error.message.removeprefix("the request: ")
+            raise UnsupportedModel(f"{folder / MANIFEST}: {cause}") from None
+        if manifest.head == "mask" and manifest.mask_id is None:
+            raise UnsupportedModel(f"{folder / MANIFEST}: mask_id: the head mask needs one")
+        return manifest
 
 
 def is_bundle(folder: Path) -> bool:

@@ -8,14 +8,23 @@ from pathlib import Path
 import filelock
 import platformdirs
 
-from whyword.errors import StorageError
+from whyword.errors import InvalidInput, StorageError
 from whyword.files import replacing
 
 log = logging.getLogger("whyword")
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("WHYWORD_CACHE") or platformdirs.user_cache_dir("whyword")).expanduser()
+    return folder_in("WHYWORD_CACHE", default=platformdirs.user_cache_dir("whyword"))
+
+
+def folder_in(variable: str, *, default: str) -> Path:
+    """The folder that an environment variable names."""
+    name = os.environ.get(variable) or default
+    try:
+        return Path(name).expanduser()
+    except RuntimeError:
+        raise InvalidInput(f"{name} starts at an unknown home folder; set {variable} to a full path") from None
 
 
 def bundle_folder(key: str) -> Path:

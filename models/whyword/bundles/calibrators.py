@@ -1,14 +1,13 @@
 """Where calibrators are kept. They are the user's data, so none lies in a cache alone."""
 
 import logging
-import os
 from pathlib import Path
 
 import platformdirs
 
 from whyword import fingerprints
-from whyword.bundles.bundle import CALIBRATOR
-from whyword.bundles.cache import cache_folder
+from whyword.bundles.bundle import CALIBRATOR, is_bundle
+from whyword.bundles.cache import cache_folder, folder_in
 from whyword.errors import Error
 from whyword.evaluation.calibrator import Calibrator
 
@@ -16,7 +15,7 @@ log = logging.getLogger("whyword")
 
 
 def data_folder() -> Path:
-    return Path(os.environ.get("WHYWORD_DATA") or platformdirs.user_data_dir("whyword")).expanduser()
+    return folder_in("WHYWORD_DATA", default=platformdirs.user_data_dir("whyword"))
 
 
 def home(source: Path, fingerprint: str, *, is_users: bool) -> Path:
@@ -36,6 +35,14 @@ def find(source: Path, fingerprint: str, *, is_users: bool) -> Calibrator | None
         if file not in stranded:
             log.warning("%s was fitted to other weights, and is not used; run `whyword calibrate` again", file)
     return None
+
+
+def is_of_another_model(file: Path, source: Path, fingerprint: str) -> bool:
+    """Whether `file` lies in another model's folder than `source`, and was fitted to other weights."""
+    if not file.is_file() or file.parent.samefile(source):
+        return False
+    is_in_a_model = is_bundle(file.parent) or any(file.parent.glob("*.safetensors"))
+    return is_in_a_model and not fingerprints.matches(Calibrator.read(file).fingerprint, fingerprint)
 
 
 def _in_data_folder(fingerprint: str) -> Path:

@@ -68,8 +68,8 @@ def fetch(name: str, revision: str | None = None, *, allow_pickle: bool = False)
 
     A hub id follows its branch, and while the hub is away its last download is used.
     """
-    if Path(name).expanduser().is_dir():
-        folder = Path(name).expanduser().resolve()
+    if (path := local_path(name)).is_dir():
+        folder = path.resolve()
         if (folder / TRAINING).is_file() and not _has_safetensors(folder):
             raise UnsupportedModel(f"{name} is still being trained; run its `whyword train` command again to finish")
         if not _has_safetensors(folder) and not pickles(folder):
@@ -82,6 +82,18 @@ def fetch(name: str, revision: str | None = None, *, allow_pickle: bool = False)
     if not _has_safetensors(folder) and not (allow_pickle and pickles(folder)):
         raise PickleOnly.of(name)
     return source
+
+
+def local_path(name: str | Path) -> Path:
+    """Where the model is, if its name is that of a folder. A name that cannot even be looked up is refused."""
+    try:
+        path = Path(name).expanduser()
+        (path / "config.json").exists()
+    except RuntimeError:
+        raise ModelNotFound(f"there is no folder {name}: the home folder {Path(name).parts[0]} is unknown") from None
+    except OSError as error:
+        raise ModelNotFound(f"cannot open {name}: {error.strerror}") from None
+    return path
 
 
 def weight_files(folder: Path) -> list[Path]:

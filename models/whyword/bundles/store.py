@@ -42,14 +42,14 @@ def has_torch() -> bool:
 
 
 def is_users(model: str | Path) -> bool:
-    return not _is_embedded(model) and Path(model).expanduser().is_dir()
+    return not _is_embedded(model) and hub.local_path(model).is_dir()
 
 
 def find_source(model: str | Path, *, allow_pickle: bool = False) -> tuple[str, Path]:
     """The name and the folder of an embedded model, a folder or a hub id."""
     if _is_embedded(model):
         return str(model), EMBEDDED / model
-    path = Path(model).expanduser()
+    path = hub.local_path(model)
     if bundle.is_bundle(path):
         return path.resolve().name, path
     if path.is_file():
@@ -131,7 +131,7 @@ def _changeable_base(source: Path) -> list[Path]:
     settings = read_json_if_there(source / hub.ADAPTER_CONFIG)
     if not (base := settings.get("base_model_name_or_path")):
         return []
-    if re.fullmatch("[0-9a-f]{40}", settings.get("revision") or "") and not Path(base).expanduser().is_dir():
+    if re.fullmatch("[0-9a-f]{40}", settings.get("revision") or "") and not hub.local_path(base).is_dir():
         return []
     from whyword.bundles.checkpoint import Checkpoint
 

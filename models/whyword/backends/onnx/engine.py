@@ -1,9 +1,10 @@
 """A bundle's graphs on a device: one model call at a time."""
 
+import re
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,6 +22,8 @@ GraphName = Literal["forward", "lrp", "ig"]
 
 TOKEN_COST: dict[GraphName, float] = {"forward": 1, "lrp": 2.2, "ig": 2.2}
 """What a token costs in each graph, in tokens of the forward graph."""
+
+_OUT_OF_MEMORY = re.compile("bad_alloc|Failed to allocate|out of memory")
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,7 @@ class Engine:
         self._forward = open_session(
             folder / (bundle.HALF_GRAPH if device.half and not self.padded else bundle.GRAPH), device
         )
+        self._require_fitting_graph()
         self._backward_sessions: dict[GraphName, Any] = {}
         self._opening = threading.Lock()
         self._pace = Pace(fewest_tokens=device.shared_budget // 2)
@@ -104,6 +108,23 @@ class Engine:
     def idle_seconds_per_token(self) -> float:
         return self._known_pace().idle
 
+    def _require_fitting_graph(self) -> None:
+        inputs = {each.name for each in self._forward.get_inputs()}
+        if "labels" in inputs:
+            raise self._misfit(f"{bundle.GRAPH} is another graph")
+        if ("firsts" in inputs) == self.padded:
+            raise self._misfit(f"its graph does not have the layout {self._manifest.layout}")
+        if ("wanted" in inputs) != (self._manifest.head == "mask"):
+            raise self._misfit(f"its graph does not have the head {self._manifest.head}")
+        outputs, labels = self._forward.get_outputs()[0].shape[-1], len(self._manifest.labels)
+        if isinstance(outputs, int) and outputs != (labels or 1):
+            raise self._misfit(f"its graph has {outputs} outputs, and there are {labels} labels")
+
+    def _misfit(self, cause: str) -> UnsupportedModel:
+        return UnsupportedModel(
+            f"the bundle {self._folder} does not fit its {bundle.MANIFEST}: {cause}; copy or export it again"
+        )
+
     def _known_pace(self) -> Pace:
         """The first time, it is measured on calls of its own."""
         while not self._pace.is_known:
@@ -120,7 +141,10 @@ class Engine:
             return self._backward_sessions[graph]
 
     def _open_lrp(self) -> Any:
-        return open_session(self._folder / bundle.LRP_GRAPH, self.device)
+        session = open_session(self._folder / bundle.LRP_GRAPH, self.device)
+        if len(session.get_outputs()) != len(fields(Trace)):
+            raise self._misfit(f"{bundle.LRP_GRAPH} is another graph")
+        return session
 
     def _open_ig(self) -> Any:
         from whyword.bundles.ig_graph import derive_ig  # The onnx package is slow to import.
@@ -137,7 +161,12 @@ class Engine:
             binding.bind_cpu_input(expected.name, inputs[expected.name])
         for output in session.get_outputs():
             binding.bind_output(output.name, "cpu")
-        session.run_with_iobinding(binding)
+        try:
+            session.run_with_iobinding(binding)
+        except RuntimeError as error:
+            if _OUT_OF_MEMORY.search(str(error)):
+                raise MemoryError(str(error)) from error
+            raise UnsupportedModel(f"ONNX Runtime cannot run {self._manifest.name}: {error}") from error
         outputs = [output.astype(np.float64) for output in binding.copy_outputs_to_cpu()]
         self._pace.record(time.perf_counter() - began, count_tokens(rows) * TOKEN_COST[graph])
         if not all(np.isfinite(output).all() for output in outputs):
