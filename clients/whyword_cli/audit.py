@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from whyword.errors import InvalidInput
-from whyword.files import write_text
+from whyword.overwriting import AUDIT_FIGURES, AUDIT_PAGE
 from whyword_cli import audit_summary, options
 
 if TYPE_CHECKING:
@@ -37,9 +37,11 @@ def _audit(args: argparse.Namespace) -> int:
     from whyword.evaluation.audit import audit
 
     options.require_apart([args.html, args.json], [*args.results, *args.against])
-    for path in args.html, args.json:
-        if path and path.suffix.lower() == ".jsonl":  # An easy slip, which could replace hours of results.
-            raise InvalidInput(f"{path} is named like a result file, and would be written over; name another output")
+    for path, kind in (args.html, AUDIT_PAGE), (args.json, AUDIT_FIGURES):
+        if path and path.suffix.lower() in (".jsonl", ".run"):  # An easy slip, which a later batch would trip over.
+            raise InvalidInput(f"{path} is named like a result file or its record; name another output")
+        if path:
+            kind.require_room(path)
     found = audit(args.results, against=args.against, margin=args.margin, alpha=args.alpha, seed=args.seed)
     write(found, html=args.html, json=args.json)
     audit_summary.show(found)
@@ -50,7 +52,7 @@ def write(found: "Audit", *, html: Path | None, json: Path | None) -> None:
     from whyword.views.report import report
 
     if json:
-        write_text(json, found.model_dump_json(indent=2) + "\n")
+        AUDIT_FIGURES.write(json, found.model_dump_json(indent=2) + "\n")
     if html:
-        write_text(html, report(found))
+        AUDIT_PAGE.write(html, report(found))
         log.info("Wrote %s", html)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 import whyword
+from whyword.overwriting import CALIBRATOR
 from whyword.schema import Failure, Method
 from whyword_cli import batch, layout, options
 from whyword_cli.terminal import printable
@@ -46,7 +47,6 @@ def register(commands: options.Commands) -> None:
 def _calibrate(args: argparse.Namespace) -> None:
     from tqdm import tqdm
 
-    from whyword.bundles import bundle, calibrators
     from whyword.evaluation import calibration
     from whyword.tasks import calibrate
     from whyword_client.batch import Items
@@ -54,6 +54,7 @@ def _calibrate(args: argparse.Namespace) -> None:
     items = Items(args.data, samples=args.samples, seed=args.seed, **batch.source_options(args))
     items.require_clear_unit()
     model = whyword.load(args.model, device=args.device)
+    file = None if args.dry_run else _output_file(model, args.output)
     method: Method = args.method or ("lrp" if "lrp" in model.classifier.methods else "auto")
     texts = []
     for item in items:
@@ -67,11 +68,21 @@ def _calibrate(args: argparse.Namespace) -> None:
     samples = list(tqdm(calibrate.samples(model.classifier, texts), total=len(texts), unit="text", disable=None))
     calibrator = calibrate.fit(model.classifier, samples, method)
     _show(calibration.measure(samples, seed=args.seed), method)
-    if not args.dry_run:
-        home = calibrators.home(model.located.source, calibrator.fingerprint, is_users=model.located.is_users)
-        file = args.output / bundle.CALIBRATOR if args.output else home
+    if file:
         calibrator.write(file)
         log.info("Wrote %s. It predicts what people mark, and is not the model's reason", file)
+
+
+def _output_file(model: "whyword.Model", folder: Path | None) -> Path:
+    from whyword.bundles import bundle, calibrators
+
+    source, fingerprint = model.located.source, model.info().fingerprint
+    home = calibrators.home(source, fingerprint, is_users=model.located.is_users)
+    file = folder / bundle.CALIBRATOR if folder else home
+    CALIBRATOR.require_room(file)
+    if calibrators.is_of_another_model(file, source, fingerprint):
+        raise whyword.InvalidInput(f"{file} belongs to another model; name another --output", code="output_exists")
+    return file
 
 
 def _show(measures: Mapping[str, "Measures"], method: str) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from whyword.errors import InvalidInput
 from whyword.files import write_text
+from whyword.streams import is_stream
 from whyword_cli import layout, options, translate
 
 log = logging.getLogger("whyword")
@@ -71,8 +72,10 @@ def _mcp(args: argparse.Namespace) -> None:
     from whyword.text.corpora.questions import read_questions
     from whyword_training.mcp import instances
 
+    options.require_apart([args.output], args.data)
     text = instances(read_questions(args.data, subset=args.subset), options=args.options, seed=args.seed)
-    if args.output.exists() and (not args.output.is_file() or args.output.read_bytes() != text.encode()):
+    is_taken = args.output.exists() and not is_stream(args.output)
+    if is_taken and (args.output.is_dir() or args.output.read_bytes() not in (b"", text.encode())):
         raise InvalidInput(f"{args.output} is in the way; remove it, or name another output", code="output_exists")
     write_text(args.output, text)
     log.info("%s holds %d instances", args.output, text.count("\n"))

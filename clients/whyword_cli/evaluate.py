@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 
 import whyword
-from whyword.files import write_text
+from whyword.overwriting import EVALUATION
 from whyword_cli import options, terminal
 
 log = logging.getLogger("whyword")
@@ -33,6 +33,8 @@ def _evaluate(args: argparse.Namespace) -> None:
     from whyword_client.answering import evaluate
 
     options.require_apart([args.json, args.predictions], args.data)
+    if args.json:
+        EVALUATION.require_room(args.json)
     questions = read_questions(args.data, subset=args.subset, max_options=args.max_options)
     if not args.predictions and all(question.answer is None for question in questions):
         raise whyword.InvalidInput("no row has an answer to score; give --predictions FILE.jsonl to write the model's")
@@ -45,7 +47,7 @@ def _evaluate(args: argparse.Namespace) -> None:
     found = evaluate(questions, model, info, predictions=args.predictions, masking=args.masking)
 
     if args.json:
-        write_text(args.json, found.model_dump_json(indent=2) + "\n")
+        EVALUATION.write(args.json, found.model_dump_json(indent=2) + "\n")
     rows = [
         [
             each.language or "(none)",

@@ -5,7 +5,8 @@ import json
 import logging
 from pathlib import Path
 
-from whyword.files import replacing, require_empty, write_text
+from whyword.files import replacing, require_empty
+from whyword.overwriting import FORWARD_SCORE
 from whyword_cli import options, terminal
 
 log = logging.getLogger("whyword")
@@ -57,7 +58,7 @@ def _score(args: argparse.Namespace) -> None:
     outcomes, blank = forward.score(forward.Key.read(args.key), args.sheets)
     if args.json:
         content = {"format": 1, "blank": blank, "languages": [outcome.model_dump() for outcome in outcomes]}
-        write_text(args.json, json.dumps(content, indent=2) + "\n")
+        FORWARD_SCORE.write(args.json, json.dumps(content, indent=2) + "\n")
     rows = [
         [
             o.language or "(none)",

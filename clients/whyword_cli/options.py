@@ -1,6 +1,7 @@
 """The flags that several commands share, and what they open."""
 
 import argparse
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, get_args
@@ -102,11 +103,20 @@ def served(models: list[ModelInfo], name: str | None, *verbs: str) -> ModelInfo:
 
 
 def require_apart(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
-    taken = {path.resolve() for path in inputs}
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise whyword.InvalidInput(f"{path} is an input or another output, and would be written over; name another")
-        taken.add(path.resolve())
+    """Refuse an output that is an input or another output, under whatever name. Pipes and devices may be shared."""
+    taken = list(inputs)
+    for output in filter(None, outputs):
+        if any(_is_same_file(output, other) for other in taken):
+            raise whyword.InvalidInput(
+                f"{output} is an input or another output, and would be written over; name another"
+            )
+        taken.append(output)
+
+
+def _is_same_file(output: Path, other: Path) -> bool:
+    if output.exists():
+        return output.is_file() and other.exists() and output.samefile(other)
+    return os.path.realpath(output) == os.path.realpath(other)
 
 
 def require_torch() -> None:

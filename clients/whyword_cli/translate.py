@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from whyword.errors import InvalidInput
-from whyword.files import replacing
+from whyword.files import replacing, require_writable
+from whyword.streams import is_stream
 from whyword_cli import layout, options
 
 log = logging.getLogger("whyword")
@@ -68,11 +69,15 @@ def _write(args: argparse.Namespace) -> None:
     from whyword.text.examples import read_examples
     from whyword.text.tables.writing import write_xlsx
 
-    options.require_apart([args.output, args.review], [args.data])
-    if args.output.suffix.lower() != ".jsonl" or (args.review and args.review.suffix.lower() != ".xlsx"):
-        raise InvalidInput("the output must be a .jsonl, and --review an .xlsx")
-    if args.review and args.review.exists():
-        raise InvalidInput(f"{args.review} may hold somebody's corrections; name another, or leave --review out")
+    inputs = [path for path in (args.data, args.corrected) if path]
+    options.require_apart([args.output, args.review], inputs)
+    for path, suffix in (args.output, ".jsonl"), (args.review, ".xlsx"):
+        if path and not is_stream(path) and path.suffix.lower() != suffix:
+            raise InvalidInput("the output must be a .jsonl, and --review an .xlsx")
+    if args.review and not is_stream(args.review):
+        if args.review.exists():
+            raise InvalidInput(f"{args.review} may hold somebody's corrections; name another, or leave --review out")
+        require_writable(args.review)
     examples = read_examples(args.data, phrases=args.phrases, layout=layout.from_flags(args))
     options.require_torch()
     from whyword_training.translation import Translator, translate_examples

@@ -13,8 +13,9 @@ import torch
 import transformers
 
 from whyword.errors import InvalidInput
-from whyword.files import require_empty, write_text
+from whyword.files import require_empty
 from whyword.journal import Line, continued
+from whyword.overwriting import PROBES
 from whyword_training.distractors import Distractor
 from whyword_training.finetune import choose_device
 from whyword_training.translation import Translator, pretrained
@@ -70,7 +71,7 @@ def build(
             {"id": row[0]["id"], "lang": language, "probes": row[place]["probes"], "truth_id": row[0]["truth_id"]}
             for row in kept
         )
-        write_text(
+        PROBES.write(
             folder / f"mickey_{language}.jsonl", "".join(json.dumps(x, ensure_ascii=False) + "\n" for x in lines)
         )
     return {

@@ -4,7 +4,6 @@ import argparse
 import logging
 from pathlib import Path
 
-from whyword.files import write_text
 from whyword_cli import options, terminal
 
 log = logging.getLogger("whyword")
@@ -27,7 +26,6 @@ def register(commands: options.Commands) -> None:
 def _experiment(args: argparse.Namespace) -> None:
     from whyword_cli.experiment import contrastive, protocols, recipes
     from whyword_cli.experiment.bench import Bench
-    from whyword_cli.experiment.tables import markdown
 
     recipe = recipes.read(args.recipe)
     options.require_torch()
@@ -35,7 +33,6 @@ def _experiment(args: argparse.Namespace) -> None:
         args.output or Path(args.recipe.stem), args.data or args.recipe.parent, args.device, args.keep_bundles
     )
     tables = protocols.run(recipe, bench) if isinstance(recipe, recipes.Protocols) else contrastive.run(recipe, bench)
-    write_text(bench.folder / "tables.md", markdown(tables))
     for title, grid in tables.items():
         terminal.show_grid(grid, title)
-    log.info("Wrote %s", bench.folder / "tables.md")
+    log.info("Wrote %s", bench.tables_file)

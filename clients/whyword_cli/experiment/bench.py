@@ -2,8 +2,7 @@
 
 import logging
 import re
-import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +10,9 @@ from pathlib import Path
 import whyword
 from whyword.bundles.bundle import Manifest
 from whyword.bundles.checkpoint import Checkpoint
-from whyword.files import require_empty
+from whyword.files import discard, remove_leftovers, require_empty
 from whyword.journal import claim
+from whyword.overwriting import OutputKind
 
 log = logging.getLogger("whyword")
 
@@ -24,21 +24,26 @@ class Bench:
     device: str
     keep_bundles: bool
 
+    @property
+    def tables_file(self) -> Path:
+        return self.folder / "tables.md"
+
     @contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Take a new folder, or an earlier experiment's, and keep other runs out of it."""
+    def claimed(self, outputs: Mapping[Path, OutputKind]) -> Iterator[None]:
+        """Take a new folder, or an earlier experiment's, and keep other runs out of it. Each run replaces `outputs`."""
         if not (self.folder / "models").is_dir():
             require_empty(self.folder)
+        for file, kind in outputs.items():
+            kind.require_room(file)
         with claim(self.folder / "models" / "experiment"):
+            remove_leftovers(self.folder / "bundles")
             yield
 
     def paths(self, patterns: Sequence[str]) -> list[Path]:
         found = []
         for pattern in patterns:
             whole = (self.data / pattern).absolute()
-            matches = (
-                [whole] if whole.exists() else sorted(Path(whole.anchor).glob(str(whole.relative_to(whole.anchor))))
-            )
+            matches = [whole] if whole.exists() else _matches(whole)
             if not matches:
                 raise whyword.InvalidInput(f"the recipe names {pattern}, which is not in {self.data}; give --data")
             found += matches
@@ -70,9 +75,16 @@ class Bench:
 
         bundle = self.folder / "bundles" / name
         if bundle.exists() and Manifest.read(bundle).fingerprint != self.fingerprint(name):
-            shutil.rmtree(bundle)
+            discard(bundle)
         if not bundle.exists():
             log.info("Exported %s, within %.1e of torch", name, export(self.trained(name), bundle))
         yield whyword.load(bundle, device=self.device)
         if not self.keep_bundles:
-            shutil.rmtree(bundle, ignore_errors=True)
+            discard(bundle)
+
+
+def _matches(pattern: Path) -> list[Path]:
+    try:
+        return sorted(Path(pattern.anchor).glob(str(pattern.relative_to(pattern.anchor))))
+    except ValueError as error:
+        raise whyword.InvalidInput(f"the recipe names {pattern}: {error}") from None

@@ -9,12 +9,14 @@ from whyword.arrays import Floats
 from whyword.errors import InvalidInput
 from whyword.evaluation import statistics
 from whyword.evaluation.answers import hit
-from whyword.files import write_text
 from whyword.journal import read_lines
+from whyword.overwriting import CONTRASTIVE_TABLES, MCP_INSTANCES
 from whyword.text.corpora.questions import Question, read_questions
 from whyword.views.grids import NONE, Grid, change, percent
 from whyword_cli.experiment.bench import Bench
 from whyword_cli.experiment.recipes import Contrastive, Questions
+from whyword_cli.experiment.tables import markdown
+from whyword_cli.options import require_apart
 from whyword_client.answering import evaluate, is_answered
 from whyword_training.mcp import instances
 
@@ -28,10 +30,13 @@ def run(recipe: Contrastive, bench: Bench) -> dict[str, Grid]:
     if any(question.answer is None for test in tests.values() for question in test):
         raise InvalidInput("test: a question has no answer; compare on a dev split")
     hits: dict[tuple[str, str, bool], list[list[float]]] = {}
-    with bench.claimed():
+    mcp_files = {seed: bench.folder / f"mcp-seed{seed}.jsonl" for seed in recipe.seeds}
+    sections = recipe.mcp, recipe.train, *recipe.test.values()
+    require_apart([*mcp_files.values()], [path for section in sections for path in bench.paths(section.data)])
+    with bench.claimed({bench.tables_file: CONTRASTIVE_TABLES} | dict.fromkeys(mcp_files.values(), MCP_INSTANCES)):
         for (model, base), seed in product(bench.bases(recipe.models).items(), dict.fromkeys(recipe.seeds)):
-            made, pretrained = bench.folder / f"mcp-seed{seed}.jsonl", bench.trained(f"{model}-mcp-only-seed{seed}")
-            write_text(made, instances(probes, options=recipe.mcp.max_options or 8, seed=seed))
+            made, pretrained = mcp_files[seed], bench.trained(f"{model}-mcp-only-seed{seed}")
+            MCP_INSTANCES.write(made, instances(probes, options=recipe.mcp.max_options or 8, seed=seed))
             settings = recipe.mcp.recipe(seed)
             finetune_choice(read_questions([made]), base=base, output=pretrained, recipe=settings, device=bench.device)
             for mcp in (False, True):
@@ -47,7 +52,9 @@ def run(recipe: Contrastive, bench: Bench) -> dict[str, Grid]:
         for cells in _compared(tests[test], np.array(hits[model, test, False]), np.array(hits[model, test, True]))
     ]
     head = ["model", "test", "language", "questions", "without MCP", "with MCP", "difference, 95% interval"]
-    return {"Accuracy in percent, as the mean over seeds": Grid(head, rows, 3)}
+    grids = {"Accuracy in percent, as the mean over seeds": Grid(head, rows, 3)}
+    CONTRASTIVE_TABLES.write(bench.tables_file, markdown(grids))
+    return grids
 
 
 def _read(section: Questions, bench: Bench) -> list[Question]:

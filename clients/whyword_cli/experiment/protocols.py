@@ -8,6 +8,7 @@ from pathlib import Path
 
 from whyword.errors import InvalidInput
 from whyword.evaluation.audit import audit
+from whyword.overwriting import AUDIT_FIGURES, AUDIT_PAGE, PROTOCOL_TABLES
 from whyword.schema import Failure, Method
 from whyword.text.examples import Example, read_examples
 from whyword.views.grids import Grid
@@ -40,7 +41,8 @@ def run(recipe: Protocols, bench: Bench) -> dict[str, Grid]:
     }
 
     runs = []
-    with bench.claimed():
+    page, figures = bench.folder / "audit.html", bench.folder / "audit.json"
+    with bench.claimed({page: AUDIT_PAGE, figures: AUDIT_FIGURES, bench.tables_file: PROTOCOL_TABLES}):
         for (model, base), language, seed in product(
             bench.bases(recipe.models).items(), languages, dict.fromkeys(recipe.seeds)
         ):
@@ -62,10 +64,12 @@ def run(recipe: Protocols, bench: Bench) -> dict[str, Grid]:
                         with batch.progress_bar() as progress:
                             run_batch(tests[language, method], files[method], loaded, loaded.info(), progress=progress)
         found = audit(file for each in runs for file in each.files.values())
-        write(found, html=bench.folder / "audit.html", json=bench.folder / "audit.json")
+        write(found, html=page, json=figures)
+        grids = tables.of_protocols(found, runs, recipe.protocols)
+        PROTOCOL_TABLES.write(bench.tables_file, tables.markdown(grids))
     for warning in found.warnings:
         log.warning("%s", warning.message)
-    return tables.of_protocols(found, runs, recipe.protocols)
+    return grids
 
 
 def _examples(recipe: Protocols, path: Path) -> Sequence[Example]:

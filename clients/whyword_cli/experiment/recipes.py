@@ -5,15 +5,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from whyword.errors import InvalidInput
 from whyword.schema import Importance, Method, parse
 from whyword.text.corpora import files
 from whyword_training.recipe import FULL, LORA, Recipe
 
+
+def _require_location(name: str) -> str:
+    if not name or "\0" in name:
+        raise ValueError("must not be empty or hold a NUL")
+    return name
+
+
 Count = Annotated[int, Field(ge=1)]
 Name = Annotated[str, Field(pattern=r"^\w[\w-]*$")]
+Location = Annotated[str, AfterValidator(_require_location)]
 
 
 class Section(BaseModel):
@@ -36,19 +44,19 @@ class Training(Section):
 
 class Experiment(Section):
     format: Literal[1] = 1
-    models: list[str] = Field(min_length=1)
+    models: list[Location] = Field(min_length=1)
     seeds: list[Annotated[int, Field(ge=0)]] = Field([0], min_length=1)
 
 
 class Classifying(Training):
-    data: dict[Name, str] = Field(min_length=1)
+    data: dict[Name, Location] = Field(min_length=1)
     labels: list[str] | None = None
     examples: Count | None = None
 
 
 class Explaining(Section):
-    data: str
-    labels: str | None = None
+    data: Location
+    labels: Location | None = None
     subset: Count | None = None
     methods: list[Method] = Field(["shap", "lime"], min_length=1)
     samples: int | None = None
@@ -63,7 +71,7 @@ class Protocols(Experiment):
 
 
 class Questions(Section):
-    data: list[str] = Field(min_length=1)
+    data: list[Location] = Field(min_length=1)
     """Each may be a pattern, such as xcopa/*/test*.jsonl."""
     subset: Count | None = None
     max_options: Count | None = None
@@ -84,6 +92,6 @@ def read(path: Path) -> Protocols | Contrastive:
     with files.opened(path) as file:
         try:
             content = tomllib.loads(file.read())
-        except tomllib.TOMLDecodeError as error:
+        except (ValueError, RecursionError) as error:
             raise InvalidInput(f"it is not TOML: {error}", code="invalid_file") from None
         return parse(Contrastive, content) if content.get("task") == "choice" else parse(Protocols, content)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from whyword.arrays import Floats
 from whyword.bundles.json_files import read_json
 from whyword.errors import InvalidInput, UnsupportedModel
-from whyword.files import replacing
+from whyword.overwriting import CALIBRATOR
 from whyword.schema import Method, parse
 
 FORMAT = 2
@@ -52,8 +52,7 @@ class Calibrator(BaseModel):
         return hashlib.sha256(self.model_dump_json(exclude={"format"}).encode()).hexdigest()[:16]
 
     def write(self, file: Path) -> None:
-        with replacing(file) as partial:
-            partial.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        CALIBRATOR.write(file, self.model_dump_json(indent=1) + "\n")
 
     @classmethod
     def read(cls, file: Path) -> "Calibrator":

@@ -188,12 +188,11 @@ class Explanation(Reply):
 
     def save_html(self, path: str | Path) -> None:
         """Write what a notebook shows as a page that needs no other file."""
-        from whyword.files import replacing
+        from whyword.overwriting import EXPLANATION_PAGE
         from whyword.views.card import card
         from whyword.views.document import document
 
-        with replacing(Path(path)) as partial:
-            partial.write_bytes(document(card(self), title=f"whyword: {self.text[:60]}").encode())
+        EXPLANATION_PAGE.write(Path(path), document(card(self), title=f"whyword: {self.text[:60]}"))
 
     def to_dataframe(self) -> "pandas.DataFrame":
         """A row for each word. With a rationale, the columns `marked` and `ranked` hold it."""
