@@ -18,10 +18,11 @@ from whyword.bundles.families import Encoder
 from whyword.bundles.store import find_source, is_users
 from whyword.bundles.tokenizer_files import TokenizerSetup
 from whyword.errors import InvalidInput, UnsupportedModel
-from whyword.files import replacing, require_empty
+from whyword.files import replacing, require_empty, staging
 from whyword_training.loading import load_torch
 from whyword_training.padded import stock_outputs, write_padded
 from whyword_training.pickles import as_safetensors
+from whyword_training.saving import raising_os_errors
 from whyword_training.tokenizer_export import set_up
 
 log = logging.getLogger("whyword")
@@ -47,9 +48,9 @@ def export(model: str | Path, output: Path, *, tolerance: float = TOLERANCE, all
         raise InvalidInput(f"{source} is a bundle already")
     require_empty(output)
     checkpoint = Checkpoint.at(source, allow_pickle=allow_pickle)
-    with replacing(output) as folder, tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+    with replacing(output) as folder, staging(folder) as scratch:
         folder.mkdir()
-        error = write_bundle(as_safetensors(checkpoint, Path(scratch)), folder, name, tolerance=tolerance)
+        error = write_bundle(as_safetensors(checkpoint, scratch), folder, name, tolerance=tolerance)
         if calibrator := calibrators.find(source, bundle.Manifest.read(folder).fingerprint, is_users=is_users(model)):
             calibrator.write(folder / bundle.CALIBRATOR)
     return error
@@ -64,7 +65,8 @@ def write_bundle(checkpoint: Checkpoint, folder: Path, name: str, *, tolerance: 
     if _can_be_packed(model, setup, name):
         # What torch loaded, with any adapter merged in, is a plain checkpoint.
         with tempfile.TemporaryDirectory(dir=folder) as plain:
-            model.save_pretrained(plain)
+            with raising_os_errors():
+                model.save_pretrained(plain)
             write_packed(Checkpoint(Path(plain)), setup, folder, name=name, fingerprint=fingerprint)
     else:
         log.info("%s has no packed graph, so it will run padded, and without ig or lrp", name)

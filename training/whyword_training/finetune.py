@@ -4,20 +4,32 @@ import hashlib
 import json
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import peft
 import torch
+from pydantic import BaseModel
 from transformers import AutoTokenizer
 
 from whyword.bundles import hub
 from whyword.bundles.checkpoint import Checkpoint
-from whyword.bundles.json_files import read_json_if_there
-from whyword.errors import DeviceUnavailable, InvalidInput
-from whyword.files import replacing, require_empty
+from whyword.bundles.json_files import read_json
+from whyword.errors import DeviceUnavailable, Error, InvalidInput, UnsupportedModel
+from whyword.files import (
+    move_into_place,
+    remove_leftovers,
+    remove_staging,
+    require_empty,
+    require_usable_name,
+    staging,
+    storing,
+    write_text,
+)
+from whyword.schema import parse
 from whyword.text.corpora.questions import Question
 from whyword.text.examples import Example
 from whyword_training import hold_out
@@ -25,6 +37,7 @@ from whyword_training.loading import require_stock
 from whyword_training.loop import fit, plan_batches
 from whyword_training.objectives import Choosing, Classifying, Objective, Prepared
 from whyword_training.recipe import Recipe
+from whyword_training.saving import raising_os_errors
 from whyword_training.window import window_of
 
 log = logging.getLogger("whyword")
@@ -35,6 +48,15 @@ _STATE = "training-state.pt"
 _LORA_TARGETS = ("query", "value", "intermediate.dense", "q_lin", "v_lin", "lin1")
 
 
+class _RecordKeys(BaseModel, strict=True):
+    """The keys of training.json that a later run reads, and does not just compare."""
+
+    base: str
+    revision: str | None
+    finished: bool
+    held_out_accuracy: float = 0
+
+
 def finetune(
     examples: Sequence[Example], *, base: str, output: Path, recipe: Recipe, device: str = "auto", held_out: float = 0
 ) -> None:
@@ -43,7 +65,8 @@ def finetune(
     Called again with the same arguments, it resumes an interrupted run and leaves a finished one alone. The share
     `held_out` of the examples is not trained on, and the accuracy on those is logged and recorded.
     """
-    began_under_format_1 = read_json_if_there(output / hub.TRAINING).get("format") == 1
+    earlier = _read_record(output)
+    began_under_format_1 = earlier is not None and earlier["format"] == 1
     _run(Classifying(examples, alphabetical=began_under_format_1), base, output, recipe, device, held_out)
 
 
@@ -58,6 +81,9 @@ def _run(objective: Objective, base: str, output: Path, recipe: Recipe, device: 
     device = choose_device(device)
     held_indices = hold_out.choose(objective.texts, held_out, recipe.seed)
     earlier = _read_record(output)
+    if earlier is None:
+        remove_staging(output / hub.TRAINING)
+        require_empty(output)
     # The base's branch may have moved since the run began.
     is_same_base = earlier is not None and earlier["base"] == hub.BASES.get(base, base)
     source = hub.fetch(base, earlier["revision"] if earlier and is_same_base else None)
@@ -72,6 +98,7 @@ def _run(objective: Objective, base: str, output: Path, recipe: Recipe, device: 
     }
     if earlier and _is_finished(output, earlier, record):
         log.info("%s is already trained", output)
+        _tidy_up(output)
         _report_accuracy(earlier)
         return
 
@@ -79,10 +106,7 @@ def _run(objective: Objective, base: str, output: Path, recipe: Recipe, device: 
     torch.manual_seed(recipe.seed)
     start = Checkpoint.at(source.folder)
     require_stock(start, source.name)
-    tokenizer = AutoTokenizer.from_pretrained(start.tokenizer_folder, trust_remote_code=False)
-    model = objective.load(
-        start.folder, dtype=torch.float32, ignore_mismatched_sizes=True, use_safetensors=True, trust_remote_code=False
-    )
+    model, tokenizer = _load(objective, start, source.name)
     window = min(window_of(model, tokenizer), recipe.max_tokens or sys.maxsize)
     config = model.config
     config.architectures = [type(model).__name__]
@@ -101,21 +125,58 @@ def _run(objective: Objective, base: str, output: Path, recipe: Recipe, device: 
         "window": window,
         "examples_cut": prepared.cut,
     }
+    remove_leftovers(output)  # Half a state can be gigabytes.
     _write_record(output, record | {"finished": False})
     fit(model, prepared, _steps(prepared, held_indices, recipe), recipe=recipe, state_file=output / _STATE)
     if held_indices:
         record["held_out_accuracy"] = hold_out.accuracy(prepared, held_indices)
 
-    if recipe.lora_rank is None:
-        model.save_pretrained(output)
-        AutoTokenizer.from_pretrained(start.tokenizer_folder, trust_remote_code=False).save_pretrained(output)
-    else:
-        model.save_pretrained(output, save_embedding_layers=False)
-        config.save_pretrained(output)  # An adapter alone names neither its labels nor its kind of head.
-        (output / "README.md").unlink(missing_ok=True)  # PEFT's empty form.
+    with _saving_into(output) as folder:
+        if recipe.lora_rank is None:
+            model.save_pretrained(folder)
+            AutoTokenizer.from_pretrained(start.tokenizer_folder, trust_remote_code=False).save_pretrained(folder)
+        else:
+            model.save_pretrained(folder, save_embedding_layers=False)
+            config.save_pretrained(folder)  # An adapter alone names neither its labels nor its kind of head.
+            (folder / "README.md").unlink(missing_ok=True)  # PEFT's empty form.
     _write_record(output, record | {"finished": True})
-    (output / _STATE).unlink(missing_ok=True)
+    _tidy_up(output)
     _report_accuracy(record)
+
+
+def _load(objective: Objective, start: Checkpoint, name: str) -> tuple[Any, Any]:
+    """The model with the objective's head, and its tokenizer."""
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(start.tokenizer_folder, trust_remote_code=False)
+        model = objective.load(
+            start.folder,
+            dtype=torch.float32,
+            ignore_mismatched_sizes=True,
+            use_safetensors=True,
+            trust_remote_code=False,
+        )
+    except (Error, MemoryError):
+        raise
+    except Exception as error:  # transformers has no error type of its own.
+        raise UnsupportedModel(f"transformers cannot load {name}: {error!r}") from error
+    return model, tokenizer
+
+
+@contextmanager
+def _saving_into(output: Path) -> Iterator[Path]:
+    """Yield a folder whose files then move into `output`. The weights go last, since they make it a model to load."""
+    with storing(output), staging(output / "checkpoint") as folder:
+        with raising_os_errors():
+            yield folder
+        for file in sorted(folder.iterdir(), key=lambda file: file.suffix == ".safetensors"):
+            move_into_place(file, output / file.name)
+
+
+def _tidy_up(output: Path) -> None:
+    remove_leftovers(output)
+    if (output / _STATE).exists():  # A finished run may lie on a read-only disk, where even `missing_ok` fails.
+        with storing(output):
+            (output / _STATE).unlink()
 
 
 def _steps(examples: Prepared, held_indices: Sequence[int], recipe: Recipe) -> list[list[int]]:
@@ -175,13 +236,17 @@ def _has_module(model: Any, name: str) -> bool:
 
 
 def _read_record(output: Path) -> dict[str, Any] | None:
-    """That of an earlier run in `output`. A folder that holds anything else is refused."""
+    """That of an earlier run in `output`."""
+    require_usable_name(output)
     if not (output / hub.TRAINING).exists():
-        require_empty(output)
         return None
-    earlier: dict[str, Any] = json.loads((output / hub.TRAINING).read_text(encoding="utf-8"))
+    earlier = read_json(output / hub.TRAINING)
     if earlier.get("format") not in range(1, FORMAT + 1):
         raise InvalidInput(f"{output} holds a run of format {earlier.get('format')!r}; upgrade whyword")
+    try:
+        parse(_RecordKeys, earlier)
+    except InvalidInput as error:
+        raise InvalidInput(f"{output / hub.TRAINING} is damaged: {error.message}", code="invalid_file") from None
     return earlier
 
 
@@ -200,5 +265,4 @@ def _is_finished(output: Path, earlier: dict[str, Any], record: dict[str, Any]) 
 
 
 def _write_record(output: Path, record: dict[str, Any]) -> None:
-    with replacing(output / hub.TRAINING) as partial:
-        partial.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    write_text(output / hub.TRAINING, json.dumps(record, indent=2) + "\n")

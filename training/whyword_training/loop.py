@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from torch.optim.lr_scheduler import LRScheduler
 from tqdm.auto import tqdm
 from transformers import get_linear_schedule_with_warmup
 
@@ -16,6 +17,7 @@ from whyword.errors import InvalidInput
 from whyword.files import replacing
 from whyword_training.objectives import Prepared
 from whyword_training.recipe import Recipe
+from whyword_training.saving import raising_os_errors
 
 _BATCHES_SORTED_TOGETHER = 50
 _TOKENS_AN_EXAMPLE = 256  # A batch of longer examples runs in parts, so that it needs no more memory.
@@ -52,13 +54,7 @@ def fit(
     weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
     optimiser = torch.optim.AdamW(weights.values(), lr=recipe.learning_rate, weight_decay=0.01)
     schedule = get_linear_schedule_with_warmup(optimiser, int(recipe.warmup * len(steps)), len(steps))
-    done = 0
-    if state_file.exists():
-        state = torch.load(state_file, map_location="cpu", weights_only=True)
-        model.load_state_dict(state["weights"], strict=False)
-        optimiser.load_state_dict(state["optimiser"])
-        schedule.load_state_dict(state["schedule"])
-        done = state["done"]
+    done = _restore(state_file, model, optimiser, schedule) if state_file.exists() else 0
 
     model.train(recipe.dropout)
     next_save = time.monotonic() + _SECONDS_BETWEEN_SAVES
@@ -79,10 +75,26 @@ def fit(
             bar.update()
             if (began := time.monotonic()) >= next_save:
                 state = {"weights": weights, "optimiser": optimiser.state_dict(), "schedule": schedule.state_dict()}
-                with replacing(state_file) as partial, partial.open("wb") as file:
+                with replacing(state_file) as partial, partial.open("wb") as file, raising_os_errors():
                     torch.save(state | {"done": step + 1}, file)
                 next_save = began + max(_SECONDS_BETWEEN_SAVES, _WORK_PER_SAVE * (time.monotonic() - began))
     model.eval()
+
+
+def _restore(state_file: Path, model: torch.nn.Module, optimiser: torch.optim.Optimizer, schedule: LRScheduler) -> int:
+    """Return the number of steps that are done."""
+    try:
+        state = torch.load(state_file, map_location="cpu", weights_only=True)
+        model.load_state_dict(state["weights"], strict=False)
+        optimiser.load_state_dict(state["optimiser"])
+        schedule.load_state_dict(state["schedule"])
+        return int(state["done"])
+    except Exception as error:  # torch has no error type of its own.
+        cause = str(error).partition("\n")[0] or type(error).__name__
+        raise InvalidInput(
+            f"cannot resume from {state_file}: {cause}. If it is damaged, delete it to train from the start",
+            code="invalid_file",
+        ) from error
 
 
 def _accumulate_gradients(examples: Prepared, batch: list[int], most_tokens: int) -> float:

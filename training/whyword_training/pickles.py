@@ -9,6 +9,7 @@ from safetensors.torch import save_file
 from whyword.bundles import hub
 from whyword.bundles.checkpoint import Checkpoint
 from whyword.errors import UnsupportedModel
+from whyword_training.saving import raising_os_errors
 
 
 def as_safetensors(checkpoint: Checkpoint, scratch: Path) -> Checkpoint:
@@ -30,7 +31,8 @@ def _converted(folder: Path, target: Path) -> Path:
         except Exception as error:  # torch has no error type of its own.
             raise UnsupportedModel(f"{path} does not hold plain weights alone: {type(error).__name__}") from error
     target.parent.mkdir()
-    save_file(tensors, target, {"format": "pt"})
+    with raising_os_errors():
+        save_file(tensors, target, {"format": "pt"})
     for pattern in hub.MODEL_FILES:
         for path in folder.glob(pattern):
             shutil.copyfile(path, target.parent / path.name)
