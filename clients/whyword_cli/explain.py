@@ -110,7 +110,7 @@ def _rationale(args: argparse.Namespace, text: str) -> Any:
             raise InvalidInput("give --rationale, or --span and --rank, but not both")
         try:
             return json.loads(args.rationale)
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise InvalidInput(f"--rationale is not JSON: {error}") from error
     if not args.span and not args.rank:
         return None

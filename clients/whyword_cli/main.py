@@ -1,54 +1,81 @@
 """Parses the command line, and turns errors into one line and an exit status."""
 
 import argparse
-import io
 import logging
-import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import whyword
-from whyword_cli import audit, batch, calibrate, corpus, evaluate, experiment, explain, forward, serve, train, translate
+from whyword.files import require_usable_name
+from whyword_cli import (
+    audit,
+    batch,
+    calibrate,
+    corpus,
+    evaluate,
+    experiment,
+    explain,
+    failures,
+    forward,
+    serve,
+    standard_streams,
+    train,
+    translate,
+)
 from whyword_cli.terminal import printable
 
 _GROUPS = (explain, batch, audit, evaluate, serve, train, calibrate, experiment, translate, corpus, forward)
-_WRONG_USE = (
-    whyword.InvalidInput,
-    whyword.ModelNotFound,
-    whyword.UnsupportedModel,
-    whyword.DeviceUnavailable,
-    whyword.Unauthenticated,
-)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Return 0 when done, 1 when the work or a part of it failed, and 2 on wrong use."""
-    parser = argparse.ArgumentParser(prog="whyword", description="Explain a multilingual text model's decisions.")
-    parser.add_argument("--version", action="version", version=f"whyword {whyword.__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in _GROUPS:
-        group.register(commands)
-    args = parser.parse_args(argv)
-
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    standard_streams.prepare()
     log, handler = logging.getLogger("whyword"), logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
-        status = args.run(args) or 0
-        sys.stdout.flush()
-    except whyword.Error as error:
-        print(f"whyword: {printable(error.message)} [{error.code}]", file=sys.stderr)
-        return 2 if isinstance(error, _WRONG_USE) else 1
+        return _run(argv)
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except KeyboardInterrupt:
-        print("whyword: interrupted", file=sys.stderr)
+        _complain("interrupted")
         return 130
+    except Exception as exception:
+        error = failures.as_error(exception)
+        _complain(f"{printable(error.message)} [{error.code}]")
+        return failures.exit_status(error)
     finally:
         log.removeHandler(handler)
         log.propagate = True
-    return status
+        standard_streams.flush_or_drop(sys.stdout)
+        standard_streams.flush_or_drop(sys.stderr)
+
+
+def _run(argv: Sequence[str] | None) -> int:
+    parser = argparse.ArgumentParser(prog="whyword", description="Explain a multilingual text model's decisions.")
+    parser.add_argument("--version", action="version", version=f"whyword {whyword.__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for group in _GROUPS:
+        group.register(commands)
+    try:
+        args = parser.parse_args(argv)
+        paths = _paths_in(args)
+        for path in paths:
+            require_usable_name(path)
+        with standard_streams.printing_apart_from(paths):
+            return args.run(args) or 0
+    finally:
+        sys.stdout.flush()
+
+
+def _paths_in(args: argparse.Namespace) -> list[Path]:
+    lists = (value if isinstance(value, list) else [value] for value in vars(args).values())
+    return [value for values in lists for value in values if isinstance(value, Path)]
+
+
+def _complain(message: str) -> None:
+    with suppress(OSError):  # The exit status still tells.
+        print(f"whyword: {message}", file=sys.stderr)

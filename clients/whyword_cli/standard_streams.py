@@ -1,0 +1,39 @@
+"""Standard input, output and error, which may be closed, full or named as an output."""
+
+import io
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
+from pathlib import Path
+from typing import TextIO
+
+from whyword.streams import descriptor_of
+
+_STDOUT = 1
+
+
+def prepare() -> None:
+    """Put the null device in the place of a closed stream, or the next file to be opened would get its number."""
+    if sys.stdin is None:
+        sys.stdin = os.fdopen(os.open(os.devnull, os.O_RDONLY))
+    if sys.stdout is None:  # Read-only, so that a command with a result to print fails.
+        sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    if sys.stderr is None:
+        sys.stderr = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w", errors="backslashreplace")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def flush_or_drop(stream: TextIO) -> None:
+    """At its exit, Python would complain of what it cannot write, and change the status to 120."""
+    try:
+        stream.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def printing_apart_from(outputs: Iterable[Path]) -> AbstractContextManager[object]:
+    """While one of the outputs is /dev/stdout, what is printed for people goes to standard error."""
+    is_taken = any(descriptor_of(output) == _STDOUT for output in outputs)
+    return redirect_stdout(sys.stderr) if is_taken else nullcontext()
