@@ -62,20 +62,16 @@ def _only_model(corpus: Corpus, side: str) -> str:
 
 
 def _changes(matches: Sequence[matching.Match], *, margin: float, alpha: float) -> list[Change]:
-    changes, p_values = [], []
-    for matched in matches:
-        for metric in get_args(Metric):
-            if measured := _unjudged_change(matched, metric):
-                change, p = measured
-                changes.append(change)
-                p_values += [p] if change.test else []
-    tested = [change for change in changes if change.test]
+    attempts = (_unjudged_change(matched, metric) for matched in matches for metric in get_args(Metric))
+    measured = [attempt for attempt in attempts if attempt]
+    tested = [change for change, _ in measured if change.test]
+    p_values = [p for change, p in measured if change.test]
     for change, p_corrected in zip(tested, statistics.holm(p_values), strict=True):
         is_past_margin = _is_past_margin(change, margin)
         change.p_corrected = p_corrected
         change.failed = is_past_margin and p_corrected < alpha
         change.too_few_texts = is_past_margin and not change.failed
-    return changes
+    return [change for change, _ in measured]
 
 
 def _unjudged_change(matched: matching.Match, metric: Metric) -> tuple[Change, float] | None:
