@@ -1,6 +1,6 @@
 import pytest
 
-from tests.batches import assert_same, count_lines, running, wait_for_lines, write_rows
+from tests.batches import assert_same, count_lines, lines, running, wait_for_lines, write_rows
 from tests.serving import free_port, serve
 from whyword_cli.main import main
 
@@ -23,6 +23,17 @@ def test_grpc_gives_the_rows_of_a_local_run(server, rows, undisturbed, tmp_path)
     assert main(["batch", str(rows), str(tmp_path / "out.jsonl"), "--method", "lrp", "--url", server.grpc_url]) == 1
 
     assert_same(tmp_path / "out.jsonl", undisturbed)
+
+
+@pytest.mark.parametrize("address", ["url", "grpc_url"])
+def test_a_text_past_the_services_limit_or_our_own_fails_its_row(server, tmp_path, address):
+    rows, output = tmp_path / "rows.txt", tmp_path / "out.jsonl"
+    rows.write_text("\n".join(["good", "😀" * 1_000_000, "a" * 12_000_000, "bad"]), encoding="utf-8")
+
+    assert main(["batch", str(rows), str(output), "--method", "lrp", "--url", getattr(server, address)]) == 1
+
+    outcomes = [line.get("text") or line["error"]["code"] for line in lines(output)]
+    assert outcomes == ["good", "too_large", "too_large", "bad"]
 
 
 def test_a_model_that_is_not_served_is_wrong_use(server, rows, tmp_path, capsys):

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from whyword import InvalidInput
-from whyword.text.tables import Layout, Table, as_list, as_number, json_rows
+from whyword.text.tables import Layout, Table, as_list, as_number, json_cursor
 
 FIELDS = ("id", "text", "text_pair", "gold")
 ROWS = [
@@ -287,7 +287,7 @@ def test_a_json_list_is_read_wherever_its_chunks_end(read, items, indent, chunk)
     content = json.dumps([{"text": item} if isinstance(item, str) else item for item in items], indent=indent)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_rows, "_CHUNK", chunk)
+        patch.setattr(json_cursor, "_CHUNK", chunk)
         rows = read("any.json", content)
 
     assert [row.fields.get("text") for row in rows] == [item if isinstance(item, str) else None for item in items]

@@ -10,14 +10,16 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Unpack
 
-from whyword.errors import InvalidInput
+from whyword.errors import InvalidInput, TooLarge
 from whyword.schema import ExplainOptions, ExplainRequest, Failure, parse
+from whyword.schema.requests import SURROGATE
 from whyword.text.corpora import files
 from whyword.text.corpora.source import Format, Source
 from whyword.text.counting import MEANINGS, Marked, count_from_one, likelier_unit
 from whyword.text.labels import Label, read_label
 from whyword.text.tables import Layout, Row, as_id, as_list, as_number
 from whyword.text.tables.columns import SpanUnit
+from whyword.text.tables.limits import Oversize
 from whyword_client.batch.rationale_columns import SPANS, marks_in_cell, numbered_marks, with_rationale
 
 TAGS = ("id", "language", "gold")
@@ -28,7 +30,7 @@ _NUMBERS = ("samples", "seed", "timeout", "rbo_p", "top_k", "tolerance")
 _FLAGS = ("settle", "faithfulness")
 _KEYWORDS = ("method", "unit", "importance", "scale", "long_text")
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_ROWS_OF_EVIDENCE = 1000
+_ROWS_OF_EVIDENCE, _CHARACTERS_OF_EVIDENCE = 1000, 2_000_000
 _MOST_GOLDS = 10_000
 
 
@@ -70,7 +72,8 @@ class Items:
         every_column = replace(self.layout, columns={**self.layout.columns, **self._annotators})
         self._source = Source(path, _FIELDS, every_column, format=format, joined=joined)
         self._unit = self.layout.span_unit if self._source.format == "table" else None
-        self._stamps = [_stamp(file) for file in self._source.files]
+        self.files = self._source.files
+        self._stamps = [_stamp(file) for file in self.files]
         if subset is not None:
             self._kept = files.subset((_identity(row) for row in self._source), subset)
 
@@ -116,8 +119,12 @@ class Items:
         if self._source.format != "table" or self._unit or self.defaults.unit != "word":
             return
         rows_by_default: dict[SpanUnit, list[Marked]] = {}
+        characters = 0
         for default, marked in islice(filter(None, map(self._numbered_marks, self._rows())), _ROWS_OF_EVIDENCE):
             rows_by_default.setdefault(default, []).append(marked)
+            characters += marked.text.length
+            if characters >= _CHARACTERS_OF_EVIDENCE:
+                break
         for default, rows in rows_by_default.items():
             if rival := likelier_unit(rows, default):
                 raise InvalidInput(
@@ -161,6 +168,8 @@ class Items:
         fields = self._with_gold(row.fields)
         tags, faults = self._tags(fields)
         try:
+            if isinstance(row.fault, Oversize):
+                raise TooLarge(row.fault)
             if row.fault:
                 raise InvalidInput(row.fault, code="invalid_row")
             if faults:
@@ -186,7 +195,7 @@ class Items:
 
     def _tag(self, name: str, fields: Mapping[str, Any]) -> Any:
         value = fields[name]
-        if any("\ud800" <= character <= "\udfff" for character in _all_text(value)):
+        if SURROGATE.search(_all_text(value)):
             raise InvalidInput(f"{name}: must be valid Unicode")
         if name == "gold":
             return read_label(

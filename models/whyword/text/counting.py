@@ -55,6 +55,10 @@ class CountedText:
         self._pieces: dict[SpanUnit, Sequence[Span]] = {}
 
     @property
+    def length(self) -> int:
+        return sum(map(len, self._passage))
+
+    @property
     def has_spaced_words(self) -> bool:
         return bool(self._inside_words)
 

@@ -6,6 +6,7 @@ UTF-16 units (doccano's issue 2290), or graphemes if the project says so, which 
 
 import io
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -13,7 +14,10 @@ from typing import Any
 
 from whyword.text.corpora import files, marks
 from whyword.text.tables import Layout, Row
+from whyword.text.tables.archives import Archive
 from whyword.text.tables.columns import SpanUnit, unreadable
+from whyword.text.tables.decoding import reading
+from whyword.text.tables.limits import within_limits
 
 Record = Mapping[str, Any]
 _UNITS: Sequence[SpanUnit] = ("utf16", "grapheme", "character")
@@ -27,16 +31,18 @@ def is_example(record: Record) -> bool:
 
 
 def is_archive(path: Path) -> bool:
-    if not zipfile.is_zipfile(path):
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return bool(_members(archive))
+    except (zipfile.BadZipFile, NotImplementedError, UnicodeError):
         return False
-    with zipfile.ZipFile(path) as archive:
-        return bool(_members(archive))
 
 
 def read(paths: Sequence[Path], layout: Layout) -> Iterator[Row]:
     """A row for each text and each member who marked it, or one without a rationale if nobody did."""
     by_text: dict[str, list[tuple[str | None, Row]]] = {}
-    for member, name, row in _records(paths, layout):
+    for member, name, record in _records(paths, layout):
+        row = within_limits(record)
         place = f"{name}, {row.place}" if name else row.place
         key = str(row.fields.get("id", row.fields.get("text", place)))
         by_text.setdefault(key, []).extend((who, each._replace(place=place)) for who, each in _by_user(member, row))
@@ -60,14 +66,21 @@ def _records(paths: Sequence[Path], layout: Layout) -> Iterator[tuple[str | None
             for row in files.records(path, layout.encoding):
                 yield path.stem if several else None, path.name if several else None, row
             continue
-        try:
-            with zipfile.ZipFile(path) as archive:
-                for name in _members(archive):
-                    member = PurePosixPath(name).stem
-                    with io.TextIOWrapper(archive.open(name), "utf-8-sig", "surrogateescape", "") as file:
-                        yield from ((None if member == "all" else member, name, row) for row in files.records_in(file))
-        except (zipfile.BadZipFile, RuntimeError, EOFError) as error:
-            raise unreadable(f"{path}: it is damaged or has a password ({error}); export it again") from error
+        with reading(path):
+            yield from _archived_records(path)
+
+
+def _archived_records(path: Path) -> Iterator[tuple[str | None, str, Row]]:
+    try:
+        with Archive(path) as archive:
+            for name in _members(archive):
+                archive.measure(name)
+            for name in _members(archive):
+                member = PurePosixPath(name).stem
+                with io.TextIOWrapper(archive.open(name), "utf-8-sig", "surrogateescape", "") as file:
+                    yield from ((None if member == "all" else member, name, row) for row in files.records_in(file))
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+        raise unreadable(f"it is damaged or has a password ({error}); export it again") from error
 
 
 def _by_user(member: str | None, row: Row) -> list[tuple[str | None, Row]]:

@@ -1,15 +1,17 @@
 """The annotations of ERASER (DeYoung et al. 2020), whose documents lie beside them in docs/ or docs.jsonl."""
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from whyword.errors import InvalidInput
-from whyword.schema import quote_some
+from whyword.schema import MOST_CHARACTERS, quote_some
 from whyword.text.corpora import files, marks
 from whyword.text.tables import Row
 from whyword.text.tables.columns import unreadable
 from whyword.text.tables.decoding import undecoded
+from whyword.text.tables.limits import Oversize, too_long, within_limits
 
 _OPTIONS_APART = " [sep] "
 
@@ -19,11 +21,15 @@ class Eraser:
 
     def __init__(self, path: Path, encoding: str | None) -> None:
         self._path, self._encoding = path, encoding
-        self._listed: dict[str, str] | None = None
+        self._listed: dict[str, str | None] | None = None
+        """The documents of docs.jsonl. One that is too long is None."""
         self._folder = path.with_name("docs")
         if (listing := path.with_name("docs.jsonl")).is_file():
             self._listed = {}
-            for row in files.records(listing, encoding):
+            for row in map(within_limits, files.records(listing, encoding)):
+                if isinstance(row.fault, Oversize):
+                    self._listed[str(row.fields.get("docid"))] = None
+                    continue
                 if row.fault or not {"docid", "document"} <= row.fields.keys():
                     raise unreadable(f"{listing}, {row.place}: {row.fault or 'it needs docid and document'}")
                 self._listed[str(row.fields["docid"])] = row.fields["document"]
@@ -71,12 +77,17 @@ class Eraser:
         """Each line's tokens, as ERASER's loader splits them. It keeps empty tokens in docs.jsonl and not in docs/."""
         if self._listed is not None:
             if name not in self._listed:
-                raise InvalidInput(f"docs.jsonl has no document {quote_some([name])}")
-            return [line.strip().split(" ") for line in self._listed[name].split("\n")]
+                raise InvalidInput(f"docs.jsonl has no document {quote_some([name])}, or its line is too long")
+            if (document := self._listed[name]) is None:
+                raise too_long(name)
+            return [line.strip().split(" ") for line in document.split("\n")]
         if Path(name).name != name or not (self._folder / name).is_file():
             raise InvalidInput(f"docs/ has no file {quote_some([name])}")
         with files.opened(self._folder / name, self._encoding) as file:
-            lines = [line.strip() for line in file if line.strip()]
+            document = file.read(MOST_CHARACTERS + 1)
+        if len(document) > MOST_CHARACTERS:
+            raise too_long(f"docs/{name}")
+        lines = [line.strip() for line in re.split(r"[\r\n]", document) if line.strip()]
         if fault := undecoded("".join(lines)):
             raise InvalidInput(f"docs/{name}: {fault}")
         return [[token for token in line.split(" ") if token] for line in lines]

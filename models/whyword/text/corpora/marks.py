@@ -7,11 +7,12 @@ from itertools import accumulate
 from typing import Any
 
 from whyword.errors import InvalidInput
-from whyword.schema import quote_some
+from whyword.schema import MOST_CHARACTERS, quote_some
 from whyword.text.corpora import files
 from whyword.text.counting import CountedText, is_punctuation
 from whyword.text.tables import Row, as_number
 from whyword.text.tables.columns import SpanUnit
+from whyword.text.tables.limits import fault_of, too_long
 from whyword.text.words import clusters
 
 CODE_POINTS_FIRST: tuple[SpanUnit, ...] = ("character", "utf16", "grapheme")
@@ -29,7 +30,7 @@ def filled(
             if row.fields or not fault:
                 fill(row.fields, fields)
     except InvalidInput as error:
-        fault = fault or error.message
+        fault = fault or fault_of(error)
     return Row(row.place, {name: value for name, value in fields.items() if value is not None}, fault)
 
 
@@ -77,6 +78,8 @@ def located(
     Tools count an emoji as one or as several, and a CRLF as one or two. Where that matters, the `quote` decides, or
     else the first of the `units` in which the range is one that a person would mark.
     """
+    if len(text) > MOST_CHARACTERS:
+        raise too_long("text")
     if not (type(start) is type(end) is int and 0 <= start < end):
         raise InvalidInput(f"{start!r} to {end!r} is no range of characters")
     counts = [(unit, crlf) for crlf in (False, True) for unit in units]

@@ -1,6 +1,5 @@
 """Questions with options, and probes, which are options without a question. docs/common-sense.md has the formats."""
 
-import csv
 import logging
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -10,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from whyword.errors import InvalidInput
-from whyword.schema import quote_some
+from whyword.schema import MOST_CHARACTERS, quote_some
 from whyword.text.corpora import files
 from whyword.text.tables import Layout, Row, Table, as_id, as_list
 from whyword.text.tables.columns import HEADER_WITHIN, unreadable
 from whyword.text.tables.decoding import undecoded
+from whyword.text.tables.limits import LONGEST_ROW, ROW_TOO_LONG, fault_of, too_long, within_limits
+from whyword.text.tables.lines import cut_lines
 from whyword.text.words import is_blank
 
 log = logging.getLogger("whyword")
@@ -80,15 +81,16 @@ def each_question(path: Path) -> Iterator[tuple[str, Question | str]]:
     """Each row's place, and its question or its fault."""
     rows, read = _open(path)
     language = files.language_of(path)
-    for number, row in enumerate(rows):
+    for number, row in enumerate(map(within_limits, rows)):
+        if row.fault:
+            yield row.place, row.fault
+            continue
         try:
-            if row.fault:
-                raise InvalidInput(row.fault)
             with files.shaped_like("a question"):
                 question = _checked(read(row.fields))
             yield row.place, replace(question, id=question.id or str(number), language=question.language or language)
         except InvalidInput as error:
-            yield row.place, error.message
+            yield row.place, fault_of(error)
 
 
 def is_foreign(record: Fields) -> bool:
@@ -99,7 +101,7 @@ def is_foreign(record: Fields) -> bool:
 def is_codah(path: Path, *, within: int = 1) -> bool:
     """Whether one of the first lines is a row of CODAH, which has no header."""
     with files.opened(path) as file:
-        rows = [line.rstrip("\r\n").split("\t") for line in islice(filter(str.strip, file), within)]
+        rows = [line.rstrip("\r\n").split("\t") for line in islice(filter(str.strip, cut_lines(file)), within)]
     return any(len(cells) == _CODAH_CELLS and as_id(cells[-1]) in ("0", "1", "2", "3") for cells in rows)
 
 
@@ -134,8 +136,11 @@ def _open(path: Path) -> tuple[Iterable[Row], Callable[[Fields], Question]]:
 
 def _codah_rows(path: Path) -> Iterator[Row]:
     with files.opened(path) as file:
-        for number, cells in enumerate(csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE), 1):
-            if any(map(str.strip, cells)):
+        for number, line in enumerate(cut_lines(file), 1):
+            cells = line.rstrip("\r\n").split("\t")
+            if len(line) > LONGEST_ROW:
+                yield Row(f"line {number}", {}, ROW_TOO_LONG)
+            elif any(map(str.strip, cells)):
                 wrong = len(cells) != _CODAH_CELLS and f"it has {len(cells)} cells, and CODAH has {_CODAH_CELLS}"
                 yield Row(f"line {number}", {"cells": cells}, undecoded("".join(cells)) or wrong or None)
 
@@ -178,6 +183,8 @@ def _from_cloze(prompt: str, answer: str, listed: str) -> Question:
     candidates = [candidate.strip() for candidate in listed.split(", ")]
     if answer.strip() not in candidates:
         raise InvalidInput(f"Ans: {quote_some([answer])} is not among the candidates")
+    if len(prompt) * len(candidates) > MOST_CHARACTERS:
+        raise too_long("Prompt, once for each candidate")
     statements = tuple(prompt.replace(_GAP, candidate) for candidate in candidates)
     # BMLAMA lists the right one last, and in some languages a wrong one has the same name.
     return Question("", None, "", statements, len(candidates) - 1 - candidates[::-1].index(answer.strip()))

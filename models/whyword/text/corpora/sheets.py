@@ -7,11 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from whyword.errors import InvalidInput
+from whyword.errors import InvalidInput, TooLarge
 from whyword.schema import quote_some
 from whyword.text import treebank
 from whyword.text.corpora import files, marks
 from whyword.text.tables import Layout, Row, Table, as_id
+from whyword.text.tables.limits import within_limits
 
 log = logging.getLogger("whyword")
 
@@ -23,6 +24,8 @@ _LEAST_LIKENESS = 0.6
 def is_sheet(path: Path, layout: Layout) -> bool:
     try:
         row = next(iter(Table(path, COLUMNS, layout, keys=["Sentence"], quiet=True)))
+    except TooLarge:
+        raise
     except (InvalidInput, StopIteration):
         return False
     return {"Sentence", "Tokens"} <= row.fields.keys() and bool(_ENTRY.match(str(row.fields.get("Span", ""))))
@@ -52,7 +55,7 @@ class Sheets:
 
     def __iter__(self) -> Iterator[Row]:
         for table in self._tables:
-            for row in table:
+            for row in map(within_limits, table):
                 place = f"{table.path.name}, {row.place}" if len(self._tables) > 1 else row.place
                 fields: dict[str, Any] = {"language": files.language_of(table.path)}
                 yield marks.filled(row._replace(place=place), fields, "a row of the sheets", self._fill)

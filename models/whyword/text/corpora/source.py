@@ -6,13 +6,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from whyword.errors import InvalidInput
+from whyword.errors import InvalidInput, TooLarge
 from whyword.text.corpora import doccano, files, label_studio, opinions, questions, sheets
 from whyword.text.corpora.eraser import Eraser
 from whyword.text.corpora.highlights import Questions
 from whyword.text.counting import CHARACTER_UNITS
 from whyword.text.tables import Layout, Row, Table
 from whyword.text.tables.columns import unreadable
+from whyword.text.tables.limits import within_limits
 
 log = logging.getLogger("whyword")
 
@@ -25,13 +26,15 @@ _IN_FOLDERS = {"sheets", "doccano", "questions"}
 class Source:
     """Streams its rows afresh each time. `files` are those whose content decides them.
 
+    A row that is past a limit has an `Oversize` fault, and lacks the values that are too long.
+
     `joined` is a second file: SST's dev split for the sheets, or CoS-E for questions.
     """
 
     def __init__(
         self, path: Path, fields: Sequence[str], layout: Layout, *, format: Format | None, joined: Path | None
     ) -> None:
-        self.files = sorted(filter(_is_data, path.iterdir())) if path.is_dir() else [path]
+        self.files = sorted(filter(is_read_from_folder, path.iterdir())) if path.is_dir() else [path]
         found = {format or _format_of(file, layout) for file in self.files}
         if path.is_dir() and (len(found) != 1 or not found <= _IN_FOLDERS):
             raise unreadable(
@@ -51,7 +54,7 @@ class Source:
         self.files += [joined] if joined else []
 
     def __iter__(self) -> Iterator[Row]:
-        return iter(self._rows())
+        return map(within_limits, self._rows())
 
     def _open(
         self, path: Path, paths: list[Path], fields: Sequence[str], layout: Layout, joined: Path | None
@@ -82,7 +85,7 @@ def _require_fitting_flags(format: Format, layout: Layout) -> None:
         raise InvalidInput(f"the format {format} has its own marks; leave --span-unit and --span-column out")
 
 
-def _is_data(path: Path) -> bool:
+def is_read_from_folder(path: Path) -> bool:
     """Excel's lock files start with ~$."""
     return path.suffix.lower() in (".xlsx", ".csv", ".tsv", ".jsonl") and not path.name.startswith((".", "~$"))
 
@@ -103,6 +106,8 @@ def _format_of(path: Path, layout: Layout) -> Format:
         for row in islice(files.records(path, layout.encoding), _GLANCE):
             if found := _format_of_record(row, layout):
                 return found
+    except TooLarge:
+        raise
     except (InvalidInput, OSError):
         pass
     return "table"

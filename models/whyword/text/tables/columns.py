@@ -54,6 +54,14 @@ class ErrorCell(str):
     """What a spreadsheet's cell holds in place of a value, and how to mend that."""
 
 
+def is_filled(cell: str) -> bool:
+    return bool(cell) and not cell.isspace()
+
+
+def any_filled(cells: Iterable[str]) -> bool:
+    return not all(map(str.isspace, filter(None, cells)))
+
+
 def unreadable(cause: str) -> InvalidInput:
     return InvalidInput(cause, code="invalid_file")
 
@@ -84,14 +92,14 @@ class Columns:
     def skips(self, column: str) -> bool:
         return _fold(column) in self._skipped
 
-    def fit(self, cells: Sequence[str]) -> int:
+    def fit(self, cells: Iterable[str]) -> int:
         """How much a line looks like the header: the fields that it names, or 0 without a key."""
-        found = {self.field_of(cell) for cell in cells if len(cell) < 500} - {None}
+        found = {self.field_of(cell) for cell in set(cells) if len(cell) < 500} - {None}
         return len(found) if found.intersection(self._keys) else 0
 
     def header(self, top: Sequence[Line]) -> Line:
         """The header among a grid's first lines. Titles and notes may stand above it."""
-        filled = [line for line in top if any(map(str.strip, line.cells))]
+        filled = [line for line in top if any_filled(line.cells)]
         if not filled:
             raise unreadable("it holds no rows")
         fitting = [line for line in filled if self.fit(line.cells)]
@@ -125,10 +133,11 @@ class Columns:
         for number, cells, fault in lines:
             # Files that were joined end to end repeat their header.
             repeated = width > 1 and cells == header.cells
-            if number <= header.number or repeated or not (fault or any(map(str.strip, cells))):
+            if number <= header.number or repeated or not (fault or any_filled(cells)):
                 continue
-            fields = {name: cells[place] for place, name in names.items() if cells[place:] and cells[place].strip()}
-            if not fault and any(map(str.strip, cells[width:])):
+            named = {name: cells[place] for place, name in names.items() if place < len(cells)}
+            fields = {name: cell for name, cell in named.items() if is_filled(cell)}
+            if not fault and any_filled(cells[width:]):
                 fault = too_many_cells(cells, header)
             for name, cell in fields.items():
                 if isinstance(cell, ErrorCell):
@@ -147,7 +156,7 @@ class Columns:
 
 
 def _filled_cells(line: Line) -> int:
-    return sum(bool(cell.strip()) for cell in line.cells)
+    return sum(map(is_filled, line.cells))
 
 
 def _fold(name: str) -> str:

@@ -9,7 +9,7 @@ from typing import TextIO
 
 import chardet
 
-from whyword.errors import InvalidInput
+from whyword.errors import InvalidInput, TooLarge
 from whyword.text.tables.columns import unreadable
 
 _SAMPLE = 1 << 16
@@ -64,7 +64,9 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except InvalidInput as error:
-        raise InvalidInput(f"{path}: {error.message}", code=error.code) from error
+        raise type(error)(f"{path}: {error.message}", code=error.code) from error
+    except MemoryError as error:
+        raise TooLarge(f"{path}: it does not fit in memory; save its rows as CSV or JSON Lines") from error
     except UnicodeError as error:
         raise unreadable(f"{path}: {error}; save it as UTF-8, or give --encoding") from error
     except OSError as error:
@@ -78,6 +80,6 @@ def open_text(path: Path, encoding: str) -> TextIO:
 
 def undecoded(text: str) -> str | None:
     """The fault of a text from `open_text`, if it has one."""
-    if found := _UNDECODED.search(text):
+    if not text.isascii() and (found := _UNDECODED.search(text)):
         return f"the byte {ord(found[0]) - 0xDC00:#x} does not fit the encoding; save as UTF-8, or give --encoding"
     return None

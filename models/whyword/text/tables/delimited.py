@@ -1,17 +1,26 @@
 """CSV and TSV."""
 
 import csv
+import io
+import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
+from typing import TextIO
 
-from whyword.text.tables.columns import HEADER_WITHIN, Columns, Line, too_many_cells
+from whyword.errors import TooLarge
+from whyword.schema import MOST_CHARACTERS
+from whyword.text.tables.columns import HEADER_WITHIN, Columns, Line, any_filled, too_many_cells
 from whyword.text.tables.decoding import undecoded
+from whyword.text.tables.limits import LONGEST_ROW, ROW_TOO_LONG
+from whyword.text.tables.lines import LINE_ENDS, PIECE, cut_lines, skip_line
 
 SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"
-_LONGEST_CELL = 10_000_000
+# Whether a quotation mark opens or closes a cell shows in the character after it, and in a separator before it.
+_FAR_FROM_QUOTES = re.compile(r'(?<=[^"])[^"]+(?=[^"]{3})')
 _MOST_REMEMBERED = 1000
 _STRAY_QUOTE = 'a quoted cell does not end at its closing quotation mark; close it, and write " in it as ""'
 
@@ -27,10 +36,10 @@ class Grid:
     text_place: int | None
 
 
-def find_grid(lines: Iterable[str], columns: Columns) -> Grid:
+def find_grid(file: TextIO, columns: Columns) -> Grid:
     """The separator is the one under which a line looks most like the header."""
-    top = list(islice(lines, HEADER_WITHIN))
-    readings = {separator: list(_Splitter(top, separator)) for separator in SEPARATORS}
+    top = "".join(islice(cut_lines(file, MOST_CHARACTERS), HEADER_WITHIN))
+    readings = {separator: list(_Splitter(io.StringIO(top, newline=""), separator)) for separator in SEPARATORS}
 
     def merit(separator: str) -> tuple[int, int]:
         fits = [(columns.fit(line.cells), len(line.cells)) for line in readings[separator]]
@@ -46,38 +55,96 @@ def find_grid(lines: Iterable[str], columns: Columns) -> Grid:
     return Grid(separator, header, max(len(header.cells), usual_width), text_place)
 
 
-def split(lines: Iterable[str], grid: Grid) -> Iterator[Line]:
+def split(file: TextIO, grid: Grid) -> Iterator[Line]:
     """A quotation mark or a separator out of place spoils its own line, and swallows or shifts nothing."""
-    return iter(_Splitter(lines, grid.separator, grid))
+    return iter(_Splitter(file, grid.separator, grid))
+
+
+class _RowTooLong(Exception):
+    pass
+
+
+class _Outline:
+    """A row's lines, with little more left of them than their quotation marks. csv finds the row's end in these."""
+
+    def __init__(self, pieces: Iterable[str]) -> None:
+        self._pieces = pieces
+        self.line_count = 0
+
+    def __iter__(self) -> Iterator[str]:
+        line, length = "", 0
+        for piece in self._pieces:
+            # A line after the first starts within a quoted cell, and only a quotation mark can end that.
+            if not self.line_count or line or '"' in piece:
+                kept = _FAR_FROM_QUOTES.sub("", piece)
+                line += kept
+                length += len(kept)
+            if length > LONGEST_ROW:
+                raise TooLarge(f"a row has far more than {LONGEST_ROW:,} characters, and its end cannot be found")
+            if piece.endswith(LINE_ENDS):
+                self.line_count += 1
+                if line:
+                    yield line
+                line = ""
+        yield line
 
 
 class _Splitter:
-    def __init__(self, lines: Iterable[str], separator: str, grid: Grid | None = None) -> None:
-        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-        self._source, self._separator, self._grid = iter(lines), separator, grid
+    def __init__(self, file: TextIO, separator: str, grid: Grid | None = None) -> None:
+        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
+        self._file, self._separator, self._grid = file, separator, grid
         self._put_back: deque[str] = deque()
         self._taken: list[str] = []
+        self._taken_length = 0
         self._edge_cells = Counter[str]()
 
     def __iter__(self) -> Iterator[Line]:
         number = 1
         while True:
             self._taken.clear()
-            reader = csv.reader(iter(self._take, ""), delimiter=self._separator, skipinitialspace=True, strict=True)
+            self._taken_length = 0
             try:
-                cells, fault = next(reader, None), None
+                cells, fault = self._first_row(iter(self._take, "")), None
                 if cells and self._swallows_rows(cells):
                     cells, fault = self._first_line_alone()
             except csv.Error:
+                cells, fault = self._first_line_alone()
+            except _RowTooLong:
+                if line_count := self._skip_long_row():
+                    yield Line(number, [], ROW_TOO_LONG)
+                    number += line_count
+                    continue
                 cells, fault = self._first_line_alone()
             if cells is None:
                 return
             yield Line(number, cells, undecoded("".join(self._taken)) or fault or self._shifted(cells))
             number += len(self._taken)
 
+    def _first_row(self, lines: Iterable[str]) -> list[str] | None:
+        return next(csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True), None)
+
     def _take(self) -> str:
-        self._taken.append(self._put_back.popleft() if self._put_back else next(self._source, ""))
-        return self._taken[-1]
+        line = self._put_back.popleft() if self._put_back else self._file.readline(LONGEST_ROW + 1)
+        self._taken.append(line)
+        self._taken_length += len(line)
+        if self._taken_length > LONGEST_ROW:
+            raise _RowTooLong
+        return line
+
+    def _skip_long_row(self) -> int:
+        """Read on to its end, and return its number of lines. With 0, it is ordinary rows after a stray quote."""
+        position = self._file.tell()
+        outline = _Outline(chain(self._taken, iter(lambda: self._file.readline(PIECE), "")))
+        with suppress(csv.Error):
+            cells = self._first_row(outline)
+            if cells and not self._swallows_rows(cells):
+                return max(outline.line_count, 1)
+        self._file.seek(position)
+        if len(self._taken) > 1:
+            return 0
+        if not self._taken[0].endswith(LINE_ENDS):
+            skip_line(self._file)
+        return 1
 
     def _plain_cells(self, line: str) -> list[str]:
         return line.rstrip("\r\n").split(self._separator)
@@ -100,11 +167,9 @@ class _Splitter:
         if cells[edge] in self._edge_cells or len(self._edge_cells) < _MOST_REMEMBERED:
             self._edge_cells[cells[edge]] += 1
         filled = [line for line in self._taken if line.strip()]
-        if len(filled) < 2:
+        if len(filled) < 2 or any(line.count(self._separator) + 1 < width for line in filled):
             return False
         lines = [self._plain_cells(line) for line in filled]
-        if any(len(line) < width for line in lines):
-            return False
         are_sentences = all(len(line) == width and " " in "".join(line) for line in lines)
         inner_edges = [line[edge] for line in (lines[:-1] if edge == -1 else lines[1:])]
         are_labels = any(self._is_label(cell) for cell in inner_edges)
@@ -121,7 +186,7 @@ class _Splitter:
             return None
         as_typed = next(csv.reader(self._taken, delimiter=self._separator))
         past_the_names = cells[max(place for place, name in enumerate(self._grid.header.cells) if name.strip()) + 1 :]
-        if any(map(str.strip, past_the_names)) or any(cell.startswith(" ") and cell.strip() for cell in as_typed):
+        if any_filled(past_the_names) or any(cell.startswith(" ") and cell.strip() for cell in as_typed):
             return too_many_cells(cells, self._grid.header)
         return None
 

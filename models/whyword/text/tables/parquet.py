@@ -10,8 +10,10 @@ from typing import Any
 import pyarrow
 import pyarrow.parquet
 
+from whyword.errors import TooLarge
 from whyword.text.tables.cells import UNLABELLED
 from whyword.text.tables.columns import Columns, Row, unreadable
+from whyword.text.tables.parquet_size import safe_batch_size
 
 
 def column_names(path: Path) -> list[str]:
@@ -19,13 +21,21 @@ def column_names(path: Path) -> list[str]:
         return [*table.schema_arrow.names, *_even_indices(table.schema_arrow)]
 
 
-def read_parquet(path: Path, columns: Columns) -> Iterator[Row]:
+def measure(path: Path, columns: Columns) -> int:
+    """The `batch_size` to read it with. A file that expands too far is refused."""
+    with _opened(path) as table:
+        wanted = [name for name in table.schema_arrow.names if columns.field_of(name)]
+        with path.open("rb") as file:
+            return safe_batch_size(table, file, wanted)
+
+
+def read_parquet(path: Path, columns: Columns, batch_size: int) -> Iterator[Row]:
     with _opened(path) as table:
         schema = table.schema_arrow
         indices = {name: values for name, values in _even_indices(schema).items() if columns.field_of(name)}
         classes = _class_names(schema)
         wanted = [name for name in schema.names if columns.field_of(name)]
-        batches = table.iter_batches(batch_size=1024, columns=wanted, use_threads=False)
+        batches = table.iter_batches(batch_size, columns=wanted, use_threads=False)
         for place, record in enumerate(record for batch in batches for record in batch.to_pylist()):
             record |= {
                 name: values[place] for name, values in indices.items() if len(values) == table.metadata.num_rows
@@ -70,6 +80,8 @@ def _opened(path: Path) -> Iterator[Any]:
     with path.open("rb") as file:
         try:
             yield pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+        except (TooLarge, MemoryError):
+            raise
         except (
             pyarrow.ArrowException,
             OSError,

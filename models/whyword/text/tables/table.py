@@ -9,13 +9,17 @@ from whyword.errors import InvalidInput
 from whyword.schema import quote_some
 from whyword.text.tables import delimited, json_rows
 from whyword.text.tables.columns import HEADER_WITHIN, Columns, Layout, Line, Row, unreadable
-from whyword.text.tables.decoding import find_encoding, open_text, reading, undecoded
+from whyword.text.tables.decoding import find_encoding, open_text, reading
+from whyword.text.tables.lines import plain_rows
 
 log = logging.getLogger("whyword")
 
 _FOREIGN = {
     b"\xd0\xcf\x11\xe0": "it is an old or password-protected Office file; save it as plain xlsx or as CSV",
     b"\x1f\x8b": "it is compressed; unpack it first",
+    b"\x28\xb5\x2f\xfd": "it is compressed; unpack it first",
+    b"\xfd7zXZ": "it is compressed; unpack it first",
+    b"BZh91AY&": "it is compressed; unpack it first",
     b"%PDF-": "it is a PDF; save its texts as CSV or as plain lines",
 }
 _GLANCE = 1 << 16
@@ -78,9 +82,9 @@ class Table:
         from whyword.text.tables import workbook
 
         self.format = "xlsx"
-        sheet, header = workbook.find_header(self.path, self._columns, self.layout.sheet)
-        self._mention_header(header)
-        return lambda: self._columns.rows(header, workbook.read_sheet(self.path, sheet, header), "row")
+        sheet = workbook.Sheet(self.path, self._columns, self.layout.sheet)
+        self._mention_header(sheet.header)
+        return lambda: self._columns.rows(sheet.header, sheet.lines(), "row")
 
     def _open_parquet(self) -> Callable[[], Iterator[Row]]:
         from whyword.text.tables import parquet
@@ -89,7 +93,8 @@ class Table:
         names = parquet.column_names(self.path)
         self._columns.check(names)
         self._mention_unused(names)
-        return lambda: parquet.read_parquet(self.path, self._columns)
+        batch_size = parquet.measure(self.path, self._columns)
+        return lambda: parquet.read_parquet(self.path, self._columns, batch_size)
 
     def _open_text(self, suffix: str, encoding: str) -> Callable[[], Iterator[Row]]:
         with open_text(self.path, encoding) as file:
@@ -113,7 +118,7 @@ class Table:
         if suffix not in (".csv", ".tsv", ".tab") and not self.layout.columns:
             tabs = any("\t" in line and columns.fit(line.split("\t")) for line in top)
             if not tabs and not any(_is_header(first.split(mark), columns) for mark in delimited.SEPARATORS):
-                return _plain_lines
+                return plain_rows
         self.format = "csv"
         grid = delimited.find_grid(file, columns)
         self._mention_header(grid.header)
@@ -135,9 +140,3 @@ def _is_header(cells: Sequence[str], columns: Columns) -> bool:
     """Two names of fields among short names, and no sentence that happens to have such words between its commas."""
     are_short = all(len(cell.split()) <= _MOST_WORDS_IN_A_NAME for cell in cells)
     return columns.fit(cells) > 1 and are_short and not cells[-1].endswith((".", "!", "?"))
-
-
-def _plain_lines(file: TextIO) -> Iterator[Row]:
-    for number, line in enumerate(file, 1):
-        if text := line.strip():
-            yield Row(f"line {number}", {"text": text}, undecoded(text))
