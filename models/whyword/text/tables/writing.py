@@ -7,17 +7,35 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from whyword.errors import TooLarge
+from whyword.schema import quote_some
+
+LONGEST_CELL = 32_767
+"""In Excel, which counts UTF-16 units."""
+_MOST_ROWS = 1_048_576
+
 # A spreadsheet that expects another separator also starts a cell after a semicolon, a tab or a line break.
-_CELL_START, _SIGN = r"(?:^|(?<=[;\t\r\n]))", r'(?=[^\S\t\r\n]*"*[=+\-@＝＋－＠])'
+_CELL_START = r"(?:^|(?<=[;\t\r\n]))"
+# It may drop blanks and NULs before a sign. A text's own apostrophes get one more, so that they can be told apart.
+_SIGN = r"""(?='*+(?:[^\S\t\r\n]|[\0\ufeff"])*+[=+\-@＝＋－＠])"""
 _FORMULA, _GUARD = re.compile(_CELL_START + _SIGN), re.compile(f"{_CELL_START}'{_SIGN}")
+# What XML cannot hold or would change, and an underscore that would be taken for the start of such an escape.
+_NEEDS_ESCAPE = re.compile(r"[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=[xX][0-9A-Fa-f])")
 _WIDEST_COLUMN = 90
 
 
-def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> list[int]:
+    """Return the numbers of the rows, with the header as 1, that have a cell too long for Excel to show whole."""
+    long_rows = []
     with path.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the mark to read UTF-8.
         writer = csv.writer(file)
         writer.writerow(columns)
-        writer.writerows(map(_cell, row) for row in rows)
+        for number, row in enumerate(rows, 2):
+            cells = list(map(_cell, row))
+            writer.writerow(cells)
+            if any(isinstance(cell, str) and _is_too_long(cell) for cell in cells):
+                long_rows.append(number)
+    return long_rows
 
 
 def unguarded(cell: str) -> str:
@@ -26,15 +44,18 @@ def unguarded(cell: str) -> str:
 
 
 def write_xlsx(path: Path, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Every cell holds its text exactly. A row that Excel could not hold is refused."""
     import openpyxl
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
     from openpyxl.styles import Alignment, Font
 
+    _require_fit(columns, rows)
     book = openpyxl.Workbook()
     sheet = book.active
     for number, row in enumerate([columns, *rows], 1):
         for place, value in enumerate(row, 1):
-            cell = sheet.cell(number, place, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+            cell = sheet.cell(number, place)
+            # openpyxl's own setter would cut the escaped text at Excel's limit, which is for the text itself.
+            cell._value = _NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", value)
             cell.data_type, cell.number_format = "s", "@"
             cell.alignment, cell.font = Alignment(wrap_text=True, vertical="top"), Font(bold=number == 1)
     for column in sheet.columns:
@@ -43,6 +64,22 @@ def write_xlsx(path: Path, columns: Sequence[str], rows: Sequence[Sequence[str]]
     sheet.freeze_panes = "A2"
     with path.open("wb") as file:
         book.save(file)
+
+
+def _require_fit(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    if len(rows) >= _MOST_ROWS:
+        raise TooLarge(f"a sheet holds {_MOST_ROWS:,} rows, and this would have {len(rows) + 1:,}; split the input")
+    for number, row in enumerate(rows, 2):
+        for column, text in zip(columns, row, strict=True):
+            if _is_too_long(text):
+                raise TooLarge(
+                    f"row {number} cannot go on a sheet: its {column}, {quote_some([text])}, has more than the "
+                    f"{LONGEST_CELL:,} characters that a cell holds; shorten it or leave it out"
+                )
+
+
+def _is_too_long(text: str) -> bool:
+    return len(text.encode("utf-16-le", "surrogatepass")) > 2 * LONGEST_CELL
 
 
 def _cell(value: Any) -> Any:
