@@ -115,14 +115,6 @@ def test_unknown_keys_can_be_skipped(batch, tmp_path, output):
     assert batch("in.jsonl", output, "--skip-columns", "source") == 0
 
 
-def test_running_a_finished_batch_again_succeeds_and_still_names_its_failed_rows(batch, tmp_path, capsys):
-    (tmp_path / "in.jsonl").write_text('{"text": "good"}\n{"text": " "}\n')
-
-    assert [batch("in.jsonl", "out.jsonl") for _ in range(2)] == [1, 0]
-
-    assert capsys.readouterr().err.count("1 of them failed") == 2
-
-
 def test_a_finished_batch_is_left_alone(batch, tmp_path):
     (tmp_path / "in.txt").write_text("good\nbad\n")
     batch("in.txt", "out.csv")
@@ -271,7 +263,7 @@ def test_csv_and_parquet_hold_the_same_results(batch, tmp_path, output):
     rows = [{"id": "@x", "text": "=1+1 varm", "span": ["varm"]}, {"id": 2, "text": ""}]
     (tmp_path / "in.json").write_text(json.dumps(rows))
 
-    assert [batch("in.json", name) for name in ("out.csv", "out.parquet")] == [1, 0]
+    assert [batch("in.json", name) for name in ("out.csv", "out.parquet")] == [1, 1]
 
     line = lines(output)[0]
     with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:

@@ -2,8 +2,9 @@
 
 import argparse
 import logging
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -43,7 +44,7 @@ def register(commands: options.Commands) -> None:
     )
     batch.add_argument("input", type=Path, metavar="INPUT", help="a table, an annotation tool's export or a data set")
     batch.add_argument(
-        "output", type=Path, metavar="OUTPUT", help="a .jsonl; or a .csv or .parquet, written beside one"
+        "output", type=Path, metavar="OUTPUT", help="a .jsonl; a .csv or .parquet, written beside one; or /dev/stdout"
     )
     options.add_model(batch)
     batch.add_argument("--retries", type=int, default=8, metavar="N", help="when the service is away (default: 8)")
@@ -88,7 +89,7 @@ def _batch(args: argparse.Namespace) -> int:
     log.info("%s holds all %d rows%s", args.output, tally.total, earlier)
     if tally.first_error:
         log.warning("%d of them failed. The first: %s", tally.failed, printable(tally.first_error))
-    return 1 if tally.failed and tally.earlier < tally.total else 0  # A finished batch has nothing left to fail at.
+    return 1 if tally.failed else 0
 
 
 @contextmanager
@@ -102,7 +103,8 @@ def _open(args: argparse.Namespace, choosing: bool) -> Iterator[tuple["Explainer
     elif args.ray is not None:
         from whyword_client.batch.cluster import Cluster
 
-        with Cluster(args.ray, name, device=args.device, actors=args.actors) as cluster:
+        # Ray prints its news of dead actors, which must not land among lines that go to /dev/stdout.
+        with redirect_stdout(sys.stderr), Cluster(args.ray, name, device=args.device, actors=args.actors) as cluster:
             yield cluster, cluster.info()
     else:
         model = whyword.load(name, device=args.device)

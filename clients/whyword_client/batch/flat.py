@@ -1,14 +1,15 @@
 """A batch's results as CSV or Parquet, one row a text."""
 
+import logging
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from whyword.errors import InvalidInput
 from whyword.files import replacing
 from whyword.journal import read_lines
-from whyword.text.tables.writing import write_csv
+from whyword.text.tables.writing import LONGEST_CELL, write_csv
+
+log = logging.getLogger("whyword")
 
 _COLUMNS = {
     **dict.fromkeys(("id", "language", "gold", "text", "text_pair", "prediction"), "string"),
@@ -22,24 +23,31 @@ _COLUMNS = {
     "warnings": "[string]",
     **dict.fromkeys(("error_code", "error_message", "model", "fingerprint", "annotator"), "string"),
 }
-_ROW_GROUP = 2048
-
-
-def lines_file(output: Path) -> Path:
-    """Where the JSON lines of `output` go."""
-    suffix = output.suffix.lower()
-    if suffix in (".xlsx", ".xls", ".tsv"):
-        raise InvalidInput(f"{output}: results are written as .jsonl, .csv or .parquet; name one of those")
-    return output.with_suffix(".jsonl") if suffix in (".csv", ".parquet") else output
+_ROWS_A_GROUP, _WORDS_A_GROUP = 2048, 1_000_000
+_MOST_ROWS_NAMED = 20
 
 
 def write(lines: Path, output: Path) -> None:
     rows = (_flatten(line) for line, _ in read_lines(lines))
     with replacing(output) as partial:
         if output.suffix.lower() == ".csv":
-            write_csv(partial, list(_COLUMNS), ([row[name] for name in _COLUMNS] for row in rows))
+            long_rows = write_csv(partial, list(_COLUMNS), ([row[name] for name in _COLUMNS] for row in rows))
+            _mention_long_rows(output, long_rows)
         else:
             _write_parquet(rows, partial)
+
+
+def _mention_long_rows(output: Path, numbers: list[int]) -> None:
+    if numbers:
+        listed = ", ".join(map(str, numbers[:_MOST_ROWS_NAMED]))
+        more = f" and {len(numbers) - _MOST_ROWS_NAMED} more" if numbers[_MOST_ROWS_NAMED:] else ""
+        log.warning(
+            "%s holds every cell whole, but Excel cuts those of more than %s characters, in the rows: %s%s",
+            output,
+            f"{LONGEST_CELL:,}",
+            listed,
+            more,
+        )
 
 
 def _flatten(line: dict[str, Any]) -> dict[str, Any]:
@@ -79,5 +87,15 @@ def _write_parquet(rows: Iterator[dict[str, Any]], path: Path) -> None:
 
     schema = pyarrow.schema({column: kind(name) for column, name in _COLUMNS.items()}, metadata={"whyword.format": "1"})
     with path.open("wb") as file, pyarrow.parquet.ParquetWriter(file, schema) as writer:
-        while group := list(islice(rows, _ROW_GROUP)):
+        while group := _next_group(rows):
             writer.write_table(pyarrow.Table.from_pylist(group, schema))
+
+
+def _next_group(rows: Iterator[dict[str, Any]]) -> list[dict[str, Any]]:
+    group, word_count = [], 0
+    for row in rows:
+        group.append(row)
+        word_count += len(row["words"] or ())
+        if len(group) == _ROWS_A_GROUP or word_count >= _WORDS_A_GROUP:
+            break
+    return group

@@ -10,7 +10,10 @@ from whyword import fingerprints
 from whyword.errors import InvalidInput
 from whyword.files import replacing
 from whyword.schema import ExplainRequest
+from whyword.text.tables.decoding import reading
 from whyword_client.batch.items import Items
+
+RECORD_SUFFIX = ".run"
 
 _UNRECORDED = "unrecorded"
 """The calibrator of a batch that began under format 1."""
@@ -77,21 +80,29 @@ class Record(BaseModel):
 
     @classmethod
     def read(cls, output: Path) -> "Record":
-        path = _beside(output)
+        path = record_file(output)
         if not path.exists():
             raise InvalidInput(
                 f"{output} is in the way: without {path.name} it is no batch to resume; name another output",
                 code="output_exists",
             )
-        try:
-            return cls.model_validate_json(path.read_bytes())
-        except ValidationError:
+        if (record := cls.stored_at(path)) is None:
             raise InvalidInput(
                 f"{path} is damaged, or a newer whyword wrote it; name another output", code="invalid_file"
-            ) from None
+            )
+        return record
+
+    @classmethod
+    def stored_at(cls, path: Path) -> "Record | None":
+        """None if that is anything but a record."""
+        try:
+            with reading(path):
+                return cls.model_validate_json(path.read_bytes()) if path.is_file() else None
+        except ValidationError:
+            return None
 
     def write(self, output: Path) -> None:
-        with replacing(_beside(output)) as partial:
+        with replacing(record_file(output)) as partial:
             partial.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
     def changes_since(self, earlier: "Record") -> list[str]:
@@ -118,5 +129,5 @@ def _layout(items: Items) -> dict[str, Any]:
     return asdict(items.layout) | lists | items.selection
 
 
-def _beside(output: Path) -> Path:
-    return output.with_name(f"{output.name}.run")
+def record_file(output: Path) -> Path:
+    return output.with_name(f"{output.name}{RECORD_SUFFIX}")

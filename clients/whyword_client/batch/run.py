@@ -11,9 +11,11 @@ from typing import Any, Protocol
 from whyword.errors import InvalidInput
 from whyword.journal import Journal, claim, read_lines
 from whyword.schema import ExplainRequest, Explanation, Failure, ModelInfo, quote_some
+from whyword.streams import is_stream
 from whyword_client.batch import flat
 from whyword_client.batch.gold import GoldNames
 from whyword_client.batch.items import Item, Items
+from whyword_client.batch.outputs import Outputs
 from whyword_client.batch.record import Record
 
 log = logging.getLogger("whyword")
@@ -53,40 +55,40 @@ def run_batch(
     """Write a line for each item to `output`, after those that an earlier run of the same batch has written.
 
     `model` is the one that `explainer` runs. An output that ends in .csv or .parquet is written at the end, from
-    lines that are kept beside it in a .jsonl.
+    lines that are kept beside it in a .jsonl. Lines that go to a pipe or a device are not kept, so that run cannot
+    be resumed.
     """
     _require_fit(items, model)
-    lines = flat.lines_file(output)
-    for path in {output, lines}:
-        if path.exists() and path.samefile(items.path):
-            raise InvalidInput(f"{path} is the input, and results would be written there; name another output")
+    outputs = Outputs.named(output)
+    outputs.require_apart_from(items)
+    record = Record.of(items, model.name, model.fingerprint, model.calibrator)
+    lines = outputs.lines
+    if is_stream(lines) and outputs.table is None:
+        items.require_clear_unit()
+        run = _Run(items, lines, model, record)
+        run.finish(explainer, 0, progress)
+        return run.tally
+
     with claim(lines):
-        record = Record.of(items, model.name, model.fingerprint, model.calibrator)
         resuming = lines.exists() and lines.stat().st_size > 0
         if resuming:
             earlier = Record.read(lines)
             if changes := record.changes_since(earlier):
                 raise _changed(f"{lines} is from a run that differs in {', '.join(changes)}")
             record = earlier
-        if output != lines and output.exists() and output.name not in record.tables:
-            raise InvalidInput(f"{output} is in the way; remove it, or name another output", code="output_exists")
-        items = items.as_begun(record.defaults, label_is_gold=record.label_is_gold)
-        gold_names = GoldNames(model) if record.began_under_format_1 else GoldNames.of(model, items.golds())
-        if gold_names.by_place:
-            log.info("The numbers of the gold labels are taken for %s, from 0", quote_some(model.labels, 10))
+        outputs.table_to_write(record)  # A file in its way is refused before the work, and again after it.
+        run = _Run(items, lines, model, record)
         if not resuming:
+            outputs.require_room_for_record()
             items.require_clear_unit()
             record.write(lines)
 
-        run = _Run(items, lines, gold_names, record.fingerprint)
-        length = run.recall() if resuming else 0
-        progress(run.tally)
-        if run.tally.done < len(items):
-            run.finish(explainer, length, progress)
-        if output != lines and not output.exists():
-            record.tables = sorted({*record.tables, output.name})
-            record.write(lines)
-            flat.write(lines, output)
+        run.finish(explainer, run.recall() if resuming else 0, progress)
+        if table := outputs.table_to_write(record):
+            if not is_stream(table):
+                record.tables = sorted({*record.tables, table.name})
+                record.write(lines)
+            flat.write(lines, table)
     return run.tally
 
 
@@ -100,11 +102,14 @@ def finished(items: Items, output: Path, fingerprint: str) -> bool:
 
 
 class _Run:
-    def __init__(self, items: Items, output: Path, gold_names: GoldNames, fingerprint: str) -> None:
-        """`fingerprint` is the model's as the batch began, which every line keeps."""
-        self._items, self._output, self._gold_names = items, output, gold_names
-        self._model = model = gold_names.model
-        self._fingerprints = {model.name: fingerprint}
+    def __init__(self, items: Items, output: Path, model: ModelInfo, record: Record) -> None:
+        """`record` has the defaults and the model's fingerprint as the batch began, which every line keeps."""
+        self._items = items.as_begun(record.defaults, label_is_gold=record.label_is_gold)
+        self._output, self._model = output, model
+        self._gold_names = GoldNames(model) if record.began_under_format_1 else GoldNames.of(model, self._items.golds())
+        if self._gold_names.by_place:
+            log.info("The numbers of the gold labels are taken for %s, from 0", quote_some(model.labels, 10))
+        self._fingerprints = {model.name: record.fingerprint}
         self._calibrators: dict[tuple[str, ...], str | None] = {}
         self.tally = Tally(len(items))
 
@@ -126,6 +131,9 @@ class _Run:
         return length
 
     def finish(self, explainer: Explainer, length: int, progress: Callable[[Tally], None]) -> None:
+        progress(self.tally)
+        if self.tally.done == self.tally.total:
+            return
         # The explainer reads ahead in a pass of its own, so that no run of bad rows has to wait in memory.
         ahead = (item.request for item in islice(self._items, self.tally.done, None))
         results = explainer.explain_many(request for request in ahead if isinstance(request, ExplainRequest))
