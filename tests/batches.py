@@ -40,9 +40,9 @@ def assert_same(path, expected):
 
 
 @contextmanager
-def running(*arguments, **options):
+def running(*arguments, program="whyword_cli", **options):
     """`whyword batch` in a process of its own, which is killed when the block ends."""
-    command = [sys.executable, "-m", "whyword_cli", "batch", *map(str, arguments)]
+    command = [sys.executable, "-m", program, "batch", *map(str, arguments)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options) as process:
         try:
             yield process

@@ -1,11 +1,14 @@
+from subprocess import PIPE
+
 import pytest
 
 import whyword
-from tests.batches import assert_same, count_lines, running, wait_for_lines, write_rows
+from tests.batches import assert_same, count_lines, lines, running, wait_for_lines, write_rows
 from tests.ray_cluster import two_nodes
 from tests.serving import free_port, wait_until
+from whyword.schema import MOST_CHARACTERS, ExplainRequest
 from whyword_cli.main import main
-from whyword_client.batch.cluster import Cluster, Pool, plan
+from whyword_client.batch.cluster import Cluster, Pool, _blocks, _next_dataset, plan
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +57,27 @@ def test_a_worker_killed_under_it_costs_no_row(cluster, checkpoints, tmp_path):
         assert "holds all 1500 rows" in batch.stderr.read()
 
     assert_same(output, tmp_path / "local.jsonl")
+
+
+def test_a_row_that_always_kills_its_actor_fails_alone(cluster, checkpoints, tmp_path):
+    texts = [f"good film {number}" for number in range(80)]
+    texts[70], texts[75] = "kill", "a" * (MOST_CHARACTERS + 1)
+    rows, output = tmp_path / "rows.txt", tmp_path / "out.jsonl"
+    rows.write_text("\n".join(texts))
+    flags = "--method", "lrp", "--model", checkpoints(), "--ray", cluster.address
+
+    with running(rows, output, *flags, program="tests.ray_killer", env=cluster.environment, stdout=PIPE) as batch:
+        printed, report = batch.communicate(timeout=240)
+
+    assert (batch.returncode, printed) == (1, ""), report
+    texts[70], texts[75] = "actor_died", "too_large"
+    assert [line.get("text") or line["error"]["code"] for line in lines(output)] == texts
+
+
+def test_long_texts_go_to_ray_a_few_at_a_time():
+    blocks = enumerate(_blocks([ExplainRequest(text="a" * MOST_CHARACTERS, method="lrp")] * 300))
+
+    assert [len(_next_dataset(blocks)) for _ in range(2)] == [256, 44]
 
 
 def test_a_model_that_a_node_lacks_is_named_without_a_traceback(cluster, tmp_path):

@@ -4,12 +4,12 @@ import logging
 import os
 import pickle
 import socket
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
-from itertools import islice
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import whyword
 from whyword.errors import DeviceUnavailable, Error, InvalidInput, Unavailable
@@ -21,8 +21,12 @@ _MOST_THREADS = 4
 _BLOCK = 64
 """A block holds this many LRP rows. Other methods are so slow that a block of them is smaller."""
 _SLOW_ROW = 8
-_BLOCKS_A_DATASET = 2048
-"""A dataset's input is held whole, so this bounds the memory. Each dataset's actors load the model again."""
+_CHARACTERS_A_ROW = 4000
+"""A longer text counts as several rows."""
+_BLOCKS_A_DATASET, _BYTES_A_DATASET = 2048, 256_000_000
+"""A dataset's input is held whole, so these bound the memory. Each dataset's actors load the model again."""
+_ATTEMPTS_A_ROW = 2
+"""Once an actor has died under a block, its rows run one by one. Each fails after so many more have died under it."""
 
 
 @dataclass(frozen=True)
@@ -93,19 +97,27 @@ class Cluster:
         return found
 
     def explain_many(self, items: Iterable[ExplainRequest]) -> Iterator[Explanation | Failure]:
-        """Lazily and in order. Ray starts a killed actor again, and runs its blocks anew."""
+        """Lazily and in order. Ray starts a killed actor again, and runs its blocks anew.
+
+        A row that keeps killing its actor yields a `Failure`.
+        """
         import ray.data
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
         context = ray.data.DataContext.get_current()
         context.execution_options.preserve_order = True
         context.enable_progress_bars = context.print_on_execution_start = False
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)  # Its failures arrive as exceptions.
 
-        remaining = _blocks(items)
-        while blocks := [{"block": pickle.dumps(block)} for block in islice(remaining, _BLOCKS_A_DATASET)]:
+        # On this node, it outlives the loss of any other.
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        as_actor = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=-1, scheduling_strategy=here)
+        attempts = as_actor(_Attempts).remote()
+        remaining = enumerate(_blocks(items))
+        while blocks := _next_dataset(remaining):
             dataset = ray.data.from_items(blocks, override_num_blocks=len(blocks)).map(
                 _Worker,
-                fn_constructor_args=(self._model, self._pool),
+                fn_constructor_args=(self._model, self._pool, attempts),
                 compute=ray.data.ActorPoolStrategy(size=min(self._pool.actors, len(blocks))),
                 num_cpus=self._pool.cpus,
                 num_gpus=self._pool.gpus,
@@ -131,28 +143,69 @@ class Cluster:
         self.close()
 
 
+class _Attempts:
+    """Counts the attempts at a block or a row that began and never ended.
+
+    Ray's own count of retries would not do: it includes the blocks that only waited at an actor that died, and when
+    it runs out, the whole job fails.
+    """
+
+    def __init__(self) -> None:
+        self._unfinished = Counter[str]()
+
+    def begin(self, name: str) -> int:
+        """This attempt's number, from 1."""
+        self._unfinished[name] += 1
+        return self._unfinished[name]
+
+    def end(self, name: str) -> None:
+        del self._unfinished[name]
+
+
 class _Worker:
     """Holds one model. Our errors travel as values: raised, they would reach the user inside Ray's tracebacks."""
 
-    def __init__(self, model: str, pool: Pool) -> None:
-        os.environ.setdefault("WHYWORD_THREADS", str(pool.cpus or 1))
-        self.model: whyword.Model | Error
-        try:
-            self.model = whyword.load(model, device="cuda" if pool.gpus else "cpu")
-        except Error as error:
-            self.model = type(error)(f"on the Ray node {socket.gethostname()}: {error.message}", code=error.code)
+    def __init__(self, model: str, pool: Pool, attempts: Any) -> None:
+        self._model, self._attempts = _load(model, pool), attempts
 
-    def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:
+    def __call__(self, row: dict[str, Any]) -> dict[str, bytes]:
         try:
-            if isinstance(self.model, Error):
-                raise self.model
-            return {"block": pickle.dumps(list(self.model.explain_many(pickle.loads(row["block"]))))}
+            return {"block": pickle.dumps(self._explain_block(row["name"], pickle.loads(row["block"])))}
         except Error as error:
             return {"block": pickle.dumps(error)}
 
+    def _explain_block(self, name: str, requests: list[ExplainRequest]) -> list[Explanation | Failure]:
+        if results := self._attempt(name, requests, most=1):
+            return results
+        killed = Error("its Ray actor died each time that it ran, perhaps for lack of memory", code="actor_died")
+        for place, request in enumerate(requests):
+            alone = self._attempt(f"{name}, row {place}", [request], most=_ATTEMPTS_A_ROW)
+            results += alone or [Failure.of(killed)]
+        return results
+
+    def _attempt(self, name: str, requests: list[ExplainRequest], *, most: int) -> list[Explanation | Failure]:
+        """No results, if `most` actors have died under this name."""
+        import ray
+
+        if isinstance(self._model, Error):
+            raise self._model
+        if ray.get(self._attempts.begin.remote(name)) > most:
+            return []
+        results = list(self._model.explain_many(requests))
+        ray.get(self._attempts.end.remote(name))
+        return results
+
+
+def _load(model: str, pool: Pool) -> "whyword.Model | Error":
+    os.environ.setdefault("WHYWORD_THREADS", str(pool.cpus or 1))
+    try:
+        return whyword.load(model, device="cuda" if pool.gpus else "cpu")
+    except Error as error:
+        return type(error)(f"on the Ray node {socket.gethostname()}: {error.message}", code=error.code)
+
 
 def _describe(model: str, pool: Pool) -> ModelInfo | Error:
-    loaded = _Worker(model, pool).model
+    loaded = _load(model, pool)
     return loaded if isinstance(loaded, Error) else loaded.info()
 
 
@@ -160,12 +213,24 @@ def _blocks(requests: Iterable[ExplainRequest]) -> Iterator[list[ExplainRequest]
     block, weight = [], 0
     for request in requests:
         block.append(request)
-        weight += 1 if request.method == "lrp" else _SLOW_ROW
+        rows = 1 + (len(request.text) + len(request.text_pair or "")) // _CHARACTERS_A_ROW
+        weight += rows if request.method == "lrp" else rows * _SLOW_ROW
         if weight >= _BLOCK:
             yield block
             block, weight = [], 0
     if block:
         yield block
+
+
+def _next_dataset(blocks: Iterator[tuple[int, list[ExplainRequest]]]) -> list[dict[str, Any]]:
+    dataset, size = [], 0
+    for number, block in blocks:
+        pickled = pickle.dumps(block)
+        dataset.append({"name": f"block {number}", "block": pickled})
+        size += len(pickled)
+        if len(dataset) == _BLOCKS_A_DATASET or size >= _BYTES_A_DATASET:
+            break
+    return dataset
 
 
 def _require_reachable(address: str) -> None:
