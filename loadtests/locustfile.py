@@ -164,11 +164,13 @@ def _grpc_address(options: Any) -> Address:
 
 
 def _open_http(address: Address) -> httpx.Client:
+    verify = ssl.create_default_context(cadata=address.ca) if address.ca else True
     return httpx.Client(
         base_url=address.url,
         headers={"content-type": "application/json", **address.headers},
-        verify=ssl.create_default_context(cadata=address.ca) if address.ca else True,
+        verify=verify,
         timeout=PATIENCE,
+        transport=httpx.HTTPTransport(verify=verify) if address.local else None,  # So no proxy is used.
     )
 
 

@@ -16,7 +16,7 @@ from scipy.special import logit
 
 import whyword
 from loadtests import corpus, exact, reviews
-from loadtests.service import serving
+from loadtests.serving import serving
 from loadtests.timing import seconds
 from whyword.arrays import Floats
 

@@ -6,34 +6,39 @@ It starts `whyword serve` on loopback, with the reply cache off, and stops it ag
 import asyncio
 import gc
 import itertools
-import os
 import random
-import socket
 import statistics
-import subprocess
-import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import aiohttp
-import httpx
 import numpy as np
 import psutil
 
 import whyword
 from loadtests import corpus
+from loadtests.serving import serving
 from loadtests.timing import seconds
+
+_KINDS = ["predict", "auto", "ig", "lrp", "shap", "lime", "shapley", "mix"]
+_MIX = ["predict"] * 90 + ["lrp"] * 9 + ["lime"]
+_FLOOD_SECONDS, _SECONDS_TO_SETTLE = 60, 5
 
 
 class Bench:
     def __init__(
-        self, http: aiohttp.ClientSession, server: psutil.Process, model: whyword.Model, texts: list[str]
+        self,
+        http: aiohttp.ClientSession,
+        server: psutil.Process,
+        model: whyword.Model,
+        texts: list[str],
+        kinds: list[str],
     ) -> None:
         self.http, self.server, self.model, self.texts = http, server, model, texts
+        self.kinds = kinds
 
     async def post(self, route: str, **body: Any) -> tuple[int, float]:
         began = time.perf_counter()
@@ -106,64 +111,48 @@ class Bench:
         print(f"After they hang up, the CPU is idle within {time.perf_counter() - began:.1f} s")
 
     async def overload(self) -> None:
-        """Ten times the capacity for two minutes: nine predictions to one lrp, and a lime for every hundred."""
-        mix: list[tuple[str, dict[str, str]]] = (
-            [("predict", {})] * 90 + [("explain", {"method": "lrp"})] * 9 + [("explain", {"method": "lime"})]
-        )
+        """Each kind of request alone, and then nine predictions to one lrp with a lime for every hundred."""
+        for kind in self.kinds:
+            await self._flood(kind, _MIX if kind == "mix" else [kind] * 8)
 
-        def send(kind: tuple[str, dict[str, str]], text: str) -> Any:
-            return self.post(kind[0], **kind[1], **({"text": text} if kind[1] else {"texts": [text]}))
+    async def _flood(self, name: str, kinds: list[str]) -> None:
+        """Ten times what the service answers of these kinds, for a minute."""
+
+        def send(kind: str, text: str) -> Any:
+            return (
+                self.post("predict", texts=[text])
+                if kind == "predict"
+                else self.post("explain", text=text, method=kind)
+            )
 
         began = time.perf_counter()
-        await asyncio.gather(*map(send, mix, self.texts))
-        rate = 10 * len(mix) / (time.perf_counter() - began)
-        sent, memory, began = [], [], time.perf_counter()
-        for turn in range(int(120 * rate)):
+        await asyncio.gather(*map(send, kinds, self.texts))
+        rate = 10 * len(kinds) / (time.perf_counter() - began)
+        await asyncio.sleep(_SECONDS_TO_SETTLE)
+        level = peak = self.resident()
+
+        sent, began = [], time.perf_counter()
+        for turn in range(int(_FLOOD_SECONDS * rate)):
             await asyncio.sleep(max(0, began + turn / rate - time.perf_counter()))
-            sent.append(asyncio.ensure_future(send(random.choice(mix), random.choice(self.texts))))
-            if turn % int(20 * rate) == 0:
-                memory.append(self.resident())
+            sent.append(asyncio.ensure_future(send(random.choice(kinds), random.choice(self.texts))))
+            peak = max(peak, self.resident())
         replies = await asyncio.gather(*sent)
-        drained = time.perf_counter() - began - 120
+        await asyncio.sleep(_SECONDS_TO_SETTLE)
+
         refusals = [spent for status, spent in replies if status == 429]
-        print(f"{rate:.0f} requests a second for two minutes: {dict(Counter(status for status, _ in replies))}")
-        print(f"Refusals: p99 {1e3 * np.quantile(refusals, 0.99):.0f} ms, the slowest {1e3 * max(refusals):.0f} ms")
-        print(f"Resident GB every 20 s: {' '.join(f'{size:.2f}' for size in [*memory, self.resident()])}")
-        after = statistics.median([await self.predict(text) for text in self.texts[:20]])
-        print(f"The queue is empty after {drained:.0f} s, and a prediction then takes {1e3 * after:.0f} ms")
-
-
-@contextmanager
-def serving() -> Iterator[tuple[str, psutil.Process]]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "whyword_cli", "serve", "--host=127.0.0.1", f"--port={port}", "--grpc-port=0"]
-    url, began = f"http://127.0.0.1:{port}", time.perf_counter()
-    with (
-        subprocess.Popen(
-            command, env=os.environ | {"WHYWORD_REPLY_CACHE_MB": "0"}, stderr=subprocess.DEVNULL
-        ) as server,
-        httpx.Client() as http,
-    ):
-        try:
-            while server.poll() is None:
-                try:
-                    http.get(f"{url}/readyz").raise_for_status()
-                    break
-                except httpx.TransportError:
-                    time.sleep(0.1)
-            else:
-                sys.exit("whyword serve did not start; run it to see why")
-            print(f"Ready in {time.perf_counter() - began:.1f} s")
-            yield url, psutil.Process(server.pid)
-        finally:
-            server.terminate()
+        print(
+            f"{name}: {rate:.1f} requests a second, {dict(Counter(status for status, _ in replies))}; "
+            f"refusals p99 {1e3 * np.quantile(refusals, 0.99):.0f} ms, the slowest {1e3 * max(refusals):.0f} ms; "
+            f"resident {level:.2f}, {peak:.2f} and then {self.resident():.2f} GB",
+            flush=True,
+        )
 
 
 async def main() -> None:
     parts = ["cost", "sharing", "priority", "overload"]
     parser = corpus.arguments(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--kinds", nargs="+", choices=_KINDS, default=_KINDS, help="of the requests in an overload")
     args = parser.parse_args()
     texts = [sentence.text for sentence in corpus.of_length(corpus.read(args.data), 15, 19)]
     model = whyword.load()  # It also builds the bundle that the service starts from.
@@ -171,7 +160,7 @@ async def main() -> None:
     gc.disable()  # Our own pauses would count as the service's.
     with serving() as (url, server):
         async with aiohttp.ClientSession(url, connector=aiohttp.TCPConnector(limit=0)) as http:
-            bench = Bench(http, server, model, texts)
+            bench = Bench(http, server, model, texts, args.kinds)
             await bench.post("explain", text="Warm up", method="lime")
             await asyncio.sleep(2)
             print(f"Resident: {bench.resident():.2f} GB")

@@ -10,11 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import whyword
+from whyword.backends.onnx.pace import RECENT_SECONDS, Pace
 from whyword.schema import BatchRequest, ExplainRequest, Explanation, Predictions, PredictRequest
 from whyword_service.admission import Claim, shortfall
 from whyword_service.core import Core
 from whyword_service.guard import to_json
 from whyword_service.settings import Settings
+from whyword_service.turns import Turns
 
 TEXT = "the plot is dull but a warm funny cast and great music"
 PACE = 1e-4
@@ -188,6 +190,74 @@ def test_what_is_admitted_in_a_flood_meets_its_deadline(scenario):
         outcomes = {type(outcome).__name__ for outcome in await asyncio.gather(*requests, return_exceptions=True)}
 
         assert outcomes == {"Explanation", "Predictions", "Overloaded"}
+
+
+def test_what_only_the_machines_load_keeps_out_gets_429_and_not_too_slow(scenario):
+    @scenario(timeout=10)
+    async def _(s):
+        engine = s.core._catalogue.classifier(PredictRequest(texts=[])).engine
+        engine.seconds_per_token = lambda: 100 * PACE
+
+        with pytest.raises(whyword.Overloaded):
+            await s.lime()
+        engine.seconds_per_token = engine.idle_seconds_per_token
+        assert await s.lime()
+
+
+def test_the_pace_of_a_busy_moment_lapses(monkeypatch):
+    pace = Pace(fewest_tokens=10)
+    for seconds in [1] * 3 + [9] * 5:
+        pace.record(seconds, 100)
+    assert (pace.idle, pace.recent) == (0.01, 0.09)
+
+    later = time.monotonic() + RECENT_SECONDS
+    monkeypatch.setattr(time, "monotonic", lambda: later)
+
+    assert pace.recent == 0.01
+
+
+def test_memory_keeps_a_large_request_out_for_now_and_a_larger_one_for_good(scenario):
+    @scenario(queue_mb=10)
+    async def _(s):
+        s.open.clear()
+        first = s.lime(method="lrp", text="good " * 3000)
+        await s.waiting(1)
+        with pytest.raises(whyword.Overloaded):
+            await s.lime(method="lrp", text="bad " * 3000)
+        with pytest.raises(whyword.TooLarge, match="MB of memory"):
+            await s.lime(method="lrp", text="bad " * 9000)
+        small = s.predict("good")
+        s.open.set()
+
+        await asyncio.gather(first, small)
+        assert await s.lime(method="lrp", text="bad " * 3000)
+
+
+def test_arithmetic_counts_in_admission_when_the_model_takes_no_time(scenario):
+    @scenario(queue_seconds=3)
+    async def _(s):
+        engine = s.core._catalogue.classifier(PredictRequest(texts=[])).engine
+        engine.seconds_per_token = engine.idle_seconds_per_token = lambda: 1e-12
+        s.open.clear()
+        flood = [s.lime(method="shapley", seed=seed) for seed in range(100)]
+        await asyncio.sleep(0.2)
+
+        refused = [request.exception() for request in flood if request.done()]
+        for request in flood:
+            request.cancel()
+        assert 50 < len(refused) < 100
+        assert all(isinstance(error, whyword.Overloaded) for error in refused)
+
+
+def test_turns_go_in_order_and_pass_over_who_has_left():
+    turns = Turns(1)
+    first, second, third, fourth = (turns.ask() for _ in range(4))
+    second.cancel()
+    assert (first.done(), third.done()) == (True, False)
+
+    turns.give_back()
+
+    assert (third.done(), fourth.done()) == (True, False)
 
 
 def test_a_batch_larger_than_the_queue_waits_for_its_own_items(scenario):

@@ -23,6 +23,7 @@ from whyword_service import grpc_server
 from whyword_service.core import Core, Encoder
 from whyword_service.guard import EXCHANGE, Exchange, Guard, reply, to_json
 from whyword_service.http_server import HttpServer
+from whyword_service.memory import give_back_when_quiet
 from whyword_service.routes import ROUTES
 from whyword_service.settings import Settings
 
@@ -121,9 +122,11 @@ class Whyword:
         await service.start_grpc()
         sys.setswitchinterval(0.001)  # The event loop waits this long for a method's thread after each system call.
         asyncio.get_running_loop().run_in_executor(None, _finish_warming_up)
+        self._giving_back = asyncio.create_task(give_back_when_quiet(cast(Core, service.core).is_quiet))
 
     @bentoml.on_shutdown  # type: ignore[untyped-decorator]
     async def stop(self) -> None:
+        self._giving_back.cancel()
         await service.drain()
         cast(Core, service.core).close()
 

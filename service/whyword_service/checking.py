@@ -24,6 +24,10 @@ class Checker:
         self._medium = _Line(_WAITING_MEDIUM_BYTES)
         self._large = _Line(_WAITING_LARGE_BYTES)
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self._medium.bytes_waiting or self._large.bytes_waiting)
+
     async def run(self, work: Callable[[], T], *, size: int, end: float) -> T:
         """`size` is about the bytes that `work` reads, and `end` the deadline on the monotonic clock."""
         if size <= _SMALL_BYTES:
@@ -42,8 +46,12 @@ class _Line:
         self._thread = ThreadPoolExecutor(1, "whyword-check")
         self._sizes: dict[Future[Any], int] = {}
 
+    @property
+    def bytes_waiting(self) -> int:
+        return sum(self._sizes.copy().values())
+
     async def run(self, work: Callable[[], T], size: int, end: float) -> T:
-        bytes_ahead = sum(self._sizes.copy().values())
+        bytes_ahead = self.bytes_waiting
         if bytes_ahead > self._most_bytes:
             raise Overloaded(_BUSY)
         future = self._thread.submit(work)

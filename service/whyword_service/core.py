@@ -80,6 +80,9 @@ class Core:
         self._checker.close()
         self._workers.shutdown(wait=False, cancel_futures=True)
 
+    def is_quiet(self) -> bool:
+        return self._scheduler.is_empty and self._checker.is_empty
+
     def observe(self, *, protocol: str, route: str, request_id: str | None = None) -> AbstractContextManager[Seen]:
         return observe(self.metrics, protocol=protocol, route=route, request_id=request_id)
 

@@ -30,6 +30,7 @@ from whyword.schema import (
 )
 from whyword_service.connections import most_connections
 from whyword_service.core import Core
+from whyword_service.grpc_peers import hang_up_on
 
 log = logging.getLogger("whyword.service")
 
@@ -206,6 +207,7 @@ async def _write(replies: AsyncGenerator[bytes], context: grpc.aio.ServicerConte
                 async with asyncio.timeout(patience):
                     await context.write(reply)
             except TimeoutError:
+                asyncio.get_running_loop().run_in_executor(None, hang_up_on, context.peer())
                 raise DeadlineExceeded(f"the reply was not read within {patience:g} s") from None
 
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from whyword.backends.onnx.engine import TOKEN_COST, Engine, GraphName
+from whyword.backends.onnx.pace import RECENT_SECONDS
 from whyword.backends.onnx.packing import Call, Row, count_tokens
 from whyword.backends.onnx.runner import backward_budget
 from whyword.errors import Overloaded, Unavailable
@@ -19,7 +20,6 @@ from whyword_service.metrics import Metrics
 from whyword_service.tickets import Order, Ticket
 from whyword_service.turns import Turns
 
-_FULL = "the queue is full; retry after the delay in Retry-After"
 _MOST_TURNS = 4
 
 
@@ -39,31 +39,18 @@ class Scheduler:
         self._thread = threading.Thread(target=self._serve, name="whyword-scheduler", daemon=True)
         self._thread.start()
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._tickets
+
     def admit(self, classifier: Classifier, cost: Cost, *, urgent: bool, timeout: float) -> Ticket:
         """Take on a request, or raise `Overloaded`. `release` must follow."""
         now = time.monotonic()
         due = now + timeout * (1 - SPARE)
         ticket = Ticket(classifier, cost, urgent=urgent, due=due, run=self._run, turns=self._turns)
         with self._changed:
-            if len(self._tickets) >= self._max_requests:
-                raise Overloaded(_FULL)
-            held_bytes = sum(other.cost.memory for other in self._tickets)
-            if cost.memory > SMALL_BYTES and held_bytes + cost.memory > self._max_bytes:
-                raise Overloaded(_FULL)
-            claims, new, factor = self._claims(), ticket.claim(now), margin(len(self._tickets))
-            ahead = [claim for claim in claims if claim.urgent or not urgent]
-            backlog = new.work + sum(claim.work for claim in ahead)
-            reserved = urgent and backlog <= URGENT_RESERVE
-            others = ahead if reserved else claims
-            late = max(shortfall([*others, new], factor), backlog - self._max_seconds)
-            # Waiting cannot help a request that is late by itself, so with nothing ahead it runs at its own risk.
-            if not ahead and (shortfall([new], factor) > 0 or new.work > self._max_seconds):
-                ticket.guarded = False
-                late = shortfall([*others, ticket.claim(now)], factor)
-            if late > 0:
-                error = Overloaded(_FULL)
-                error.retry_after = max(1, math.ceil(min(late, sum(claim.work for claim in claims))))
-                raise error
+            self._require_room(cost)
+            self._require_time(ticket, now)
             self._tickets.add(ticket)
         return ticket
 
@@ -74,6 +61,29 @@ class Scheduler:
             ticket.stop()
             for order in [order for order in self._orders if order.ticket is ticket]:
                 self._finish(order, Unavailable("the request was stopped"))
+
+    def _require_room(self, cost: Cost) -> None:
+        held_bytes = sum(ticket.cost.memory for ticket in self._tickets)
+        lacks_memory = cost.memory > SMALL_BYTES and held_bytes + cost.memory > self._max_bytes
+        if lacks_memory or len(self._tickets) >= self._max_requests:
+            raise _overloaded(seconds=1)
+
+    def _require_time(self, ticket: Ticket, now: float) -> None:
+        claims, new, factor = self._claims(), ticket.claim(now), margin(len(self._tickets))
+        ahead = [claim for claim in claims if claim.urgent or not new.urgent]
+        backlog = new.work + sum(claim.work for claim in ahead)
+        reserved = new.urgent and backlog <= URGENT_RESERVE
+        others = ahead if reserved else claims
+        late = max(shortfall([*others, new], factor), backlog - self._max_seconds)
+        if not ahead and (shortfall([new], factor) > 0 or new.work > self._max_seconds):
+            idle_work = ticket.cost.seconds(ticket.classifier.engine.idle_seconds_per_token())
+            if idle_work * factor <= new.time_left < new.work:  # It would fit but for the load on the machine.
+                raise _overloaded(seconds=RECENT_SECONDS)
+            # Waiting cannot help a request that is late by itself, so with nothing ahead it runs at its own risk.
+            ticket.guarded = False
+            late = shortfall([*others, ticket.claim(now)], factor)
+        if late > 0:
+            raise _overloaded(seconds=min(late, sum(claim.work for claim in claims)))
 
     def _run(self, order: Order) -> list[Any]:
         tokens = count_tokens(order.rows) * TOKEN_COST[order.graph]
@@ -184,6 +194,12 @@ class Scheduler:
                 priority = "urgent" if ticket.urgent else "long"
                 metrics.wait.labels(priority).observe(time.monotonic() - ticket.waiting_since)
                 ticket.waiting_since = None
+
+
+def _overloaded(*, seconds: float) -> Overloaded:
+    error = Overloaded("the queue is full; retry after the delay in Retry-After")
+    error.retry_after = max(1, math.ceil(seconds))
+    return error
 
 
 def _run_graph(engine: Engine, graph: GraphName, rows: Sequence[Row], queries: Sequence[Any]) -> list[Any]:

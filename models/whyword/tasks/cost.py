@@ -9,7 +9,7 @@ _REFERENCE_SECONDS = 0.0012
 
 _SECONDS_A_CHARACTER = 1e-6
 _SECONDS_A_TOKEN = 2e-6
-_BYTES_A_TOKEN = 250  # With its place in the text, as Python objects.
+_BYTES_A_TOKEN = 80  # Its id, its type and its place in the text.
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,9 @@ class Model:
         """Write the model as a bundle that needs nothing else, with its calibrator."""
         require_empty(Path(folder))
         with replacing(Path(folder)) as partial:
-            shutil.copytree(self.located.bundle, partial, copy_function=shutil.copyfile)
+            partial.mkdir()
+            for file in filter(Path.is_file, self.located.bundle.iterdir()):
+                shutil.copyfile(file, partial / file.name)
             if self._classifier and self._classifier.calibrator:
                 self._classifier.calibrator.write(partial / CALIBRATOR)
 

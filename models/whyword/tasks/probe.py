@@ -1,7 +1,5 @@
 """Pseudo-log-likelihood (Salazar et al. 2020), by which MickeyProbe ranks statements (Lin et al. 2021)."""
 
-from itertools import compress
-
 import numpy as np
 
 from whyword.arrays import Floats
@@ -88,14 +86,14 @@ class _Statement:
         self.words = split_words([text])
         if len(self.words) > (most := max(MOST_UNITS_A_WINDOW, classifier.manifest.window)):
             raise InvalidInput(f"{field}: it has more than {most:,} words; shorten it", code="too_long")
-        self._positions = list(compress(range(len(self.encoded.spans)), self.encoded.spans))
+        self._positions = np.flatnonzero(self.encoded.places[:, 0] >= 0).tolist()
         if not self._positions:
             raise InvalidInput(f"{field}: the model has no token for any of it", code="blank_text")
-        self.cost = len(self._positions) * len(self.encoded.spans)
+        self.cost = len(self._positions) * len(self.encoded.places)
 
     def shares(self) -> Floats:
         """[words, tokens], where each token adds up to 1. One of blanks alone counts for the word before it."""
-        shares = token_shares(self.encoded.passage, self.words, [self.encoded.spans[at] for at in self._positions])
+        shares = token_shares(self.encoded.passage, self.words, [span for span in self.encoded.spans if span])
         for token in np.flatnonzero(shares.sum(axis=0) == 0):
             shares[shares[:, token - 1].argmax() if token else 0, token] = 1
         return np.asarray(shares / shares.sum(axis=0))

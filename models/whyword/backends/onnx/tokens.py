@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
 from tokenizers import Encoding
 
 from whyword.backends.onnx.controls import without_spellable_controls
@@ -13,7 +15,7 @@ from whyword.errors import UnsupportedModel
 from whyword.text.words import Passage, Span, split_words
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Encoded:
     """A passage as the model reads it."""
 
@@ -21,10 +23,15 @@ class Encoded:
     """What is left after the cut at the window."""
     truncated: bool
     row: Row
-    spans: tuple[Span | None, ...]
-    """Each token's characters; None for a control token."""
+    places: NDArray[np.int32]
+    """Each token's segment, start and end, [tokens, 3]. A control token's segment is -1."""
     unknown: tuple[Span, ...]
     """The characters for which the model has no token."""
+
+    @property
+    def spans(self) -> list[Span | None]:
+        """Each token's characters; None for a control token. Kept as objects, millions would stall the collector."""
+        return [None if place[0] < 0 else Span(*place) for place in self.places.tolist()]
 
 
 class Tokens:
@@ -43,14 +50,11 @@ class Tokens:
         whole = passage
         while len(encoding := self._tokenizer.encode(passage[0], passage[1] if passage[1:] else None)) > self.window:
             passage = self._shorten(passage)
-        spans = tuple(
-            None if segment is None else Span(segment, start, end)
-            for segment, (start, end) in zip(encoding.sequence_ids, encoding.offsets, strict=True)
-        )
-        unknown = tuple(
-            span for span, token in zip(spans, encoding.ids, strict=True) if span and token == self._unknown
-        )
-        return Encoded(passage, passage != whole, self._row(encoding), spans, unknown)
+        segments = [-1 if segment is None else segment for segment in encoding.sequence_ids]
+        places = np.c_[segments, np.reshape(encoding.offsets, (-1, 2))].astype(np.int32)
+        is_unknown = (np.array(encoding.ids) == self._unknown) & (places[:, 0] >= 0)
+        unknown = tuple(Span(*place) for place in places[is_unknown].tolist())
+        return Encoded(passage, passage != whole, self._row(encoding), places, unknown)
 
     def rows(self, passages: Sequence[Passage]) -> list[Row]:
         """The rows of passages that were masked from one that fits."""

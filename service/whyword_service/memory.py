@@ -1,0 +1,29 @@
+"""Giving memory back to the system after a burst of work. glibc would keep it in each thread's own heap."""
+
+import asyncio
+import ctypes
+import gc
+import platform
+from collections.abc import Callable
+
+import psutil
+
+_SECONDS_BETWEEN_LOOKS = 2
+_WORTH_BYTES = 16 * 2**20
+
+
+async def give_back_when_quiet(is_quiet: Callable[[], bool]) -> None:
+    """Until it is cancelled."""
+    process = psutil.Process()
+    level = process.memory_info().rss
+    while True:
+        await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+        if is_quiet() and process.memory_info().rss > level + _WORTH_BYTES:
+            await asyncio.to_thread(_give_back)
+            level = process.memory_info().rss
+
+
+def _give_back() -> None:
+    gc.collect()  # The frames of a stopped request are in cycles with its error.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

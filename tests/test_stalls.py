@@ -1,0 +1,87 @@
+"""Requests within the limits that are made to be costly. None may hold up the probes, other callers or a shutdown."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import httpx
+import psutil
+import pytest
+
+from loadtests.limits import send
+from loadtests.shapes import SHAPES
+from tests.serving import serve, wait_until
+
+MB = 2**20
+STATUSES = {
+    "text of marks on one letter": 200,
+    "text beside a pair of blanks": 413,
+    "samples for shapley on many units": 400,
+    "words that differ": 200,
+    "words that nearly match": 400,
+    "span of wrong marks": 400,
+    "span of overlapping ranges": 200,
+    "span of words within words": 400,
+    "span of half the text": 400,
+    "unknown fields": 400,
+    "predict: wrong texts": 400,
+    "agreement: tied scores": 200,
+    "agreement: a long span": 200,
+    "choose: question of blanks": 413,
+    "probe: a long statement": 400,
+}
+
+
+@pytest.fixture(scope="module")
+def served(checkpoints, heads):
+    with serve(checkpoints(), heads("choice"), heads("mask"), reply_cache_mb=0, drain_seconds=1) as server:
+        httpx.post(f"{server.url}/v1/explain", json={"text": "warm up", "method": "shap"}, timeout=60)
+        yield server
+
+
+def send_shape(server, name, size=None):
+    shape = SHAPES[name]
+    return send(server.url, psutil.Process(server.process.pid), shape.route, shape.body(size or shape.limit))
+
+
+@pytest.mark.parametrize(("name", "status"), STATUSES.items())
+def test_a_field_at_its_limit_is_answered_soon_and_so_is_livez(served, name, status):
+    outcome = send_shape(served, name)
+
+    assert outcome.status == status
+    assert outcome.seconds < 15
+    assert outcome.slowest_probe < 2
+
+
+def test_a_batch_of_many_words_holds_few_of_them_at_once_and_the_memory_comes_back(served):
+    process = psutil.Process(served.process.pid)
+    level = process.memory_info().rss
+
+    outcome = send_shape(served, "batch: ten texts of full stops", 40_000)
+
+    assert outcome.status == 200
+    assert outcome.peak_bytes - level < 400 * MB
+    wait_until(lambda: process.memory_info().rss - level < 60 * MB, 15)
+
+
+def test_a_review_does_not_wait_for_the_reading_of_a_huge_request(served):
+    with ThreadPoolExecutor() as pool:
+        huge = pool.submit(send_shape, served, "agreement: a long span")
+        time.sleep(0.3)
+
+        review = httpx.post(f"{served.url}/v1/predict", json={"texts": ["good film " * 400]})
+
+        assert review.status_code == 200
+        assert not huge.done()
+
+
+def test_sigterm_does_not_wait_for_a_long_step_of_arithmetic(served):
+    """It ends the server, so it comes last."""
+    with suppress(httpx.ReadTimeout):
+        body = {"text": "🙂" * 2048, "method": "shap", "samples": 2}
+        httpx.post(f"{served.url}/v1/explain/batch", json={"items": [body] * 8}, timeout=0.5)
+
+    served.process.terminate()
+
+    assert served.process.wait(5) == 0
+    assert "Traceback" not in served.log
