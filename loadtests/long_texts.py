@@ -73,7 +73,7 @@ def post_reviews(every_review: list[str]) -> None:
     with serving() as (url, _):
         for length in SERVED_LENGTHS:
             body = {"text": reviews.joined(every_review, length), "rationale": {"span": [3, 4], "rank": [4, 3]}}
-            reply = httpx.post(f"{url}/v1/explain", json=body, timeout=120)
+            reply = httpx.post(f"{url}/v1/explain", json=body, timeout=120, trust_env=False)
             print(f"{length} words: {reply.status_code} in {reply.elapsed.total_seconds():.1f} s", end="; ")
             explanation = whyword.Explanation.model_validate_json(reply.raise_for_status().content)
             scored = sum(word.score is not None for word in explanation.words)

@@ -265,7 +265,7 @@ def test_a_batch_larger_than_the_queue_waits_for_its_own_items(scenario):
     async def _(s):
         items = [ExplainRequest(text=f"good {index}") for index in range(9)]
 
-        results = await s.core.explain_batch(BatchRequest(items=items), to_json)
+        results = [result async for result in s.core.explain_batch(BatchRequest(items=items), to_json)]
 
         assert [Explanation.model_validate_json(result).text for result in results] == [item.text for item in items]
 

@@ -2,9 +2,11 @@
 
 import asyncio
 import gc
+import io
 import logging
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import aclosing
 from functools import partial
 from typing import Any, TypeVar, cast, get_args
 
@@ -92,8 +94,14 @@ def _api(path: str) -> Callable[[F], F]:
 
 
 async def _batch(core: Core, request: BatchRequest, encode: Encoder) -> bytes:
-    results = await core.explain_batch(request, encode)
-    return b'{"results":[%b]}' % b",".join(results)
+    body, separator = io.BytesIO(), b""
+    body.write(b'{"results":[')
+    async with aclosing(core.explain_batch(request, encode)) as results:
+        async for result in results:
+            body.writelines([separator, result])
+            separator = b","
+    body.write(b"]}")
+    return body.getvalue()
 
 
 async def _answer(verb: Callable[[Core, Any, Encoder], Awaitable[bytes]]) -> Response:

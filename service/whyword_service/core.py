@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import AsyncGenerator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, aclosing
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 from cachetools import LRUCache
@@ -120,32 +120,37 @@ class Core:
             lambda: encode(score(request)), size=size, end=_arrival() + self.settings.timeout
         )
 
-    async def explain_batch(self, request: BatchRequest, encode: Encoder) -> list[bytes]:
+    def explain_batch(self, request: BatchRequest, encode: Encoder) -> AsyncGenerator[bytes]:
         """All items share one deadline. Those that it cuts off fail, and the finished ones are kept."""
-        whole = request.model_copy(update={"timeout": self._timeout(request.timeout)})
-        async with aclosing(self.explain_stream(whole, encode)) as results:
-            return [result async for result in results]
+        return self.explain_stream(request.model_copy(update={"timeout": self._timeout(request.timeout)}), encode)
 
     async def explain_stream(self, request: BatchRequest, encode: Encoder) -> AsyncGenerator[bytes]:
         """Results in order. Without a `timeout` for the batch, each item has a deadline of its own."""
         end = float("inf") if request.timeout is None else _arrival() + self._timeout(request.timeout)
-        waiting, running = deque(request.items), deque[asyncio.Future[bytes] | Error]()
+        items, running = request.items, deque[asyncio.Future[bytes] | Error]()
         try:
-            while waiting or running:
-                while waiting and len(running) < _BATCH_WINDOW:
-                    begun = await self._begin_item(waiting[0], encode, end)
+            for first in range(len(items)):
+                while self._has_room_for_more(items, first, len(running)):
+                    begun = await self._begin_item(items[first + len(running)], encode, end)
                     if isinstance(begun, Overloaded) and running:
                         break  # The batch's own items will make room.
-                    if isinstance(begun, Overloaded) and len(waiting) == len(request.items):
+                    if isinstance(begun, Overloaded) and first == 0:
                         raise begun
                     running.append(begun)
-                    waiting.popleft()
                     await asyncio.sleep(0)
                 yield await self._outcome(running.popleft(), encode)
         finally:
             for future in running:
                 if isinstance(future, asyncio.Future) and not future.cancel() and not future.cancelled():
                     future.exception()  # Marks it as seen.
+
+    def _has_room_for_more(self, items: list[ExplainRequest | Error], first: int, running: int) -> bool:
+        """A batch runs only as much text at once as one request may have, so it needs no more memory."""
+        if first + running == len(items) or running == _BATCH_WINDOW:
+            return False
+        with_next = [item for item in items[first : first + running + 1] if isinstance(item, ExplainRequest)]
+        characters = sum(len(item.text) + len(item.text_pair or "") for item in with_next)
+        return running == 0 or characters <= self.settings.max_text_chars
 
     def _read_item(self, item: Any) -> ExplainRequest | Error:
         try:

@@ -1,6 +1,7 @@
 """gRPC, as a thin skin on the same core as HTTP."""
 
 import asyncio
+import io
 import logging
 import socket
 from collections.abc import AsyncGenerator, Callable
@@ -118,8 +119,11 @@ def _service(core: Core, calls: Calls) -> grpc.GenericRpcHandler:
         yield await core.answer(request, convert.encode)
 
     async def batch(request: BatchRequest) -> AsyncGenerator[bytes]:
-        # Protobuf reads messages that follow each other as one, with their lists joined.
-        yield b"".join(await core.explain_batch(request, _encode_as_batch))
+        message = io.BytesIO()
+        async with aclosing(core.explain_batch(request, _encode_as_batch)) as results:
+            async for result in results:
+                message.write(result)  # Protobuf reads messages that follow each other as one, with their lists joined.
+        yield message.getvalue()
 
     def stream(request: BatchRequest) -> AsyncGenerator[bytes]:
         return core.explain_stream(request, convert.encode_result)

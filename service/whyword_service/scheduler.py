@@ -110,13 +110,18 @@ class Scheduler:
             return [ticket.claim(now) for ticket in self._tickets]
 
     def _serve(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._orders or self._closed)
-                if self._closed:
-                    return
-                call, shares = self._fill()
-            self._call(call, shares)
+        while self._serve_one_call():
+            pass
+
+    def _serve_one_call(self) -> bool:
+        """False once it is closed. With a frame for each call, no request's rows are kept while the thread waits."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._orders or self._closed)
+            if self._closed:
+                return False
+            call, shares = self._fill()
+        self._call(call, shares)
+        return True
 
     def _fill(self) -> tuple[Call, dict[Order, int]]:
         """The next call, and how many of its rows each order has."""

@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, Self
 
 import whyword
+from whyword.bundles.hub import local_path
 from whyword.errors import DeviceUnavailable, Error, InvalidInput, Unavailable
 from whyword.schema import ExplainRequest, Explanation, Failure, ModelInfo
 
@@ -78,7 +78,7 @@ class Cluster:
         except Error:
             self.close()
             raise
-        folder = Path(model).expanduser()
+        folder = local_path(model)
         # A worker has another working directory.
         self._model = str(folder.absolute()) if folder.is_dir() else model
         log.info("Running on %d Ray actors, on %s", self._pool.actors, "GPUs" if self._pool.gpus else "CPUs")

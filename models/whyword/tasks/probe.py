@@ -16,7 +16,7 @@ from whyword.text.words import split_words
 
 _TOKENS_AT_ONCE = 1_000_000  # A statement's masked copies grow with the square of its length.
 _BYTES_A_COPIED_TOKEN = 8
-_A_WORD = Cost(arithmetic=1e-5, memory=700)
+_A_WORD = Cost(arithmetic=1e-5, memory=1100)
 
 
 class ProbeJob:
