@@ -1,9 +1,11 @@
 """Telling this machine's own names and addresses from all others."""
 
+import functools
 import ipaddress
 import socket
 
 
+@functools.lru_cache(64)
 def is_local(host: str) -> bool:
     """Whether a host, given without brackets or a port, is sure to be this machine. No name is looked up."""
     name = host.lower().removesuffix(".")

@@ -130,7 +130,7 @@ class Whyword:
         await service.start_grpc()
         sys.setswitchinterval(0.001)  # The event loop waits this long for a method's thread after each system call.
         asyncio.get_running_loop().run_in_executor(None, _finish_warming_up)
-        self._giving_back = asyncio.create_task(give_back_when_quiet(cast(Core, service.core).is_quiet))
+        self._giving_back = asyncio.create_task(give_back_when_quiet(cast(Core, service.core)))
 
     @bentoml.on_shutdown  # type: ignore[untyped-decorator]
     async def stop(self) -> None:

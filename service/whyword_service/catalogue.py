@@ -22,6 +22,11 @@ class Catalogue:
     def describe(self) -> ModelList:
         return ModelList(models=[model.info() for model in self._models.values()])
 
+    def release_memory(self) -> None:
+        for model in self._models.values():
+            if model.info().verbs:
+                model.head().engine.release_memory()
+
     def classifier(self, request: ModelRequest) -> Classifier:
         """By its name, or by what the operator gave to load it. The default is the first that has the head."""
         name, models = request.model, list(self._models.values())

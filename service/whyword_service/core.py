@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import hmac
+import threading
 import time
 from collections import deque
 from collections.abc import AsyncGenerator, Callable
@@ -37,6 +38,7 @@ from whyword_service.checking import Checker
 from whyword_service.limits import MB, require_memory, require_within_limits
 from whyword_service.metrics import Metrics
 from whyword_service.observing import CURRENT, Seen, observe
+from whyword_service.priority import new_threads_give_way
 from whyword_service.scheduler import Scheduler
 from whyword_service.settings import Settings
 from whyword_service.tickets import Ticket
@@ -53,6 +55,7 @@ _JOBS: dict[type, Any] = {
     ProbeRequest: ProbeJob,
 }
 _BATCH_WINDOW = 32
+_MOST_STARTED_WORKERS = 256
 _BYTES_A_CACHE_ENTRY = 300
 _MOST_CACHED_BYTES = 250_000  # A cached reply passes no admission, and each caller that is slow to read holds a copy.
 
@@ -63,14 +66,15 @@ class Core:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.metrics = settings, Metrics()
         self.draining = False
-        self._catalogue = Catalogue(settings)
-        self._scheduler = Scheduler(
-            self.metrics,
-            max_requests=settings.max_requests,
-            max_seconds=settings.queue_seconds,
-            max_bytes=settings.queue_mb * MB,
-        )
-        self._workers = ThreadPoolExecutor(settings.max_requests, "whyword-request")
+        with new_threads_give_way():
+            self._catalogue = Catalogue(settings)
+            self._scheduler = Scheduler(
+                self.metrics,
+                max_requests=settings.max_requests,
+                max_seconds=settings.queue_seconds,
+                max_bytes=settings.queue_mb * MB,
+            )
+        self._workers = _started_workers(settings.max_requests)
         self._checker = Checker()
         self._cache: LRUCache[tuple[Encoder, bytes], bytes] = LRUCache(settings.reply_cache_mb * MB, _cached_size)
 
@@ -82,6 +86,9 @@ class Core:
 
     def is_quiet(self) -> bool:
         return self._scheduler.is_empty and self._checker.is_empty
+
+    def release_memory(self) -> None:
+        self._catalogue.release_memory()
 
     def observe(self, *, protocol: str, route: str, request_id: str | None = None) -> AbstractContextManager[Seen]:
         return observe(self.metrics, protocol=protocol, route=route, request_id=request_id)
@@ -109,6 +116,13 @@ class Core:
             return request
 
         return await self._checker.run(read_whole, size=size, end=_arrival() + self.settings.timeout)
+
+    def refuse_early(self, request: BaseModel, encode: Encoder) -> None:
+        """Raise `Overloaded` if the queue has no place, before anything more is spent on a request in a flood."""
+        if self._scheduler.is_full and isinstance(request, ModelRequest):
+            name = self._catalogue.classifier(request).name
+            if _cache_key(name, _content(request), encode) not in self._cache:
+                self._scheduler.require_place()
 
     async def answer(self, request: ModelRequest, encode: Encoder) -> bytes:
         """This and the verbs below take what `read` gave."""
@@ -187,12 +201,13 @@ class Core:
             raise Unavailable("the service is shutting down; retry")
         timeout = self._timeout(request.timeout)
         classifier = self._catalogue.classifier(request)
-        content = request.model_dump_json(exclude={"timeout", "model"})
-        key = encode, _digest(f"{classifier.name} {content}")
+        content = _content(request)
+        key = _cache_key(classifier.name, content, encode)
         kept = self._cache.get(key)
         self.metrics.cache.labels("miss" if kept is None else "hit").inc()
         if kept is not None:
             return asyncio.ensure_future(asyncio.sleep(0, kept))
+        self._scheduler.require_place()
 
         # A question is read once for each option, and a statement once for each of its tokens.
         size = len(content) * (1 if classifier.manifest.head == "classify" else 10)
@@ -239,6 +254,16 @@ class Core:
                 histogram.labels(*labels).observe(value)
 
 
+def _started_workers(count: int) -> ThreadPoolExecutor:
+    """On a busy machine a thread takes milliseconds to start, and in a burst the event loop would wait for each."""
+    workers = ThreadPoolExecutor(count, "whyword-request")
+    all_started = threading.Event()
+    for _ in range(min(count, _MOST_STARTED_WORKERS)):
+        workers.submit(all_started.wait)
+    all_started.set()
+    return workers
+
+
 def _arrival() -> float:
     """When the running task's request came, on the monotonic clock. Its deadline counts from then."""
     seen = CURRENT.get()
@@ -249,6 +274,14 @@ def _without_frames(error: Error) -> Error:
     """An error that is kept must not keep the work that raised it."""
     error.__context__ = None
     return error.with_traceback(None)
+
+
+def _content(request: ModelRequest) -> str:
+    return request.model_dump_json(exclude={"timeout", "model"})
+
+
+def _cache_key(model: str, content: str, encode: Encoder) -> tuple[Encoder, bytes]:
+    return encode, _digest(f"{model} {content}")
 
 
 def _cached_size(reply: bytes) -> int:

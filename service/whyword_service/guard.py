@@ -103,6 +103,7 @@ class Guard:
         headers = Headers(scope=scope)
         exchange = Exchange(await self._read(route.request, headers, receive))
         seen.method = getattr(exchange.request, "method", "")
+        self._core.refuse_early(exchange.request, to_json)  # BentoML's layers take longer than the whole refusal.
         reports = route.name == "explain" and LINES in headers.get("accept", "")
         messages: list[Message] = []
 

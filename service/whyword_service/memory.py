@@ -4,26 +4,28 @@ import asyncio
 import ctypes
 import gc
 import platform
-from collections.abc import Callable
 
 import psutil
+
+from whyword_service.core import Core
 
 _SECONDS_BETWEEN_LOOKS = 2
 _WORTH_BYTES = 16 * 2**20
 
 
-async def give_back_when_quiet(is_quiet: Callable[[], bool]) -> None:
+async def give_back_when_quiet(core: Core) -> None:
     """Until it is cancelled."""
     process = psutil.Process()
     level = process.memory_info().rss
     while True:
         await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
-        if is_quiet() and process.memory_info().rss > level + _WORTH_BYTES:
-            await asyncio.to_thread(_give_back)
+        if core.is_quiet() and process.memory_info().rss > level + _WORTH_BYTES:
+            await asyncio.to_thread(_give_back, core)
             level = process.memory_info().rss
 
 
-def _give_back() -> None:
+def _give_back(core: Core) -> None:
+    core.release_memory()
     gc.collect()  # The frames of a stopped request are in cycles with its error.
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

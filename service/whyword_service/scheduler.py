@@ -43,13 +43,22 @@ class Scheduler:
     def is_empty(self) -> bool:
         return not self._tickets
 
+    @property
+    def is_full(self) -> bool:
+        return len(self._tickets) >= self._max_requests
+
+    def require_place(self) -> None:
+        if self.is_full:
+            raise _overloaded(seconds=1)
+
     def admit(self, classifier: Classifier, cost: Cost, *, urgent: bool, timeout: float) -> Ticket:
         """Take on a request, or raise `Overloaded`. `release` must follow."""
         now = time.monotonic()
         due = now + timeout * (1 - SPARE)
         ticket = Ticket(classifier, cost, urgent=urgent, due=due, run=self._run, turns=self._turns)
         with self._changed:
-            self._require_room(cost)
+            self.require_place()
+            self._require_memory(cost)
             self._require_time(ticket, now)
             self._tickets.add(ticket)
         return ticket
@@ -62,10 +71,11 @@ class Scheduler:
             for order in [order for order in self._orders if order.ticket is ticket]:
                 self._finish(order, Unavailable("the request was stopped"))
 
-    def _require_room(self, cost: Cost) -> None:
+    def _require_memory(self, cost: Cost) -> None:
+        if cost.memory <= SMALL_BYTES:
+            return
         held_bytes = sum(ticket.cost.memory for ticket in self._tickets)
-        lacks_memory = cost.memory > SMALL_BYTES and held_bytes + cost.memory > self._max_bytes
-        if lacks_memory or len(self._tickets) >= self._max_requests:
+        if held_bytes + cost.memory > self._max_bytes:
             raise _overloaded(seconds=1)
 
     def _require_time(self, ticket: Ticket, now: float) -> None:

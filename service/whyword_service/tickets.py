@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,7 @@ class Ticket:
     ) -> None:
         self.classifier, self.cost, self.urgent, self.due = classifier, cost, urgent, due
         self.tokens_left = cost.tokens
+        self._arithmetic_seconds = cost.seconds(seconds_per_token=0)
         self.guarded = True
         self.waiting_since: float | None = time.monotonic()
         self._run, self._turns = run, turns
@@ -61,10 +62,8 @@ class Ticket:
 
     def claim(self, now: float) -> Claim:
         """Its arithmetic is taken to go along with its tokens."""
-        left = replace(self.cost * self.share_left, tokens=max(self.tokens_left, 1))
-        return Claim(
-            left.seconds(self.classifier.engine.seconds_per_token()), self.due - now, self.urgent, self.guarded
-        )
+        in_model = max(self.tokens_left, 1) * self.classifier.engine.seconds_per_token()
+        return Claim(in_model + self._arithmetic_seconds * self.share_left, self.due - now, self.urgent, self.guarded)
 
     @contextmanager
     def working(self) -> Iterator[None]:

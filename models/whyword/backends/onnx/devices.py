@@ -109,6 +109,13 @@ def open_session(graph: Path | bytes, device: Device, *, weights_folder: Path | 
     return session
 
 
+def shrinking_options() -> ort.RunOptions:
+    """With these, a call ends by freeing the main memory that its session holds in reserve."""
+    options = ort.RunOptions()
+    options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+    return options
+
+
 @functools.cache
 def _cuda_obstacle() -> str | None:
     if CUDA.provider not in ort.get_available_providers():

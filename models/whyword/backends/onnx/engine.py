@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyword.arrays import Floats
-from whyword.backends.onnx.devices import Device, open_session
+from whyword.backends.onnx.devices import Device, open_session, shrinking_options
 from whyword.backends.onnx.pace import Pace
 from whyword.backends.onnx.packing import Row, count_tokens, pack, pad
 from whyword.bundles import bundle
@@ -77,11 +77,7 @@ class Engine:
 
     def logits(self, rows: Sequence[Row]) -> Floats:
         """One call. [rows, classes]."""
-        if self.padded:
-            inputs = pad(rows, pad_id=self._manifest.pad_id)
-        else:
-            inputs = pack(rows, multiple=self.device.lane_multiple)
-        (logits,) = self._run("forward", rows, inputs)
+        (logits,) = self._run("forward", rows, self._forward_inputs(rows))
         return logits
 
     def traces(self, rows: Sequence[Row], labels: Sequence[int | None]) -> list[Trace]:
@@ -100,6 +96,15 @@ class Engine:
         logits, gradient = self._run("ig", rows, {**inputs, "gates": gates})
         by_row = np.split(gradient, inputs["firsts"][1:])
         return [GateGradient(*parts) for parts in zip(logits, by_row, strict=True)]
+
+    def release_memory(self) -> None:
+        """Free what the largest calls so far have left with the runtime, which does that only at the end of a call."""
+        length = min(16, self._manifest.window)
+        queries = {"labels": np.zeros(1, np.int64), "gates": np.ones(length, np.float32)}
+        inputs = self._forward_inputs([self._made_up_row(length)]) | queries
+        options = shrinking_options()
+        for session in [self._forward, *self._backward_sessions.values()]:
+            session.run(None, {expected.name: inputs[expected.name] for expected in session.get_inputs()}, options)
 
     def seconds_per_token(self) -> float:
         """The pace of recent calls, under whatever load the machine had."""
@@ -129,9 +134,17 @@ class Engine:
         """The first time, it is measured on calls of its own."""
         while not self._pace.is_known:
             length = min(16, self._manifest.window)
-            asked = (1, 1) if self._manifest.head == "mask" else None
-            self.logits([Row((1,) * length, (0,) * length, asked)] * (self.device.shared_budget // length))
+            self.logits([self._made_up_row(length)] * (self.device.shared_budget // length))
         return self._pace
+
+    def _made_up_row(self, length: int) -> Row:
+        asked = (1, 1) if self._manifest.head == "mask" else None
+        return Row((1,) * length, (0,) * length, asked)
+
+    def _forward_inputs(self, rows: Sequence[Row]) -> dict[str, NDArray[Any]]:
+        if self.padded:
+            return pad(rows, pad_id=self._manifest.pad_id)
+        return pack(rows, multiple=self.device.lane_multiple)
 
     def _backward_session(self, graph: GraphName) -> Any:
         """Each is opened when it is first needed, since it holds a repacked copy of the layers' weights."""
