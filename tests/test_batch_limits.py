@@ -20,7 +20,7 @@ from whyword.errors import InvalidInput, TooLarge
 from whyword.schema import MOST_CHARACTERS, Failure
 from whyword.text.tables import Table, delimited, json_cursor, parquet
 from whyword.text.tables.columns import Columns, Layout
-from whyword.text.tables.limits import LONGEST_ROW, ROW_TOO_LONG
+from whyword.text.tables.limits import LONGEST_ROW, ROW_TOO_LONG, within_limits
 from whyword_cli.main import main
 from whyword_client.batch import Items
 
@@ -161,7 +161,7 @@ def test_the_end_of_a_long_row_is_found_whatever_it_holds(texts, chunk):
         patch.setattr(json_cursor, "_CHUNK", chunk)
         content = as_csv((f"id{number}", text) for number, text in enumerate(texts))
         _, *in_csv = delimited.split(io.StringIO(content, newline=""), grid)
-        cursor = json_cursor.Cursor(io.StringIO(json.dumps([{"text": [text]} for text in texts])))
+        cursor = json_cursor.Cursor(io.StringIO(json.dumps([{"text": [text]} for text in texts])), {})
         in_json = [cursor.value()[0] for _ in cursor.members("[", "]")]
 
     for text, line, value in zip(texts, in_csv, in_json, strict=True):
@@ -322,3 +322,24 @@ def test_parquet_is_read_in_fewer_rows_at_a_time_where_a_long_text_may_repeat(tm
     write_parquet(tmp_path / "long.parquet", {"text": ["a", MEGABYTE]})
 
     assert [parquet.measure(tmp_path / f"{name}.parquet", columns) for name in ("short", "long")] == [1024, 64]
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "rows.json", "rows.jsonl"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("repeats", [10_000, 150_000])
+def test_a_later_pass_skips_a_long_row_and_reads_the_same_rows(tmp_path, name, encoding, repeats):
+    texts = ["før", ('Søde "ord", ' * 10 + "\n") * repeats, "efter", "på\nto linjer"]
+    rows = [{"id": number, "text": text} for number, text in enumerate(texts)]
+    with (tmp_path / name).open("w", encoding=encoding, newline="") as file:
+        if name.endswith(".csv"):
+            csv.writer(file).writerows([["id", "text"], *enumerate(texts)])
+        elif name.endswith(".json"):
+            json.dump(rows, file, indent=1, ensure_ascii=False)
+        else:
+            file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+    table = Table(tmp_path / name, ["id", "text"], Layout(), keys=("text",))
+
+    first, second = (list(map(within_limits, table)) for _ in range(2))
+
+    assert [row.fields.get("text") for row in first] == ["før", None, "efter", "på\nto linjer"]
+    assert second == first

@@ -1,8 +1,9 @@
 """Requests within the limits that are made to be costly. None may hold up the probes, other callers or a shutdown."""
 
+import os
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import httpx
 import psutil
@@ -11,6 +12,8 @@ import pytest
 from loadtests.limits import send
 from loadtests.shapes import SHAPES
 from tests.serving import serve, wait_until
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="they look at the server's memory and threads")
 
 MB = 2**20
 STATUSES = {
@@ -53,15 +56,37 @@ def test_a_field_at_its_limit_is_answered_soon_and_so_is_livez(served, name, sta
     assert outcome.slowest_probe < 2
 
 
-def test_a_batch_of_many_words_holds_few_of_them_at_once_and_the_memory_comes_back(served):
-    process = psutil.Process(served.process.pid)
-    level = process.memory_info().rss
+def test_a_batch_of_many_words_holds_few_of_them_at_once(served):
+    level = psutil.Process(served.process.pid).memory_info().rss
 
     outcome = send_shape(served, "batch: ten texts of full stops", 40_000)
 
     assert outcome.status == 200
     assert outcome.peak_bytes - level < 400 * MB
-    wait_until(lambda: process.memory_info().rss - level < 60 * MB, 15)
+
+
+def test_the_memory_of_a_burst_goes_back(served):
+    process = psutil.Process(served.process.pid)
+    time.sleep(2.5)
+    level = process.memory_info().rss
+
+    def explain(seed):
+        body = {"text": "🙂" * 150, "method": "shapley", "seed": seed}
+        return httpx.post(f"{served.url}/v1/explain", json=body, timeout=60).status_code
+
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(explain, range(8))) == {200}
+
+    wait_until(lambda: process.memory_info().rss - level < 40 * MB, 15)
+
+
+def test_the_models_threads_give_way_to_the_event_loop(served):
+    process = psutil.Process(served.process.pid)
+
+    priorities = {thread.id: os.getpriority(os.PRIO_PROCESS, thread.id) for thread in process.threads()}
+
+    assert priorities[process.pid] == os.getpriority(os.PRIO_PROCESS, 0)
+    assert max(priorities.values()) > priorities[process.pid]
 
 
 def test_a_review_does_not_wait_for_the_reading_of_a_huge_request(served):
@@ -77,11 +102,13 @@ def test_a_review_does_not_wait_for_the_reading_of_a_huge_request(served):
 
 def test_sigterm_does_not_wait_for_a_long_step_of_arithmetic(served):
     """It ends the server, so it comes last."""
-    with suppress(httpx.ReadTimeout):
-        body = {"text": "🙂" * 2048, "method": "shap", "samples": 2}
-        httpx.post(f"{served.url}/v1/explain/batch", json={"items": [body] * 8}, timeout=0.5)
+    items = [{"text": "🙂" * 2048, "method": "shap", "samples": 2, "seed": seed} for seed in range(8)]
+    with ThreadPoolExecutor() as pool:
+        reply = pool.submit(httpx.post, f"{served.url}/v1/explain/batch", json={"items": items}, timeout=30)
+        wait_until(lambda: served.metric("whyword_queue_requests") > 0)
 
-    served.process.terminate()
+        served.process.terminate()
 
-    assert served.process.wait(5) == 0
+        assert served.process.wait(8) == 0
+    assert (reply.result().status_code, reply.result().json()["error"]["code"]) == (503, "unavailable")
     assert "Traceback" not in served.log

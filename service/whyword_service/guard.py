@@ -92,6 +92,8 @@ class Guard:
                     await self._answer(route, seen, scope, receive, outlet)
                 except _HungUp:
                     seen.status = HUNG_UP
+                except asyncio.CancelledError:  # uvicorn cancels only what outlasts the time to drain.
+                    raise Unavailable("the service shut down before the work was done; retry") from None
         except Error as error:
             refusal = reply(to_json(Failure.of(error)), error.status, _error_headers(error, allowed))
             await refusal(scope, receive, outlet)

@@ -6,15 +6,15 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from whyword.errors import TooLarge
 from whyword.schema import MOST_CHARACTERS
 from whyword.text.tables.columns import HEADER_WITHIN, Columns, Line, any_filled, too_many_cells
 from whyword.text.tables.decoding import undecoded
-from whyword.text.tables.limits import LONGEST_ROW, ROW_TOO_LONG
+from whyword.text.tables.limits import LONGEST_ROW, MOST_LONG_ROWS_REMEMBERED, ROW_TOO_LONG
 from whyword.text.tables.lines import LINE_ENDS, PIECE, cut_lines, skip_line
 
 SEPARATORS = ",;\t|"
@@ -22,7 +22,16 @@ _NO_SEPARATOR = "\x1f"
 # Whether a quotation mark opens or closes a cell shows in the character after it, and in a separator before it.
 _FAR_FROM_QUOTES = re.compile(r'(?<=[^"])[^"]+(?=[^"]{3})')
 _MOST_REMEMBERED = 1000
+_TOO_LONG_A_CELL = "x" * (MOST_CHARACTERS + 1)
 _STRAY_QUOTE = 'a quoted cell does not end at its closing quotation mark; close it, and write " in it as ""'
+
+
+class _LongRow(NamedTuple):
+    """A row that is past a limit, and where the file goes on after it."""
+
+    line: Line
+    line_count: int
+    end: int
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,8 @@ class Grid:
     cells_a_line: int
     """The header's, or more where most lines end in a separator."""
     text_place: int | None
+    long_rows: dict[int, _LongRow] = field(default_factory=dict)
+    """By their first lines. A file is read several times, and finding the end of one can take seconds."""
 
 
 def find_grid(file: TextIO, columns: Columns) -> Grid:
@@ -74,9 +85,10 @@ class _Outline:
     def __iter__(self) -> Iterator[str]:
         line, length = "", 0
         for piece in self._pieces:
+            unpaired = piece.replace('""', "")
             # A line after the first starts within a quoted cell, and only a quotation mark can end that.
-            if not self.line_count or line or '"' in piece:
-                kept = _FAR_FROM_QUOTES.sub("", piece)
+            if not self.line_count or line or '"' in unpaired:
+                kept = _FAR_FROM_QUOTES.sub("", unpaired)
                 line += kept
                 length += len(kept)
             if length > LONGEST_ROW:
@@ -101,6 +113,12 @@ class _Splitter:
     def __iter__(self) -> Iterator[Line]:
         number = 1
         while True:
+            if self._grid and (known := self._grid.long_rows.get(number)):
+                self._put_back.clear()
+                self._file.seek(known.end)
+                yield known.line
+                number += known.line_count
+                continue
             self._taken.clear()
             self._taken_length = 0
             try:
@@ -111,14 +129,22 @@ class _Splitter:
                 cells, fault = self._first_line_alone()
             except _RowTooLong:
                 if line_count := self._skip_long_row():
-                    yield Line(number, [], ROW_TOO_LONG)
+                    yield self._remembered(Line(number, [], ROW_TOO_LONG), line_count)
                     number += line_count
                     continue
                 cells, fault = self._first_line_alone()
             if cells is None:
                 return
-            yield Line(number, cells, undecoded("".join(self._taken)) or fault or self._shifted(cells))
+            line = Line(number, cells, undecoded("".join(self._taken)) or fault or self._shifted(cells))
+            has_long_cell = self._taken_length > MOST_CHARACTERS and max(map(len, cells)) > MOST_CHARACTERS
+            yield self._remembered(line, len(self._taken)) if has_long_cell else line
             number += len(self._taken)
+
+    def _remembered(self, line: Line, line_count: int) -> Line:
+        if self._grid and not self._put_back and len(self._grid.long_rows) < MOST_LONG_ROWS_REMEMBERED:
+            cells = [_TOO_LONG_A_CELL if len(cell) > MOST_CHARACTERS else cell for cell in line.cells]
+            self._grid.long_rows[line.number] = _LongRow(line._replace(cells=cells), line_count, self._file.tell())
+        return line
 
     def _first_row(self, lines: Iterable[str]) -> list[str] | None:
         return next(csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True), None)

@@ -3,10 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from whyword.text.tables.columns import unreadable
-from whyword.text.tables.limits import LONGEST_ROW
+from whyword.text.tables.limits import LONGEST_ROW, MOST_LONG_ROWS_REMEMBERED
 
 _CHUNK = 1 << 16
 _BLANKS = re.compile(r"\s*")
@@ -21,11 +21,24 @@ def not_json(error: Exception) -> str:
     return "its JSON is nested too deeply, or holds a number that is too long"
 
 
+class Bookmark(NamedTuple):
+    """A cursor's whole state."""
+
+    file_position: int
+    unread: str
+    offset: int
+    line: int
+
+
 class Cursor:
     """Reads values one by one with the standard decoder, and knows their lines."""
 
-    def __init__(self, file: TextIO) -> None:
-        self._file, self._text, self._at, self.line = file, "", 0, 1
+    def __init__(self, file: TextIO, past_long_values: dict[int, Bookmark]) -> None:
+        """Cursors on one file share `past_long_values`, so that only the first has to find the end of each."""
+        self._file, self._past_long_values = file, past_long_values
+        self._text, self._at, self.line = "", 0, 1
+        self._offset = 0
+        """Of `_text` in the file, in characters."""
 
     def peek(self) -> str:
         """The next character that is not blank, or nothing at the end."""
@@ -58,6 +71,10 @@ class Cursor:
     def value(self) -> tuple[Any, str | None]:
         """The next value, and its source. One that is longer than a row may be is passed over, and has neither."""
         self.peek()
+        start = self._offset + self._at
+        if bookmark := self._past_long_values.get(start):
+            self._go_to(bookmark)
+            return None, None
         while True:
             try:
                 value, end = _DECODER.raw_decode(self._text, self._at)
@@ -67,6 +84,8 @@ class Cursor:
                 if not is_too_long and self._read():
                     continue
                 if is_too_long and self._pass_over_value() > LONGEST_ROW:
+                    if len(self._past_long_values) < MOST_LONG_ROWS_REMEMBERED:
+                        self._past_long_values[start] = self._bookmark()
                     return None, None
                 raise unreadable(f"line {line}: {not_json(error)}") from None
             # A number near the end of what has been read may go on beyond it.
@@ -91,6 +110,13 @@ class Cursor:
             if not depth and not in_string:
                 return length
 
+    def _bookmark(self) -> Bookmark:
+        return Bookmark(self._file.tell(), self._text[self._at :], self._offset + self._at, self.line)
+
+    def _go_to(self, bookmark: Bookmark) -> None:
+        self._file.seek(bookmark.file_position)
+        self._text, self._at, self._offset, self.line = bookmark.unread, 0, bookmark.offset, bookmark.line
+
     def _advance(self, end: int) -> str:
         passed, self._at = self._text[self._at : end], end
         self.line += passed.count("\n")
@@ -100,5 +126,6 @@ class Cursor:
         unread = len(self._text) - self._at
         more = self._file.read(max(_CHUNK, min(unread, LONGEST_ROW - unread)))
         if more:
+            self._offset += self._at
             self._text, self._at = self._text[self._at :] + more, 0
         return bool(more)

@@ -8,6 +8,8 @@ from whyword.text.tables.columns import Row
 
 LONGEST_ROW = 16_000_000
 """Characters as they stand in a file, where JSON may spend twelve on one emoji."""
+MOST_LONG_ROWS_REMEMBERED = 16
+"""A reader passes over so many rows at once when it meets them again."""
 
 # Prose expands about 4 times, and more where annotators share texts. A small file may repeat itself at will.
 _BYTES_OF_ANY_FILE, _BYTES_PER_STORED_BYTE = 64_000_000, 100

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
@@ -113,7 +114,8 @@ class Table:
         file.seek(0)
         if suffix in (".json", *_JSON_LINES) or (first.startswith("{") and json_rows.is_value(first)):
             self.format = "json"
-            return lambda file: json_rows.read_json(file, columns, lines_expected=suffix != ".json")
+            long_rows = json_rows.LongRows()
+            return partial(json_rows.read_json, columns=columns, lines_expected=suffix != ".json", long_rows=long_rows)
         # Excel saves "Unicode text" as a .txt with tabs. Prose may hold "text" between commas, so those do not count.
         if suffix not in (".csv", ".tsv", ".tab") and not self.layout.columns:
             tabs = any("\t" in line and columns.fit(line.split("\t")) for line in top)
