@@ -58,6 +58,11 @@ class Bench:
     def resident(self) -> float:
         return float(self.server.memory_info().rss / 1e9)
 
+    def own_memory(self) -> float:
+        """Without the mapped files. More of the table of embeddings is read in with every new word."""
+        memory = self.server.memory_info()
+        return float((memory.rss - memory.shared) / 1e9)
+
     async def cost(self) -> None:
         pairs = [(await self.predict(text), seconds(partial(self.model.predict, [text]))) for text in self.texts]
         over = statistics.median(served - direct for served, direct in pairs)
@@ -129,13 +134,13 @@ class Bench:
         await asyncio.gather(*map(send, kinds, self.texts))
         rate = 10 * len(kinds) / (time.perf_counter() - began)
         await asyncio.sleep(_SECONDS_TO_SETTLE)
-        level = peak = self.resident()
+        level = peak = self.own_memory()
 
         sent, began = [], time.perf_counter()
         for turn in range(int(_FLOOD_SECONDS * rate)):
             await asyncio.sleep(max(0, began + turn / rate - time.perf_counter()))
             sent.append(asyncio.ensure_future(send(random.choice(kinds), random.choice(self.texts))))
-            peak = max(peak, self.resident())
+            peak = max(peak, self.own_memory())
         replies = await asyncio.gather(*sent)
         await asyncio.sleep(_SECONDS_TO_SETTLE)
 
@@ -143,7 +148,7 @@ class Bench:
         print(
             f"{name}: {rate:.1f} requests a second, {dict(Counter(status for status, _ in replies))}; "
             f"refusals p99 {1e3 * np.quantile(refusals, 0.99):.0f} ms, the slowest {1e3 * max(refusals):.0f} ms; "
-            f"resident {level:.2f}, {peak:.2f} and then {self.resident():.2f} GB",
+            f"own memory {level:.2f}, {peak:.2f} and then {self.own_memory():.2f} GB",
             flush=True,
         )
 

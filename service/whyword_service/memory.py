@@ -12,9 +12,16 @@ from whyword_service.core import Core
 _SECONDS_BETWEEN_LOOKS = 2
 _WORTH_BYTES = 16 * 2**20
 
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
 
 async def give_back_when_quiet(core: Core) -> None:
     """Until it is cancelled."""
+    if _GLIBC:
+        # malloc_trim leaves the top of a thread's heap alone, where glibc lets up to 64 MB lie free by default.
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 2**20)
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)  # Setting the other stops this one from growing by itself.
     process = psutil.Process()
     level = process.memory_info().rss
     while True:
@@ -27,5 +34,5 @@ async def give_back_when_quiet(core: Core) -> None:
 def _give_back(core: Core) -> None:
     core.release_memory()
     gc.collect()  # The frames of a stopped request are in cycles with its error.
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)
