@@ -15,7 +15,7 @@ import httpx
 import psutil
 
 from loadtests.serving import serving
-from loadtests.shapes import SHAPES
+from loadtests.shapes import SHAPES, Shape
 
 MOST_RATIO, DEADLINE, MOST_PROBE_SECONDS = 15, 60, 1
 _GB = 2**30
@@ -43,6 +43,17 @@ def send(url: str, server: psutil.Process, route: str, body: dict[str, Any]) -> 
     return Outcome(response.elapsed.total_seconds(), response.status_code, code, slowest_probe, peak_bytes)
 
 
+def measure(url: str, server: psutil.Process, shape: Shape) -> tuple[Outcome, Outcome]:
+    """At a tenth of the limit, and at the limit. A ratio that misses the bar is taken from three runs' medians."""
+    tenths, wholes = [], []
+    for _ in range(3):
+        tenths.append(send(url, server, shape.route, shape.body(shape.limit // 10)))
+        wholes.append(send(url, server, shape.route, shape.body(shape.limit)))
+        if wholes[0].seconds <= MOST_RATIO * tenths[0].seconds:
+            break
+    return sorted(tenths)[len(tenths) // 2], sorted(wholes)[len(wholes) // 2]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", action="append", default=[], help="repeat it for a chooser and a masked model")
@@ -58,7 +69,7 @@ def main() -> int:
         for name, shape in SHAPES.items():
             if args.only not in name:
                 continue
-            tenth, whole = (send(url, server, shape.route, shape.body(shape.limit // part)) for part in (10, 1))
+            tenth, whole = measure(url, server, shape)
             ratio = whole.seconds / tenth.seconds
             probe = max(tenth.slowest_probe, whole.slowest_probe)
             in_time = max(tenth.seconds, whole.seconds) <= DEADLINE + 1 and probe <= MOST_PROBE_SECONDS

@@ -103,6 +103,29 @@ def test_an_http_reply_that_is_not_read_is_dropped(impatient):
         assert b"provenance" not in received
 
 
+def test_the_deadline_for_reading_is_for_the_whole_reply(impatient):
+    with socket.socket() as client:
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**16)
+        client.connect(("127.0.0.1", impatient.port))
+        client.sendall(post(LARGE_REPLY | {"text": "." * 100_000}))
+        received = bytearray()
+
+        with suppress(ConnectionResetError):
+            while b"provenance" not in received[-1000:] and (chunk := client.recv(2**16)):
+                received += chunk
+                time.sleep(len(chunk) / 3e6)
+
+    assert received.startswith(b"HTTP/1.1 200")
+    assert b"provenance" not in received
+
+
+def test_a_large_reply_comes_whole_and_its_connection_serves_on(impatient):
+    with httpx.Client(base_url=impatient.url, timeout=60) as http:
+        replies = [http.post("/v1/explain", json=LARGE_REPLY | {"seed": seed}) for seed in range(2)]
+
+    assert [len(reply.json()["words"]) for reply in replies] == [60_000, 60_000]
+
+
 def test_a_grpc_reply_that_is_not_read_is_dropped(impatient):
     with grpc.insecure_channel(f"127.0.0.1:{impatient.grpc_port}", [("grpc.http2.bdp_probe", 0)]) as channel:
         explain = channel.unary_stream(f"/{SERVICE}/Explain")

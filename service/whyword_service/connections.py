@@ -103,6 +103,8 @@ class Connection(HttpToolsProtocol):
         self._opening: asyncio.Task[None] | None = None
         self._head_bytes: int | None = 0
         """Of the request's line and headers. None while its body comes."""
+        self._is_ahead_of_client = False
+        """Whether this reply has had to wait for the client, whose time then runs until all of it is read."""
 
     def open(self, client: socket.socket, tls: SSLContext | None) -> None:
         async def shake_hands() -> None:
@@ -148,10 +150,12 @@ class Connection(HttpToolsProtocol):
         self._update()
 
     def on_response_complete(self) -> None:
+        self._is_ahead_of_client = False
         super().on_response_complete()
         self._update()
 
     def pause_writing(self) -> None:
+        self._is_ahead_of_client = True
         super().pause_writing()
         self._update()
 
@@ -165,7 +169,8 @@ class Connection(HttpToolsProtocol):
 
     def _update(self) -> None:
         has_request = self.cycle is not None and not self.cycle.more_body and not self.cycle.response_complete
-        if has_request and not self.flow.write_paused and not self.transport.is_closing():
+        is_held_up = self._is_ahead_of_client or self.flow.write_paused or self.transport.is_closing()
+        if has_request and not is_held_up:
             self._all.end_waiting(self)
         else:
             self._all.begin_waiting(self)

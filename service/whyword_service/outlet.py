@@ -6,6 +6,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import Message, Send
 
 LINES = "application/x-ndjson"
+_BYTES_AT_ONCE = 2**20  # The transport makes two copies of what it cannot send at once.
 
 
 class Outlet:
@@ -29,4 +30,8 @@ class Outlet:
             MutableHeaders(scope=message).update(self.headers)
         elif self._streaming and not message.get("more_body"):
             message = {**message, "body": message.get("body", b"") + b"\n"}
-        await self._send(message)
+        body, sent = message.get("body", b""), 0
+        while len(body) - sent > _BYTES_AT_ONCE:
+            await self._send({**message, "body": body[sent : sent + _BYTES_AT_ONCE], "more_body": True})
+            sent += _BYTES_AT_ONCE
+        await self._send({**message, "body": body[sent:]} if sent else message)
