@@ -152,7 +152,7 @@ def _other_routes() -> dict[str, Shape]:
         "options that are equal": _explain(ITEMS, lambda size: {"options": [filled(SENTENCE, 100)] * size}),
         "probe: statements": Shape("probe", ITEMS, lambda size: {"statements": numbered(size, 100)}),
         "probe: a long statement": Shape("probe", CHARACTERS, lambda size: {"statements": ["🙂" * size]}),
-        "probe: many words": Shape("probe", ITEMS, lambda size: {"statements": numbered(size, 1900, "🙂")}),
+        "probe: many words": Shape("probe", ITEMS, lambda size: {"statements": numbered(size, 510, "🙂")}),
     }
 
 

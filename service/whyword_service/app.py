@@ -25,7 +25,7 @@ from whyword_service import grpc_server
 from whyword_service.core import Core, Encoder
 from whyword_service.guard import EXCHANGE, Exchange, Guard, reply, to_json
 from whyword_service.http_server import HttpServer
-from whyword_service.memory import give_back_when_quiet
+from whyword_service.memory import give_back_when_quiet, tune_allocator
 from whyword_service.routes import ROUTES
 from whyword_service.settings import Settings
 
@@ -33,6 +33,7 @@ F = TypeVar("F")
 
 # `bentoml serve` asks this, and caches the answer, before it imports the package that turns tracking off.
 do_not_track.cache_clear()
+tune_allocator()
 
 
 class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]

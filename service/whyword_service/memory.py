@@ -13,15 +13,21 @@ _SECONDS_BETWEEN_LOOKS = 2
 _WORTH_BYTES = 16 * 2**20
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+
+
+def tune_allocator() -> None:
+    """Call it before the service's threads start."""
+    if _GLIBC:
+        # With a heap for each of many threads, no request could use what the last one had freed.
+        _GLIBC.mallopt(_M_ARENA_MAX, 2)
+        # malloc_trim leaves the top of a thread's heap alone, where glibc lets up to 64 MB lie free by default.
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 2**20)
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)  # Setting the last one stops this from growing by itself.
 
 
 async def give_back_when_quiet(core: Core) -> None:
     """Until it is cancelled."""
-    if _GLIBC:
-        # malloc_trim leaves the top of a thread's heap alone, where glibc lets up to 64 MB lie free by default.
-        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 2**20)
-        _GLIBC.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)  # Setting the other stops this one from growing by itself.
     process = psutil.Process()
     level = process.memory_info().rss
     while True:

@@ -114,12 +114,14 @@ class _Game:
         random, pool, unknown = self._random.spawn(1)[0], self._pool, ~self.known
         deviations, plausible = np.zeros((_DRAWS, len(self._text))), self.values.copy()
         if self._surrogate and unknown.any():
-            logit_deviations = self._surrogate.deviations(self._points[unknown], _DRAWS, random)
-            drawn = self._to_values(self._logits[unknown, None] + logit_deviations)
+            drawn = self._surrogate.deviations(self._points[unknown], _DRAWS, random)
+            drawn += self._logits[unknown, None]  # In place, since a large pool's draws take 100 MB.
+            drawn = self._to_values(drawn)
+            plausible[unknown] = drawn[:, 0]
+            drawn -= self.values[unknown, None]
             # The scales were fitted to the same rows, which flatters the surrogate when those are few.
             widen = max(0.25, 1 - 2 * len(self._text) / self.known.sum()) ** -0.5
-            deviations += widen * (pool.operator[:, unknown] @ (drawn - self.values[unknown, None])).T
-            plausible[unknown] = drawn[:, 0]
+            deviations += widen * (pool.operator[:, unknown] @ drawn).T
         return pool.operator @ self.values, deviations + pool.sampling_noise(plausible, _DRAWS, random)
 
     def _choose(self, count: int) -> Ints:

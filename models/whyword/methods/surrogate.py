@@ -59,14 +59,18 @@ class Surrogate:
         sets = random.random((words, _FEATURES)) < 1 - 1 / (1 + boost * odds[:, None])
         shares = np.prod((1 + boost * odds) / (1 + odds)) * boost ** -sets.sum(axis=0, dtype=float) / _FEATURES
         weights = np.sqrt(self._amplitude * shares)[:, None] * random.standard_normal((_FEATURES, draws))
-        prior = np.concatenate([_parities(part, sets) @ weights.astype(np.float32) for part in _in_parts(both)])
-        prior = prior.astype(float)
-        line = np.c_[(2 * both - 1) / np.sqrt(words), np.ones(len(both))]
-        prior += np.sqrt(self._slope) * line @ random.standard_normal((words + 1, draws))
-        prior += np.sqrt(self._noise(both))[:, None] * random.standard_normal(prior.shape)
+        line_weights = random.standard_normal((words + 1, draws))
+        prior = np.empty((len(both), draws))
+        for part, its_prior in zip(_in_parts(both), _in_parts(prior), strict=True):
+            line = np.c_[(2 * part - 1) / np.sqrt(words), np.ones(len(part))]
+            its_prior[:] = _parities(part, sets) @ weights.astype(np.float32)
+            its_prior += np.sqrt(self._slope) * line @ line_weights
+            its_prior += np.sqrt(self._noise(part))[:, None] * random.standard_normal(its_prior.shape)
         seen, unseen = np.split(prior, [len(self._masks)])
         pull = self._solve(seen)
-        return np.asarray(unseen - np.concatenate([self._kernel(part) @ pull for part in _in_parts(masks)]))
+        for part, its_deviations in zip(_in_parts(masks), _in_parts(unseen), strict=True):
+            its_deviations -= self._kernel(part) @ pull
+        return unseen
 
     def _set(self, parameters: Floats) -> tuple[Floats, Floats, Floats]:
         self._parameters, self._scales = parameters, np.exp(parameters[:-4])
@@ -110,8 +114,9 @@ class Surrogate:
         return np.asarray(cho_solve((self._factor, True), values, check_finite=False))
 
 
-def _in_parts(masks: Floats) -> list[Floats]:
-    return [masks[first : first + _MASKS_AT_ONCE] for first in range(0, len(masks), _MASKS_AT_ONCE)]
+def _in_parts(rows: Floats) -> list[Floats]:
+    """Views, through which the rows can be written."""
+    return [rows[first : first + _MASKS_AT_ONCE] for first in range(0, len(rows), _MASKS_AT_ONCE)]
 
 
 def _parities(masks: Floats, sets: Masks) -> NDArray[np.float32]:

@@ -139,7 +139,7 @@ def _of_shapley(words: int, samples: int, *, may_stop: bool) -> Cost:
     arithmetic = 2e-3 + pool * words * (1e-7 + 2e-10 * words)
     if may_stop or samples + 1 < pool:
         arithmetic += pool * (1e-5 + 1.1e-7 * min(samples, MOST_FITTED)) * (2 if may_stop else 1)
-    return Cost(arithmetic=arithmetic, memory=pool * (60 * words + 32 * _DRAWS * may_stop))
+    return Cost(arithmetic=arithmetic, memory=pool * (60 * words + 24 * _DRAWS * may_stop))
 
 
 def _of_the_reply(text: TextUnderExplanation, request: ExplainRequest, plan: Plan, word_counts: list[int]) -> Cost:

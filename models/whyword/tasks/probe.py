@@ -10,11 +10,11 @@ from whyword.methods.normalise import TIE, ranks
 from whyword.schema import Masking, Probe, ProbedWord, ProbeRequest, Statement
 from whyword.tasks.classifier import Classifier, require_words, unknown_words
 from whyword.tasks.cost import Cost
-from whyword.tasks.windows import MOST_UNITS_A_WINDOW
 from whyword.text.shares import token_shares
 from whyword.text.words import split_words
 
 _TOKENS_AT_ONCE = 1_000_000  # A statement's masked copies grow with the square of its length.
+_MOST_WORDS = 512  # Only a run of unknown characters has more words than tokens.
 _BYTES_A_COPIED_TOKEN = 8
 _A_WORD = Cost(arithmetic=1e-5, memory=1100)
 
@@ -84,7 +84,7 @@ class _Statement:
                 code="too_long",
             )
         self.words = split_words([text])
-        if len(self.words) > (most := max(MOST_UNITS_A_WINDOW, classifier.manifest.window)):
+        if len(self.words) > (most := max(_MOST_WORDS, classifier.manifest.window)):
             raise InvalidInput(f"{field}: it has more than {most:,} words; shorten it", code="too_long")
         self._positions = np.flatnonzero(self.encoded.places[:, 0] >= 0).tolist()
         if not self._positions:
