@@ -238,6 +238,7 @@ def test_work_that_cannot_finish_is_refused_with_options_that_fit(model, monkeyp
 
 
 def test_a_deadline_stops_work_that_the_estimate_let_in(model, monkeypatch):
+    monkeypatch.setattr("whyword.tasks.cost._slowness", lambda: 1e-12)
     monkeypatch.setattr(model.classifier.engine, "idle_seconds_per_token", lambda: 1e-12)
 
     with pytest.raises(whyword.DeadlineExceeded):
