@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 
 _FOR, _AGAINST = (90, 160, 240), (245, 150, 60)  # Blue and orange stay apart for colour-blind readers.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_ASIDE = re.compile(r" (?=[\[(])")
-"""The blank before a figure's interval or count."""
 _BAR = 12
 _MOST_LISTED, _STRONGEST_LISTED = 60, 20
 
@@ -36,6 +34,8 @@ def show_grid(grid: "Grid", title: str = "") -> None:
 
     In a narrow terminal an interval goes below its figure, and in a narrower one each figure has a line of its own.
     """
+    from whyword.views.grids import BEFORE_ASIDE
+
     if not grid.rows:
         return
     if title:
@@ -48,7 +48,7 @@ def show_grid(grid: "Grid", title: str = "") -> None:
     if not console.is_terminal:
         console = Console(width=max(console.width, _width(head, rows)))
     if _width(head, rows) > console.width:
-        rows = [[*row[: grid.labels], *(_ASIDE.sub("\n", cell) for cell in row[grid.labels :])] for row in rows]
+        rows = [[*row[: grid.labels], *(BEFORE_ASIDE.sub("\n", cell) for cell in row[grid.labels :])] for row in rows]
     if _width(head, rows) > console.width:
         _show_as_blocks(grid)
         return

@@ -37,7 +37,7 @@ CURRENT: ContextVar[Seen | None] = ContextVar("seen", default=None)
 def observe(metrics: Metrics, *, protocol: str, route: str, request_id: str | None) -> Iterator[Seen]:
     """`route` must come from a fixed set. Any exception but a `whyword.Error` leaves as one with the request's id."""
     seen = Seen(request_id if request_id and re.fullmatch(r"[A-Za-z0-9_.:-]{1,64}", request_id) else uuid.uuid4().hex)
-    began, code = time.perf_counter(), ""
+    code = ""
     outer = CURRENT.set(seen)
     try:
         yield seen
@@ -56,7 +56,7 @@ def observe(metrics: Metrics, *, protocol: str, route: str, request_id: str | No
         raise Error(f"the service failed; its log has the cause under the id {seen.id}") from None
     finally:
         CURRENT.reset(outer)
-        seconds = time.perf_counter() - began
+        seconds = time.monotonic() - seen.arrived
         metrics.requests.labels(protocol, route, seen.status).inc()
         if code:
             metrics.refusals.labels(code).inc()

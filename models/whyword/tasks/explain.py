@@ -40,7 +40,7 @@ class ExplainJob:
         self._calibrator = self._fitting_calibrator()
         self.cost = explain_cost.estimate(text, request, self._plan)
         if timeout is not None:
-            explain_cost.check(text, request, self._plan, timeout)
+            explain_cost.check(self.cost, text, request, self._plan, timeout)
 
     @property
     def is_one_pass(self) -> bool:

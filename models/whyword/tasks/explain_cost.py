@@ -47,9 +47,9 @@ def estimate(text: TextUnderExplanation, request: ExplainRequest, plan: Plan, *,
     return cost + _of_the_method(text, request, plan, word_counts) + _of_the_reply(text, request, plan, word_counts)
 
 
-def check(text: TextUnderExplanation, request: ExplainRequest, plan: Plan, timeout: float) -> None:
+def check(cost: Cost, text: TextUnderExplanation, request: ExplainRequest, plan: Plan, timeout: float) -> None:
     """Refuse what an idle machine cannot finish in `timeout` seconds, and name the options that it can."""
-    seconds = _idle_seconds(text, request, plan)
+    seconds = cost.seconds(text.classifier.engine.idle_seconds_per_token())
     if seconds <= timeout:
         return
     offers = _offers(text, request, plan, timeout)

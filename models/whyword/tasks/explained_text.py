@@ -16,10 +16,13 @@ from whyword.schema import ExplainRequest, Notice
 from whyword.tasks.choose import option_labels, require_options
 from whyword.tasks.classifier import Classifier, require_words
 from whyword.tasks.explained_window import QuestionWindow, WindowUnderExplanation
-from whyword.tasks.windows import MOST_UNITS_A_WINDOW, Window, WindowedText
+from whyword.tasks.windows import Window, WindowedText
 from whyword.text.alignment import align
 from whyword.text.windows import Piece
 from whyword.text.words import Passage, Span, SpanIndex, split_sentences, split_subwords, split_words
+
+_MOST_UNITS_A_WINDOW = 2048
+"""A run of unknown characters is one token to some models, so the window alone does not bound the words."""
 
 
 class TextUnderExplanation:
@@ -112,7 +115,7 @@ class TextUnderExplanation:
         self, kind: type[WindowUnderExplanation], window: Window, index: SpanIndex
     ) -> WindowUnderExplanation:
         explained = kind(self.classifier, window, self.players, self._within(window, index))
-        most = max(MOST_UNITS_A_WINDOW, self.classifier.manifest.window)
+        most = max(_MOST_UNITS_A_WINDOW, self.classifier.manifest.window)
         if explained.player_count > most:
             raise InvalidInput(
                 f"text: the model reads {explained.player_count:,} units of it at once, and at most {most:,} can be "

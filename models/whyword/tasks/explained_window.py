@@ -15,7 +15,7 @@ from whyword.schema import Scale
 from whyword.tasks.classifier import Classifier
 from whyword.tasks.windows import Window, passages_of
 from whyword.text.masking import delete
-from whyword.text.shares import token_shares
+from whyword.text.shares import token_shares, visible_places
 from whyword.text.words import Span, split_sentences
 
 _CHARACTERS_AT_ONCE = 500_000  # Bounds the memory, and the time between two looks at the deadline, of a huge budget.
@@ -90,7 +90,12 @@ class WindowUnderExplanation:
 
     def token_shares(self) -> list[Floats]:
         """For each row, how much of each token belongs to each player: [players, tokens]."""
-        return [token_shares(encoded.passage, self.players, encoded.spans) for encoded in self.window.inputs]
+        return [token_shares(self.players, places) for places in self._visible_places]
+
+    @cached_property
+    def _visible_places(self) -> list[Ints]:
+        """A method and the calibrator both need the shares, which are too large to keep for every window."""
+        return [visible_places(encoded.passage, encoded.places) for encoded in self.window.inputs]
 
     def _relevance(self, runner: Runner, label: int) -> tuple[Floats, float]:
         (trace,) = runner.traces(self.window.rows, [label])

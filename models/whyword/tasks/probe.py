@@ -10,7 +10,7 @@ from whyword.methods.normalise import TIE, ranks
 from whyword.schema import Masking, Probe, ProbedWord, ProbeRequest, Statement
 from whyword.tasks.classifier import Classifier, require_words, unknown_words
 from whyword.tasks.cost import Cost
-from whyword.text.shares import token_shares
+from whyword.text.shares import token_shares, visible_places
 from whyword.text.words import split_words
 
 _TOKENS_AT_ONCE = 1_000_000  # A statement's masked copies grow with the square of its length.
@@ -93,7 +93,8 @@ class _Statement:
 
     def shares(self) -> Floats:
         """[words, tokens], where each token adds up to 1. One of blanks alone counts for the word before it."""
-        shares = token_shares(self.encoded.passage, self.words, [span for span in self.encoded.spans if span])
+        places = visible_places(self.encoded.passage, self.encoded.places[self._positions])
+        shares = token_shares(self.words, places)
         for token in np.flatnonzero(shares.sum(axis=0) == 0):
             shares[shares[:, token - 1].argmax() if token else 0, token] = 1
         return np.asarray(shares / shares.sum(axis=0))

@@ -22,9 +22,6 @@ from whyword.text.words import Passage
 # Much shorter windows are too sure of themselves. This is about five sentences.
 _TOKENS_A_CONTESTING_WINDOW = 64
 
-MOST_UNITS_A_WINDOW = 2048
-"""A run of unknown characters is one token to some models, so the window alone does not bound the words."""
-
 _MOST_READINGS = 8
 _SPARE_CHARACTERS = 1_000_000
 
@@ -63,7 +60,7 @@ class Window:
         controls = self.tokens.window - self.tokens.room(pair=bool(others))
         return self.row_count * (first.tokens + controls) + sum(other.tokens for other in others)
 
-    @property
+    @cached_property
     def character_count(self) -> int:
         """Of all its rows."""
         return _characters_in_rows(self.texts)

@@ -116,7 +116,7 @@ def _shown_figures(group: Group) -> Iterator[tuple[str, Figure]]:
     """Each figure in the report's tables, with a name for its row or its column."""
     if group.accuracy:
         yield "accuracy", group.accuracy
-    other = "signed" if group.importance == "absolute" else "absolute"
+    other = group.other_importance
     rows: dict[str, Agreements] = {
         "": group,
         f" of {other} scores": getattr(group, other),

@@ -1,5 +1,6 @@
 """An audit's tables as plain cells, for the terminal and the HTML report alike. Figures are in percent."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,6 +22,8 @@ from whyword.evaluation.statistics import Estimate
 
 NONE = "–"
 TOO_FEW = "too few texts"
+BEFORE_ASIDE = re.compile(r" (?=[\[(])")
+"""The blank before a figure's interval or count."""
 _TESTS = {"mcnemar": "McNemar", "paired_t": "paired t", "fisher": "Fisher", "welch": "Welch", None: NONE}
 
 
@@ -94,7 +97,7 @@ def figures(groups: Sequence[Group], *, minor_intervals: bool) -> Grid:
         rows.append([language(group), f"{group.count:,}", *own])
         if not group.has_agreement:
             continue
-        other = "signed" if group.importance == "absolute" else "absolute"
+        other = group.other_importance
         beside: dict[str, Agreements] = {f"{other} scores": getattr(group, other)}
         beside |= {"word length": group.baselines.word_length, "random": group.baselines.random}
         for name, agreements in beside.items():

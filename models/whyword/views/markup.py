@@ -1,14 +1,11 @@
 """The elements that an audit's report is made of. A `content` is HTML, and any other string is text."""
 
-import re
 from collections.abc import Sequence
 
 from whyword.views.document import escape
-from whyword.views.grids import Grid
+from whyword.views.grids import BEFORE_ASIDE, Grid
 
 _LONGEST_LABEL = 80
-_BEFORE_ASIDE = re.compile(r" (?=[\[(])")
-"""The blank before a figure's interval or count."""
 
 
 def card(title: str, *contents: str, anchor: str = "") -> str:
@@ -55,6 +52,6 @@ def _figure_cell(heading: str, cell: str) -> str:
     """It carries its heading, which a phone shows above it."""
     if not cell:
         return "<td></td>"
-    figure, *asides = map(escape, _BEFORE_ASIDE.split(cell))
+    figure, *asides = map(escape, BEFORE_ASIDE.split(cell))
     content = " ".join([f"<span>{figure}</span>", *(f"<small>{aside}</small>" for aside in asides)])
     return f'<td class="ww-number" data-heading="{escape(heading)}">{content}</td>'

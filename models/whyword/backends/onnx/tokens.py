@@ -24,14 +24,12 @@ class Encoded:
     truncated: bool
     row: Row
     places: NDArray[np.int32]
-    """Each token's segment, start and end, [tokens, 3]. A control token's segment is -1."""
+    """Each token's segment, start and end, [tokens, 3]. A control token's segment is -1.
+
+    As objects, millions of them would stall the collector.
+    """
     unknown: tuple[Span, ...]
     """The characters for which the model has no token."""
-
-    @property
-    def spans(self) -> list[Span | None]:
-        """Each token's characters; None for a control token. Kept as objects, millions would stall the collector."""
-        return [None if place[0] < 0 else Span(*place) for place in self.places.tolist()]
 
 
 class Tokens:

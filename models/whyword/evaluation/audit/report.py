@@ -102,6 +102,10 @@ class Group(Agreements, Run):
     unmarked_words: list[UnmarkedWord]
 
     @property
+    def other_importance(self) -> Importance:
+        return "signed" if self.importance == "absolute" else "absolute"
+
+    @property
     def has_agreement(self) -> bool:
         return self.roc_auc is not None or self.rbo_ext is not None
 
