@@ -31,6 +31,11 @@ export function rationaleOf({ span, rank }, name = (index) => index) {
 /** Add words to a text's `kind` of marks, or remove them if it has them all. False if there is no room. */
 export function toggle(explanation, kind, indices) {
   const marks = marksOf(explanation);
+  if (!rationaleOf(marks)) {
+    // Texts are listed as they were first marked. Their replies arrive in any order.
+    all.delete(keyOf(marks));
+    all.set(keyOf(marks), marks);
+  }
   const chosen = new Set(marks[kind]);
   const action = indices.every((index) => chosen.has(index)) ? "delete" : "add";
   for (const index of indices) {
