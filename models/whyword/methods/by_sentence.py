@@ -77,7 +77,8 @@ def _split(text: MaskedText, part: _Part, edges: list[int], seed: int) -> list[_
         masks[:, part.start : part.end] = child_masks.repeat(sizes, axis=1)
         return text(masks)
 
-    children = MaskedText([" ".join(text.words[start:end]) for start, end in pairwise(edges)], values, scale=text.scale)
+    names = [" ".join(text.words[start:end]) for start, end in pairwise(edges)]
+    children = MaskedText(names, values, scale=text.scale, noise=text.noise)
     alone = load_method("shapley")(children, samples=ROWS_A_PART * len(sizes), seed=seed).scores
     # A part is worth more or less within the text than alone. The children that matter carry that difference.
     strengths = np.abs(alone) if alone.any() else sizes

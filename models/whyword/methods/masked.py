@@ -8,6 +8,9 @@ import numpy as np
 from whyword.arrays import Floats, Masks
 from whyword.schema import Notice, Scale, Stop
 
+DRAWS = 200
+"""How many draws of the scores a method with error bars gives."""
+
 
 @dataclass(frozen=True)
 class Gradients:
@@ -23,6 +26,7 @@ class MaskedText:
     """A text whose words can be left out. Calling it maps masks, bool[rows, words], to the label's value.
 
     That value is a probability or log-odds, as `scale` says. `model` sees each distinct mask once.
+    `noise` is the standard deviation of the model's independent error in the log-odds of each mask but the full one.
     `joined[i]` says that no blank stands before word i, and `sentences[i]` is the number of its sentence.
     """
 
@@ -32,12 +36,14 @@ class MaskedText:
         model: Callable[[Masks], Floats],
         *,
         scale: Scale = "probability",
+        noise: float = 0.0,
         joined: Sequence[bool] | None = None,
         sentences: Sequence[int] | None = None,
         gradients: Gradients | None = None,
     ) -> None:
         self.words = tuple(words)
         self.scale = scale
+        self.noise = noise
         self.joined = tuple(joined or [False] * len(words))
         self.sentences = tuple(sentences or [0] * len(words))
         self.gradients = gradients

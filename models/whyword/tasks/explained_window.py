@@ -55,8 +55,8 @@ class WindowUnderExplanation:
         maskable_tokens = sum(piece.tokens for piece in self.window.pieces[: len(self.maskable_texts)])
         return self.window.token_count - self.window.row_count * maskable_tokens / 2
 
-    def masked(self, runner: Runner, label: int, scale: Scale) -> MaskedText:
-        """The window for a method."""
+    def masked(self, runner: Runner, label: int, scale: Scale, noise: float = 0.0) -> MaskedText:
+        """The window for a method. `noise` is the standard deviation of the runner's error in a mask's log-odds."""
 
         def values(masks: Masks) -> Floats:
             logits = self.logits(runner, masks)
@@ -72,6 +72,7 @@ class WindowUnderExplanation:
             [player.text(self.window.texts) for player in self.players],
             values,
             scale=scale,
+            noise=noise,
             joined=[False, *joined],
             sentences=self._sentence_numbers(),
             gradients=gradients,
