@@ -7,7 +7,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 import whyword
-from whyword.schema import ExplainRequest, Importance, LongText, Masking, Method, ModelInfo, Scale, Unit, quote_some
+from whyword.schema import (
+    ExplainRequest,
+    Importance,
+    LongText,
+    Masking,
+    Method,
+    ModelInfo,
+    Precision,
+    Scale,
+    Unit,
+    quote_some,
+)
 
 if TYPE_CHECKING:
     from whyword_client import Client
@@ -33,6 +44,10 @@ _EXPLAIN_FLAGS: dict[str, dict[str, Any]] = {
     },
     "scale": {"choices": get_args(Scale), "help": "for masking methods (default: logit under auto, else probability)"},
     "long_text": _LONG_TEXT_FLAG,
+    "precision": {
+        "choices": get_args(Precision),
+        "help": "fast is int8 on the CPU and float16 on a GPU, where that is close enough (default: fast under auto)",
+    },
     "seed": {"type": int, "metavar": "N", "help": "for lime and shapley"},
     "importance": {"choices": get_args(Importance), "help": "which scores are ranked and compared"},
     "rbo_p": {"type": float, "metavar": "P", "help": "RBO's persistence"},

@@ -41,7 +41,7 @@ from whyword_service.observing import CURRENT, Seen, observe
 from whyword_service.priority import new_threads_give_way
 from whyword_service.scheduler import Scheduler
 from whyword_service.settings import Settings
-from whyword_service.tickets import Ticket
+from whyword_service.tickets import Ticket, TicketRunner
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -237,7 +237,7 @@ class Core:
 
     def _work(self, job: Any, ticket: Ticket, encode: Encoder) -> bytes:
         with ticket.working():
-            reply = job.run(ticket)
+            reply = job.run(TicketRunner(ticket))
             if isinstance(reply, Explanation):
                 self._record_agreement(reply)
             return encode(reply)

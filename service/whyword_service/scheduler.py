@@ -1,14 +1,13 @@
 """One thread that makes every model call, filling each from the rows of all waiting requests."""
 
 import math
-import os
 import threading
 import time
 from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
-from whyword.backends.onnx.engine import TOKEN_COST, Engine, GraphName
+from whyword.backends.onnx.devices import thread_count
 from whyword.backends.onnx.pace import RECENT_SECONDS
 from whyword.backends.onnx.packing import Call, Row, count_tokens
 from whyword.backends.onnx.runner import backward_budget
@@ -29,7 +28,7 @@ class Scheduler:
     def __init__(self, metrics: Metrics, *, max_requests: int, max_seconds: float | None, max_bytes: int) -> None:
         self._metrics, self._max_requests, self._max_seconds = metrics, max_requests, max_seconds or math.inf
         self._max_bytes = max_bytes
-        self._turns = Turns(min(_MOST_TURNS, math.ceil((os.cpu_count() or 1) / 4)))
+        self._turns = Turns(min(_MOST_TURNS, math.ceil(thread_count() / 4)))
         self._changed = threading.Condition()
         self._tickets: set[Ticket] = set()
         self._orders: deque[Order] = deque()
@@ -96,7 +95,7 @@ class Scheduler:
             raise _overloaded(seconds=min(late, sum(claim.work for claim in claims)))
 
     def _run(self, order: Order) -> list[Any]:
-        tokens = count_tokens(order.rows) * TOKEN_COST[order.graph]
+        tokens = count_tokens(order.rows) * order.token_cost
         with self._changed:
             order.ticket.require_wanted()
             if not order.rows:
@@ -150,7 +149,8 @@ class Scheduler:
         call = Call(budget, padded=engine.padded)
         shares: dict[Order, int] = {}
         for order in orders:
-            alike = order.ticket.classifier.engine is engine and order.graph == first.graph
+            same_graph = order.ticket.classifier.engine is engine and order.graph == first.graph
+            alike = same_graph and order.arithmetic == first.arithmetic
             if not alike or (order.ticket.urgent != first.ticket.urgent and not device.rows_ride_free):
                 continue
             limit, rows = call.tokens + device.shared_budget, len(call.rows)
@@ -174,7 +174,7 @@ class Scheduler:
             for query in order.queries[len(order.results) : len(order.results) + count]
         ]
         try:
-            results = _run_graph(classifier.engine, leader.graph, call.rows, queries)
+            results = _run_graph(leader, call.rows, queries)
         except Exception as error:  # It belongs to the requests, and the scheduler must outlive it.
             with self._changed:
                 for order in shares:
@@ -184,7 +184,7 @@ class Scheduler:
             first = 0
             for order, count in shares.items():
                 tokens = count_tokens(call.rows[first : first + count])
-                order.ticket.tokens_left -= tokens * TOKEN_COST[order.graph]
+                order.ticket.tokens_left -= tokens * order.token_cost
                 order.results += results[first : first + count]
                 first += count
                 if len(order.results) == len(order.rows):
@@ -217,10 +217,11 @@ def _overloaded(*, seconds: float) -> Overloaded:
     return error
 
 
-def _run_graph(engine: Engine, graph: GraphName, rows: Sequence[Row], queries: Sequence[Any]) -> list[Any]:
-    """A result for each row."""
-    if graph == "lrp":
-        return engine.traces(rows, queries)
-    if graph == "ig":
-        return engine.gate_gradients(rows, queries)
-    return list(engine.logits(rows))
+def _run_graph(leader: Order, rows: Sequence[Row], queries: Sequence[Any]) -> list[Any]:
+    """A result for each row, from the graph that `leader` asks for."""
+    engine = leader.ticket.classifier.engine
+    if leader.graph == "lrp":
+        return engine.traces(rows, queries, leader.precision)
+    if leader.graph == "ig":
+        return engine.gate_gradients(rows, queries, leader.precision)
+    return list(engine.logits(rows, leader.precision))

@@ -5,14 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from whyword.arrays import Floats
-from whyword.backends.onnx.engine import GateGradient, GateQuery, GraphName, Trace
+from whyword.backends.onnx.engine import GateGradient, GateQuery, Trace
+from whyword.backends.onnx.graphs import Arithmetic, GraphName
 from whyword.backends.onnx.packing import Row
 from whyword.errors import Unavailable
+from whyword.schema import Precision
 from whyword.tasks.classifier import Classifier
 from whyword.tasks.cost import Cost
 from whyword_service.admission import Claim
@@ -30,12 +33,21 @@ class Order:
     rows: Sequence[Row]
     queries: Sequence[Any] = ()
     """For a backward graph, what is asked of each row."""
+    precision: Precision | None = None
     results: list[Any] = field(default_factory=list)
     done: Future[list[Any]] = field(default_factory=Future)
 
+    @cached_property
+    def arithmetic(self) -> Arithmetic:
+        return self.ticket.classifier.engine.arithmetic(self.graph, self.precision)
+
+    @cached_property
+    def token_cost(self) -> float:
+        return self.ticket.classifier.engine.token_cost(self.graph, self.precision)
+
 
 class Ticket:
-    """The request's thread uses it as the `Runner`, within `working`."""
+    """The request's thread runs its rows with a `TicketRunner`, within `working`."""
 
     def __init__(
         self,
@@ -74,14 +86,12 @@ class Ticket:
         finally:
             self._give_turn()
 
-    def logits(self, rows: Sequence[Row]) -> Floats:
-        return np.array(self._order(Order(self, "forward", rows)))
-
-    def traces(self, rows: Sequence[Row], labels: Sequence[int | None]) -> list[Trace]:
-        return self._order(Order(self, "lrp", rows, labels))
-
-    def gate_gradients(self, rows: Sequence[Row], queries: Sequence[GateQuery]) -> list[GateGradient]:
-        return self._order(Order(self, "ig", rows, queries))
+    def wait_for(self, order: Order) -> list[Any]:
+        """A result for each row."""
+        self._give_turn()
+        results = self._run(order)
+        self._take_turn()
+        return results
 
     def checkpoint(self) -> None:
         self._give_turn()
@@ -97,12 +107,6 @@ class Ticket:
         if self._is_stopped:
             raise Unavailable("the request was stopped")
 
-    def _order(self, order: Order) -> list[Any]:
-        self._give_turn()
-        results = self._run(order)
-        self._take_turn()
-        return results
-
     def _take_turn(self) -> None:
         self.require_wanted()
         if self.cost.arithmetic > _SECONDS_WITHOUT_A_TURN:
@@ -115,3 +119,26 @@ class Ticket:
         turn, self._turn = self._turn, None
         if turn and not turn.cancelled():
             self._turns.give_back()
+
+
+@dataclass(frozen=True)
+class TicketRunner:
+    """The `Runner` of an admitted request."""
+
+    ticket: Ticket
+    precision: Precision | None = None
+
+    def at(self, precision: Precision | None) -> "TicketRunner":
+        return TicketRunner(self.ticket, precision)
+
+    def logits(self, rows: Sequence[Row]) -> Floats:
+        return np.array(self.ticket.wait_for(Order(self.ticket, "forward", rows, (), self.precision)))
+
+    def traces(self, rows: Sequence[Row], labels: Sequence[int | None]) -> list[Trace]:
+        return self.ticket.wait_for(Order(self.ticket, "lrp", rows, labels, self.precision))
+
+    def gate_gradients(self, rows: Sequence[Row], queries: Sequence[GateQuery]) -> list[GateGradient]:
+        return self.ticket.wait_for(Order(self.ticket, "ig", rows, queries, self.precision))
+
+    def checkpoint(self) -> None:
+        self.ticket.checkpoint()

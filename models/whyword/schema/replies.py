@@ -147,6 +147,7 @@ class Provenance(Reply):
     version: str = Field(description="Of whyword.")
     format: int = Field(RESULT_FORMAT, description="Of this result.")
     device: str
+    precision: str | None = _optional("The arithmetic behind the scores: float32, float16 or int8.")
     seed: int
     rows: int = Field(description="The distinct inputs that the model ran.")
     tokens: int = Field(description="Their tokens.")

@@ -21,6 +21,7 @@ NamedMethod = Literal["shap", "lime", "shapley", "lrp", "ig"]
 Method = Literal["auto", NamedMethod]
 Scale = Literal["probability", "logit"]
 LongText = Literal["mean", "max", "cut"]
+Precision = Literal["float32", "fast"]
 Unit = Literal["word", "subword", "sentence"]
 Importance = Literal["absolute", "signed"]
 Masking = Literal["token", "word"]
@@ -135,6 +136,11 @@ class ExplainRequest(Request):
         "The default is `logit` under `auto`, and else `probability`. `lrp` and `ig` are always in logits.",
     )
     long_text: LongTextRule = None
+    precision: Precision | None = Field(
+        None,
+        description="`fast` is the quickest arithmetic that holds the stated error on this device. It is the default "
+        "under `auto`. Otherwise that is float32, or on a GPU float16 for the masking methods.",
+    )
     seed: Annotated[int, Field(strict=True, ge=0, lt=2**32), Whole] = 0
     timeout: Timeout = None
     importance: Importance = Field("absolute", description="Which scores `normalised`, `rank` and agreement use.")
@@ -170,6 +176,7 @@ class ExplainOptions(TypedDict, total=False):
     samples: int | None
     scale: Scale | None
     long_text: LongText | None
+    precision: Precision | None
     seed: int
     timeout: float | None
     importance: Importance

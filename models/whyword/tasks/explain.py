@@ -50,17 +50,18 @@ class ExplainJob:
     def run(self, runner: Runner, traces: list[Trace] | None = None) -> Explanation:
         """`traces` are the text's from `trace_together`."""
         request, text = self.request, self.text
-        counting = CachingRunner(runner)
+        exact = CachingRunner(runner, precision=self._plan.prediction_precision)
+        rows = text.windowed.rows
         calibrator_needs_trace = self._calibrator is not None and self._calibrator.method == "lrp"
         if self._plan.method == "lrp" or calibrator_needs_trace:
-            rows = text.windowed.rows
             traces = traces or runner.traces(rows, [None] * len(rows))
-            counting.adopt(rows, traces)
+            exact.adopt(rows, traces)
 
-        prediction = self._classifier.prediction(text.windowed.logits(counting), text.labels, [])
+        prediction = self._classifier.prediction(text.windowed.logits(exact), text.labels, [])
         label = prediction.label if request.label is None else request.label
         label_index = text.labels.index(label)
-        attribution = attribute(text, counting, label_index, self._plan, request)
+        of_the_method = self._method_runner(exact)
+        attribution = attribute(text, of_the_method, label_index, self._plan, request)
         importance = self._importance(attribution.scores)
 
         agreed, undefined = None, list[Notice]()
@@ -69,7 +70,7 @@ class ExplainJob:
             agreed, undefined = agreement.measure(
                 importance, self._rationale, rbo_p=request.rbo_p, top_k=request.top_k, draws=draws
             )
-        faithful = self._faithfulness(text.masked(counting, label_index), importance) if request.faithfulness else None
+        faithful = self._faithfulness(text.masked(exact, label_index), importance) if request.faithfulness else None
         chances = {}
         if self._calibrator:
             features = text.features(attribution.scores, traces if calibrator_needs_trace else None)
@@ -88,9 +89,26 @@ class ExplainJob:
             agreement=agreed,
             faithfulness=faithful,
             settings=self._settings(),
-            warnings=[*text.warnings(), *attribution.warnings, *undefined],
-            provenance=self._provenance(counting, attribution),
+            warnings=[*text.warnings(), *attribution.warnings, *self._precision_warnings(), *undefined],
+            provenance=self._provenance({exact, of_the_method}, attribution),
         )
+
+    def _method_runner(self, exact: CachingRunner) -> CachingRunner:
+        """Whatever the method's precision, it gets the whole text's logits from `exact`, and so adds up to them."""
+        engine, plan = self._classifier.engine, self._plan
+        if engine.arithmetic(plan.graph, plan.precision) == engine.arithmetic(plan.graph, plan.prediction_precision):
+            return exact
+        rows = self.text.windowed.rows
+        fast = exact.at(plan.precision)
+        fast.assume(rows, exact.logits(rows))
+        return fast
+
+    def _precision_warnings(self) -> list[Notice]:
+        """Only a request that names `fast` is told, since `auto` promises no arithmetic."""
+        if self.request.precision != "fast":
+            return []
+        cause = self._classifier.engine.why_not_fast(self._plan.graph)
+        return [Notice(code="not_fast", message=f"fast ran in float32, since {cause}")] if cause else []
 
     def _fitting_calibrator(self) -> Calibrator | None:
         """A calibrator knows words, from the one method that it was fitted to. LRP's pass can be added to any."""
@@ -148,7 +166,7 @@ class ExplainJob:
             long_text=windowed.long_text if windowed.exceeds_window else None,
         )
 
-    def _provenance(self, counting: CachingRunner, attribution: Attribution) -> Provenance:
+    def _provenance(self, runners: set[CachingRunner], attribution: Attribution) -> Provenance:
         windows = len(self.text.windows)
         return Provenance(
             model=self._classifier.name,
@@ -156,9 +174,10 @@ class ExplainJob:
             calibrator=self._calibrator.digest if self._calibrator else None,
             version=__version__,
             device=self._classifier.engine.device.name,
+            precision=self._classifier.engine.arithmetic(self._plan.graph, self._plan.precision),
             seed=self.request.seed,
-            rows=counting.row_count,
-            tokens=counting.token_count,
+            rows=sum(runner.row_count for runner in runners),
+            tokens=sum(runner.token_count for runner in runners),
             stopped=attribution.stopped,
             windows=windows if windows > 1 else None,
         )

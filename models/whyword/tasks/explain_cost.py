@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections import Counter
 from dataclasses import replace
 
-from whyword.backends.onnx.engine import TOKEN_COST
+from whyword.backends.onnx.graphs import TOKEN_COST
 from whyword.errors import InvalidInput
 from whyword.evaluation import faithfulness
 from whyword.methods import by_sentence, ig
@@ -41,9 +41,11 @@ def estimate(text: TextUnderExplanation, request: ExplainRequest, plan: Plan, *,
     cost = replace(text.windowed.cost, tokens=_passes(text, plan) * text.windowed.token_count)
     samples = plan.samples_a_window(len(text.windows))
     word_counts = text.sentences_a_window if of_sentences else [window.player_count for window in text.windows]
+    token_cost = text.classifier.engine.token_cost(plan.graph, plan.precision)
     for window, words in zip(text.windows, word_counts, strict=True):
-        masks = _masks(plan, words, samples) + faithfulness.MOST_ROWS * request.faithfulness
-        cost += _of_a_mask(window, words) * masks
+        of_a_mask = _of_a_mask(window, words)
+        cost += replace(of_a_mask, tokens=of_a_mask.tokens * token_cost) * _masks(plan, words, samples)
+        cost += of_a_mask * (faithfulness.MOST_ROWS * request.faithfulness)
     return cost + _of_the_method(text, request, plan, word_counts) + _of_the_reply(text, request, plan, word_counts)
 
 
@@ -76,7 +78,7 @@ def _offers(text: TextUnderExplanation, request: ExplainRequest, plan: Plan, tim
     """Changes to the request, each of which brings it within `timeout` seconds."""
     offers = []
     for method in GRADIENT_METHODS if text.classifier.engine.has_gradients else ():
-        if _idle_seconds(text, request, Plan(method, "logit", plan.samples)) <= timeout:
+        if _idle_seconds(text, request, Plan(method, "logit", plan.samples, precision=request.precision)) <= timeout:
             offers.append(f"method: {method}")
     if plan.method in GRADIENT_METHODS:
         return offers
@@ -164,7 +166,9 @@ def _passes(text: TextUnderExplanation, plan: Plan) -> float:
         # A window is traced again if the text's label is not its own, which is taken to be so for half of several.
         return TOKEN_COST["lrp"] * (1 if len(text.windows) == 1 else 1.5)
     first = TOKEN_COST["lrp" if text.classifier.calibrator else "forward"]
-    return first + (ig.STEPS * TOKEN_COST["ig"] if plan.method == "ig" else 0)
+    if plan.method == "ig":
+        return first + ig.STEPS * text.classifier.engine.token_cost("ig", plan.precision)
+    return first
 
 
 def _masks(plan: Plan, words: int, samples: int) -> float:

@@ -6,10 +6,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Unpack
 
-from whyword.arrays import Floats
 from whyword.backends.onnx import devices
-from whyword.backends.onnx.packing import Row
-from whyword.backends.onnx.runner import CachingRunner, DirectRunner
+from whyword.backends.onnx.runner import CachingRunner, DirectRunner, KnownLogits
 from whyword.bundles.bundle import CALIBRATOR, Head, Manifest
 from whyword.bundles.store import Located, locate
 from whyword.errors import DeadlineExceeded, Error, InvalidInput, ModelNotFound
@@ -179,7 +177,8 @@ class Model:
         """
         engine = self.head("choice" if self._manifest.head == "choice" else "classify").engine
         remaining = iter(explain_items(items))
-        last, known = None, dict[Row, Floats]()
+        last = None
+        known: KnownLogits = {}
         while chunk := list(islice(remaining, _READ_AHEAD)):
             jobs = [self._try_prepare(ExplainRequest.fields(item, options)) for item in chunk]
             traced = [job for job in jobs if isinstance(job, ExplainJob) and job.is_one_pass]
@@ -188,7 +187,7 @@ class Model:
                 if isinstance(job, Failure):
                     yield job
                     continue
-                if job.text.passage != last or len(known) > MOST_SAMPLES:
+                if job.text.passage != last or sum(map(len, known.values())) > MOST_SAMPLES:
                     last, known = job.text.passage, {}
                 try:
                     yield job.run(CachingRunner(self._runner(job.request), known), traces.get(job))

@@ -6,22 +6,20 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from whyword.arrays import Floats
 from whyword.backends.onnx.devices import Device, open_session, shrinking_options
+from whyword.backends.onnx.graphs import TOKEN_COST, Arithmetic, GraphName
+from whyword.backends.onnx.int8 import Int8Model
 from whyword.backends.onnx.pace import Pace
 from whyword.backends.onnx.packing import Row, count_tokens, pack, pad
 from whyword.bundles import bundle
 from whyword.errors import UnsupportedModel
-
-GraphName = Literal["forward", "lrp", "ig"]
-
-TOKEN_COST: dict[GraphName, float] = {"forward": 1, "lrp": 2.2, "ig": 2.2}
-"""What a token costs in each graph, in tokens of the forward graph."""
+from whyword.schema import Precision
 
 _OUT_OF_MEMORY = re.compile("bad_alloc|Failed to allocate|out of memory")
 
@@ -57,43 +55,79 @@ class GateGradient:
 
 
 class Engine:
-    """Owns the sessions. Any number of threads may call it."""
+    """Owns the sessions. Any number of threads may call it.
 
-    def __init__(self, folder: Path, manifest: bundle.Manifest, device: Device) -> None:
+    A call's `precision` is a request's. None is the device's own way, in which predictions are made.
+    """
+
+    def __init__(self, folder: Path, manifest: bundle.Manifest, device: Device, int8: Int8Model | None = None) -> None:
         if manifest.head == "mask":
             budget = device.mask_budget
             device = replace(device, budget=budget, shared_budget=min(2 * device.shared_budget, budget))
         self.device = device
         self.padded = manifest.layout == "padded"
         self.has_gradients = not self.padded and manifest.head != "mask"
-        self._folder, self._manifest = folder, manifest
-        self._forward = open_session(
-            folder / (bundle.HALF_GRAPH if device.half and not self.padded else bundle.GRAPH), device
-        )
-        self._require_fitting_graph()
-        self._backward_sessions: dict[GraphName, Any] = {}
+        self._folder, self._manifest, self._int8 = folder, manifest, int8
+        self._sessions: dict[tuple[GraphName, Arithmetic], Any] = {}
         self._opening = threading.Lock()
         self._pace = Pace(fewest_tokens=device.shared_budget // 2)
+        self._require_fitting_graph()
 
-    def logits(self, rows: Sequence[Row]) -> Floats:
+    def arithmetic(self, graph: GraphName, precision: Precision | None) -> Arithmetic:
+        """What a call runs in. On the CPU, the first question about `fast` may make the int8 model."""
+        if precision == "float32" or self.padded:
+            return "float32"
+        if self.device.half:
+            return "float16" if graph == "forward" else "float32"
+        if precision == "fast" and self._int8 and self._int8.serves(graph):
+            return "int8"
+        return "float32"
+
+    def token_cost(self, graph: GraphName, precision: Precision | None) -> float:
+        """In tokens of a prediction."""
+        if self._int8 and self.arithmetic(graph, precision) == "int8":
+            return TOKEN_COST[graph] / self._int8.trial(graph).speedup
+        return TOKEN_COST[graph]
+
+    def noise(self, precision: Precision | None) -> float:
+        """The root mean square of the forward graph's error in the log-odds, where it has been measured."""
+        if self._int8 and self.arithmetic("forward", precision) == "int8":
+            return self._int8.trial("forward").error
+        return 0.0
+
+    def why_not_fast(self, graph: GraphName) -> str | None:
+        """Why `fast` runs this graph in float32, if it does."""
+        if self.arithmetic(graph, "fast") != "float32":
+            return None
+        if self.padded:
+            return "the model runs as torch exported it"
+        if self._int8:
+            return self._int8.obstacle(graph)
+        return f"{graph} has no quicker arithmetic on {self.device.name}"
+
+    def logits(self, rows: Sequence[Row], precision: Precision | None = None) -> Floats:
         """One call. [rows, classes]."""
-        (logits,) = self._run("forward", rows, self._forward_inputs(rows))
+        (logits,) = self._run("forward", precision, rows, self._forward_inputs(rows))
         return logits
 
-    def traces(self, rows: Sequence[Row], labels: Sequence[int | None]) -> list[Trace]:
+    def traces(
+        self, rows: Sequence[Row], labels: Sequence[int | None], precision: Precision | None = None
+    ) -> list[Trace]:
         """One call of the LRP graph. A label of None stands for the predicted one."""
         inputs = pack(rows, multiple=self.device.lane_multiple)
         inputs["labels"] = np.array([-1 if label is None else label for label in labels], np.int64)
-        logits, *by_token = self._run("lrp", rows, inputs)
+        logits, *by_token = self._run("lrp", precision, rows, inputs)
         by_row = (np.split(values, inputs["firsts"][1:]) for values in by_token)
         return [Trace(*parts) for parts in zip(logits, *by_row, strict=True)]
 
-    def gate_gradients(self, rows: Sequence[Row], queries: Sequence[GateQuery]) -> list[GateGradient]:
+    def gate_gradients(
+        self, rows: Sequence[Row], queries: Sequence[GateQuery], precision: Precision | None = None
+    ) -> list[GateGradient]:
         """One call of the ig graph."""
         inputs = pack(rows, multiple=self.device.lane_multiple)
         inputs["labels"] = np.array([query.label for query in queries], np.int64)
         gates = np.concatenate([query.gates for query in queries], dtype=np.float32)
-        logits, gradient = self._run("ig", rows, {**inputs, "gates": gates})
+        logits, gradient = self._run("ig", precision, rows, {**inputs, "gates": gates})
         by_row = np.split(gradient, inputs["firsts"][1:])
         return [GateGradient(*parts) for parts in zip(logits, by_row, strict=True)]
 
@@ -103,7 +137,7 @@ class Engine:
         queries = {"labels": np.zeros(1, np.int64), "gates": np.ones(length, np.float32)}
         inputs = self._forward_inputs([self._made_up_row(length)]) | queries
         options = shrinking_options()
-        for session in [self._forward, *self._backward_sessions.values()]:
+        for session in list(self._sessions.values()):
             session.run(None, {expected.name: inputs[expected.name] for expected in session.get_inputs()}, options)
 
     def seconds_per_token(self) -> float:
@@ -114,14 +148,15 @@ class Engine:
         return self._known_pace().idle
 
     def _require_fitting_graph(self) -> None:
-        inputs = {each.name for each in self._forward.get_inputs()}
+        forward = self._session("forward", self.arithmetic("forward", None))
+        inputs = {each.name for each in forward.get_inputs()}
         if "labels" in inputs:
             raise self._misfit(f"{bundle.GRAPH} is another graph")
         if ("firsts" in inputs) == self.padded:
             raise self._misfit(f"its graph does not have the layout {self._manifest.layout}")
         if ("wanted" in inputs) != (self._manifest.head == "mask"):
             raise self._misfit(f"its graph does not have the head {self._manifest.head}")
-        outputs, labels = self._forward.get_outputs()[0].shape[-1], len(self._manifest.labels)
+        outputs, labels = forward.get_outputs()[0].shape[-1], len(self._manifest.labels)
         if isinstance(outputs, int) and outputs != (labels or 1):
             raise self._misfit(f"its graph has {outputs} outputs, and there are {labels} labels")
 
@@ -146,12 +181,25 @@ class Engine:
             return pad(rows, pad_id=self._manifest.pad_id)
         return pack(rows, multiple=self.device.lane_multiple)
 
-    def _backward_session(self, graph: GraphName) -> Any:
+    def _session(self, graph: GraphName, arithmetic: Arithmetic) -> Any:
         """Each is opened when it is first needed, since it holds a repacked copy of the layers' weights."""
+        if session := self._sessions.get((graph, arithmetic)):
+            return session
         with self._opening:
-            if graph not in self._backward_sessions:
-                self._backward_sessions[graph] = self._open_lrp() if graph == "lrp" else self._open_ig()
-            return self._backward_sessions[graph]
+            if (graph, arithmetic) not in self._sessions:
+                self._sessions[graph, arithmetic] = self._open(graph, arithmetic)
+            return self._sessions[graph, arithmetic]
+
+    def _open(self, graph: GraphName, arithmetic: Arithmetic) -> Any:
+        if self._int8 and arithmetic == "int8":
+            return self._int8.open(graph)
+        if graph == "lrp":
+            return self._open_lrp()
+        if graph == "ig":
+            return self._open_ig()
+        return open_session(
+            self._folder / (bundle.HALF_GRAPH if arithmetic == "float16" else bundle.GRAPH), self.device
+        )
 
     def _open_lrp(self) -> Any:
         session = open_session(self._folder / bundle.LRP_GRAPH, self.device)
@@ -166,8 +214,10 @@ class Engine:
         graph = derive_ig(self._folder / bundle.GRAPH, has_rivals=has_rivals)
         return open_session(graph, self.device, weights_folder=self._folder)
 
-    def _run(self, graph: GraphName, rows: Sequence[Row], inputs: Mapping[str, NDArray[Any]]) -> list[Floats]:
-        session = self._forward if graph == "forward" else self._backward_session(graph)
+    def _run(
+        self, graph: GraphName, precision: Precision | None, rows: Sequence[Row], inputs: Mapping[str, NDArray[Any]]
+    ) -> list[Floats]:
+        session = self._session(graph, self.arithmetic(graph, precision))
         began = time.perf_counter()
         binding = session.io_binding()
         for expected in session.get_inputs():
@@ -181,7 +231,7 @@ class Engine:
                 raise MemoryError(str(error)) from error
             raise UnsupportedModel(f"ONNX Runtime cannot run {self._manifest.name}: {error}") from error
         outputs = [output.astype(np.float64) for output in binding.copy_outputs_to_cpu()]
-        self._pace.record(time.perf_counter() - began, count_tokens(rows) * TOKEN_COST[graph])
+        self._pace.record(time.perf_counter() - began, count_tokens(rows) * self.token_cost(graph, precision))
         if not all(np.isfinite(output).all() for output in outputs):
             hint = "; it overflows float16, so run it on the CPU" if self.device.half else ""
             raise UnsupportedModel(f"{self._manifest.name} gave NaN or infinity{hint}")

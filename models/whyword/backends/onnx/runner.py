@@ -1,5 +1,6 @@
 """How one request's rows reach an engine. The service puts its scheduler here."""
 
+import copy
 import time
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
@@ -11,6 +12,7 @@ from whyword.backends.onnx.devices import Device
 from whyword.backends.onnx.engine import Engine, GateGradient, GateQuery, Trace
 from whyword.backends.onnx.packing import Row, count_tokens, split_calls
 from whyword.errors import DeadlineExceeded
+from whyword.schema import Precision
 
 T = TypeVar("T")
 
@@ -23,6 +25,9 @@ def backward_budget(device: Device) -> int:
 class Runner(Protocol):
     """Runs any number of rows, in as many calls as they need, and blocks until they are done."""
 
+    def at(self, precision: Precision | None) -> "Runner":
+        """A runner for the same request, whose calls have that precision."""
+
     def logits(self, rows: Sequence[Row]) -> Floats: ...
 
     def traces(self, rows: Sequence[Row], labels: Sequence[int | None]) -> list[Trace]: ...
@@ -33,14 +38,24 @@ class Runner(Protocol):
         """Call it between steps of long arithmetic. It raises if the request is over, and may let others go first."""
 
 
+KnownLogits = dict[Precision | None, dict[Row, Floats]]
+
+
 class CachingRunner:
     """Hands `runner` each distinct row once, and counts what it handed on. Runners may share `known_logits`."""
 
-    def __init__(self, runner: Runner, known_logits: dict[Row, Floats] | None = None) -> None:
-        self._runner = runner
-        self._logits = {} if known_logits is None else known_logits
+    def __init__(
+        self, runner: Runner, known_logits: KnownLogits | None = None, precision: Precision | None = None
+    ) -> None:
+        self._runner = runner.at(precision)
+        self._known_logits = {} if known_logits is None else known_logits
+        self._logits = self._known_logits.setdefault(precision, {})
         self._traces: dict[tuple[Row, int | None], Trace] = {}
         self.row_count = self.token_count = 0
+
+    def at(self, precision: Precision | None) -> "CachingRunner":
+        """It counts on its own."""
+        return CachingRunner(self._runner, self._known_logits, precision)
 
     def logits(self, rows: Sequence[Row]) -> Floats:
         self.checkpoint()  # A text that repeats itself can go a long way with no new row.
@@ -74,6 +89,10 @@ class CachingRunner:
             self._logits[row] = trace.logits
         self._count(rows)
 
+    def assume(self, rows: Sequence[Row], logits: Floats) -> None:
+        """Take these for the rows' logits, which another runner has counted."""
+        self._logits.update(zip(rows, logits, strict=True))
+
     def _count(self, rows: Sequence[Row]) -> None:
         self.row_count += len(rows)
         self.token_count += count_tokens(rows)
@@ -85,20 +104,30 @@ class DirectRunner:
     def __init__(self, engine: Engine, timeout: float | None = None) -> None:
         self._engine, self._timeout = engine, timeout
         self._began = time.monotonic()
+        self._precision: Precision | None = None
+
+    def at(self, precision: Precision | None) -> "DirectRunner":
+        twin = copy.copy(self)
+        twin._precision = precision
+        return twin
 
     def logits(self, rows: Sequence[Row]) -> Floats:
-        engine = self._engine
-        return np.array(self._run(rows, engine.device.budget, lambda call: [*engine.logits([rows[i] for i in call])]))
+        def run(call: list[int]) -> list[Floats]:
+            return list(self._engine.logits([rows[index] for index in call], self._precision))
+
+        return np.array(self._run(rows, self._engine.device.budget, run))
 
     def traces(self, rows: Sequence[Row], labels: Sequence[int | None]) -> list[Trace]:
         def run(call: list[int]) -> list[Trace]:
-            return self._engine.traces([rows[index] for index in call], [labels[index] for index in call])
+            own_labels = [labels[index] for index in call]
+            return self._engine.traces([rows[index] for index in call], own_labels, self._precision)
 
         return self._run(rows, backward_budget(self._engine.device), run)
 
     def gate_gradients(self, rows: Sequence[Row], queries: Sequence[GateQuery]) -> list[GateGradient]:
         def run(call: list[int]) -> list[GateGradient]:
-            return self._engine.gate_gradients([rows[index] for index in call], [queries[index] for index in call])
+            own_queries = [queries[index] for index in call]
+            return self._engine.gate_gradients([rows[index] for index in call], own_queries, self._precision)
 
         return self._run(rows, backward_budget(self._engine.device), run)
 
