@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 from rapidfuzz.distance import Indel, Levenshtein
 
 from whyword.errors import InvalidInput
@@ -22,22 +23,25 @@ def align(passage: Passage, words: Sequence[str]) -> tuple[list[Span], list[Noti
     """One span a word, in order and without overlap. A word that the text lacks gets an empty span."""
     letters = Letters.of(passage)
     spelled = [spell(word) for word in words]
-    starts = {(word.segment, word.start) for word in split_words(passage)}
-    opens = [(span.segment, span.start) in starts for span in letters.spans]
+    opens = _opens_word(passage, letters)
     ranges = _exactly(letters.spelled, spelled, opens) or _nearly(letters.spelled, spelled)
 
-    taken = {letter for found in ranges if found for letter in range(found[0], found[1] + 1)}
+    taken = [False] * len(opens)
+    for first, last in filter(None, ranges):
+        taken[first : last + 1] = [True] * (last + 1 - first)
     spans: list[Span] = []
-    for found in ranges:
-        if found is None:
+    for letter_range in ranges:
+        if letter_range is None:
             spans.append(spans[-1]._replace(start=spans[-1].end) if spans else Span(0, 0, 0))
             continue
-        first, last = found
+        first, last = letter_range
         # A letter that a typo left over belongs to its word.
-        while first > 0 and not opens[first] and first - 1 not in taken:
-            taken.add(first := first - 1)
-        while last + 1 < len(opens) and not opens[last + 1] and last + 1 not in taken:
-            taken.add(last := last + 1)
+        while first > 0 and not opens[first] and not taken[first - 1]:
+            first -= 1
+            taken[first] = True
+        while last + 1 < len(opens) and not opens[last + 1] and not taken[last + 1]:
+            last += 1
+            taken[last] = True
         spans.append(letters.span(first, last))
 
     faults = []
@@ -46,9 +50,19 @@ def align(passage: Passage, words: Sequence[str]) -> tuple[list[Span], list[Noti
     ]
     if differing:
         faults.append(f"{len(differing)} of the {len(words)} words differ from the text: {quote_some(differing)}")
-    if uncovered := len(opens) - len(taken):
+    if uncovered := taken.count(False):
         faults.append(f"{uncovered} of the text's characters belong to no word, and are never masked")
     return spans, [Notice(code="inexact_words", message="; ".join(faults))] if faults else []
+
+
+def _opens_word(passage: Passage, letters: Letters) -> list[bool]:
+    """For each letter, whether one of the text's own words starts with it."""
+    starts_word = np.zeros((len(passage), max(map(len, passage))), bool)
+    for word in split_words(passage):
+        starts_word[word.segment, word.start] = True
+    segments, starts, _ = letters.places.T
+    opens: list[bool] = starts_word[segments, starts].tolist()
+    return opens
 
 
 def _exactly(text: list[str], words: list[list[str]], opens: list[bool]) -> list[Range] | None:
@@ -59,35 +73,49 @@ def _exactly(text: list[str], words: list[list[str]], opens: list[bool]) -> list
         if not word:
             ranges.append(None)
             continue
-        for first in _occurrences(word, text, position):
-            end = first + len(word)
-            whole = opens[first] and (end == len(text) or opens[end])
-            if first == position or whole:
-                break
-        else:
+        is_next = text[position : position + len(word)] == word
+        first = position if is_next else _next_whole(word, text, position, opens)
+        if first is None:
             return None
-        ranges.append((first, end - 1))
-        position = end
+        position = first + len(word)
+        ranges.append((first, position - 1))
     return ranges if any(ranges) else None
+
+
+def _next_whole(word: list[str], text: list[str], start: int, opens: list[bool]) -> int | None:
+    """Where the word first begins and ends with words of the text, from `start` on."""
+    for first in _occurrences(word, text, start):
+        end = first + len(word)
+        if opens[first] and (end == len(text) or opens[end]):
+            return first
+    return None
 
 
 def _occurrences(word: list[str], text: list[str], start: int) -> Iterator[int]:
     """Where the word begins from `start` on, reading each letter once (Knuth, Morris and Pratt 1977)."""
-    borders = [0]  # For each beginning of the word, the longest shorter one that it ends in.
-
-    def after(matched: int, letter: str) -> int:
-        while matched and word[matched] != letter:
-            matched = borders[matched - 1]
-        return matched + (word[matched] == letter)
-
-    for letter in word[1:]:
-        borders.append(after(borders[-1], letter))
+    borders = _borders(word)
     matched = 0
     for index in range(start, len(text)):
-        matched = after(matched, text[index])
+        letter = text[index]
+        while matched and word[matched] != letter:
+            matched = borders[matched - 1]
+        if word[matched] == letter:
+            matched += 1
         if matched == len(word):
             yield index + 1 - matched
             matched = borders[-1]
+
+
+def _borders(word: list[str]) -> list[int]:
+    """For each beginning of the word, the length of the longest shorter one that it ends in."""
+    borders, matched = [0], 0
+    for letter in word[1:]:
+        while matched and word[matched] != letter:
+            matched = borders[matched - 1]
+        if word[matched] == letter:
+            matched += 1
+        borders.append(matched)
+    return borders
 
 
 def _nearly(text: list[str], words: list[list[str]]) -> list[Range]:

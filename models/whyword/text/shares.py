@@ -1,6 +1,5 @@
 """Which tokens belong to which words."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,17 +8,16 @@ from numpy.typing import NDArray
 from whyword.arrays import Floats, Ints
 from whyword.text.words import Passage, Span
 
-_VISIBLE = re.compile(r"\S")
-
 
 def token_shares(words: Sequence[Span], tokens: Ints) -> Floats:
     """How much of each token belongs to each word, [words, tokens]: by characters, where words share a token.
 
     `tokens` are from `visible_places`.
     """
-    word = np.array(words, int).reshape(-1, 1, 3)
-    overlap = np.minimum(word[..., 2], tokens[:, 2]) - np.maximum(word[..., 1], tokens[:, 1])
-    shares: Floats = overlap.clip(0) * (word[..., 0] == tokens[:, 0]) / (tokens[:, 2] - tokens[:, 1]).clip(1)
+    word_segments, word_starts, word_ends = np.array(words, int).reshape(-1, 3).T[..., None]
+    segments, starts, ends = tokens.T
+    overlap = np.maximum(np.minimum(word_ends, ends) - np.maximum(word_starts, starts), 0)
+    shares: Floats = overlap * (word_segments == segments) / np.maximum(ends - starts, 1)
     return shares
 
 
@@ -28,10 +26,17 @@ def visible_places(passage: Passage, places: NDArray[np.int32]) -> Ints:
 
     A token that is only a blank opens the next word, and counts for it.
     """
-    visible = places.tolist()
-    for index, (segment, start, end) in enumerate(visible):
-        if segment >= 0:
-            character = _VISIBLE.search(passage[segment], start)
-            first = character.start() if character else len(passage[segment])
-            visible[index] = segment, first, max(end, first + 1)
-    return np.array(visible)
+    segments, starts, ends = places.T
+    firsts = starts.astype(np.int64)
+    for segment, text in enumerate(passage):
+        is_own = segments == segment
+        visible = _visible_offsets(text)
+        firsts[is_own] = visible[visible.searchsorted(starts[is_own])]
+    is_of_text = segments >= 0
+    return np.array([segments, firsts, np.maximum(ends, firsts + is_of_text)]).T
+
+
+def _visible_offsets(text: str) -> Ints:
+    """Of the characters that are not white space, and then of the text's end."""
+    characters = np.array([text + "."]).view("U1")
+    return np.flatnonzero(~np.strings.isspace(characters))

@@ -45,9 +45,14 @@ def is_blank(text: str) -> bool:
     return all(character.isspace() or unicodedata.category(character) in ("Cc", "Cf") for character in text)
 
 
-def clusters(text: str) -> list[tuple[int, int]]:
+def cluster_texts(text: str) -> list[str]:
     """The grapheme clusters: what a reader takes for one character."""
-    return _offsets(CharacterBreaker(text, _ROOT_LOCALE))
+    return list(CharacterBreaker(text, _ROOT_LOCALE))
+
+
+def clusters(text: str) -> list[tuple[int, int]]:
+    """Where each grapheme cluster starts and ends."""
+    return _offsets(cluster_texts(text))
 
 
 def split_words(passage: Sequence[str]) -> list[Span]:
