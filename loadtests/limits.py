@@ -6,8 +6,10 @@ on an idle machine. A small model shows the most, since a large one refuses most
 
 import argparse
 import json
+import statistics
 import sys
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -44,14 +46,26 @@ def send(url: str, server: psutil.Process, route: str, body: dict[str, Any]) -> 
 
 
 def measure(url: str, server: psutil.Process, shape: Shape) -> tuple[Outcome, Outcome]:
-    """At a tenth of the limit, and at the limit. A ratio that misses the bar is taken from three runs' medians."""
+    """At a tenth of the limit, and at the limit. Each is run three times if the first ratio misses the bar."""
     tenths, wholes = [], []
     for _ in range(3):
         tenths.append(send(url, server, shape.route, shape.body(shape.limit // 10)))
         wholes.append(send(url, server, shape.route, shape.body(shape.limit)))
         if wholes[0].seconds <= MOST_RATIO * tenths[0].seconds:
             break
-    return sorted(tenths)[len(tenths) // 2], sorted(wholes)[len(wholes) // 2]
+    return summarise(tenths), summarise(wholes)
+
+
+def summarise(runs: Sequence[Outcome]) -> Outcome:
+    """The median time, since noise must not decide a ratio. The rest is the worst of any run: once is too often."""
+    worst_reply = max(runs, key=lambda run: (run.status == 500, run.status))
+    return Outcome(
+        seconds=statistics.median(run.seconds for run in runs),
+        status=worst_reply.status,
+        code=worst_reply.code,
+        slowest_probe=max(run.slowest_probe for run in runs),
+        peak_bytes=max(run.peak_bytes for run in runs),
+    )
 
 
 def main() -> int:

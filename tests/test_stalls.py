@@ -4,12 +4,13 @@ import os
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import psutil
 import pytest
 
-from loadtests.limits import send
+from loadtests.limits import Outcome, send, summarise
 from loadtests.shapes import SHAPES
 from tests.serving import serve, wait_until
 
@@ -54,6 +55,26 @@ def test_a_field_at_its_limit_is_answered_soon_and_so_is_livez(served, name, sta
     assert outcome.status == status
     assert outcome.seconds < 15
     assert outcome.slowest_probe < 2
+
+
+def test_a_word_that_nearly_matches_all_along_a_long_pair_is_aligned_soon():
+    """It is found only where the second text starts, and the model reads the pair in 3,104 windows."""
+    text = "a" * 90_000
+    body = {"text": text, "text_pair": text + " b", "words": [text + "b"], "method": "lrp"}
+    with serve(Path(__file__).parent / "formats" / "1" / "bundle") as server:
+        outcome = send(server.url, psutil.Process(server.process.pid), "explain", body)
+
+    assert outcome.status == 200
+    assert outcome.seconds < 15
+    assert outcome.slowest_probe < 2
+
+
+def test_one_bad_run_of_three_counts_except_for_the_time():
+    quick = Outcome(1, 500, "internal", slowest_probe=0.1, peak_bytes=9)
+    middling = Outcome(2, 200, "", slowest_probe=0.1, peak_bytes=1)
+    slow = Outcome(60, 504, "deadline_exceeded", slowest_probe=3, peak_bytes=1)
+
+    assert summarise([slow, quick, middling]) == Outcome(2, 500, "internal", slowest_probe=3, peak_bytes=9)
 
 
 def test_a_batch_of_many_words_holds_few_of_them_at_once(served):
