@@ -1,19 +1,15 @@
-"""Real models against torch on corpus sentences of mixed length: tokens, float32 logits, and the GPU's graph."""
-
-import dataclasses
+"""Real models against torch on corpus sentences of mixed length: tokens, float32 logits, and the float16 graph."""
 
 import numpy as np
 import torch
 
 import whyword
 from loadtests import corpus
-from whyword.backends.onnx import devices
+from loadtests.float16 import emulated_gpu
 from whyword.backends.onnx.engine import Engine
 from whyword.backends.onnx.runner import DirectRunner
 from whyword.bundles.checkpoint import Checkpoint
 from whyword_training.loading import load_torch
-
-GPU_ON_CPU = dataclasses.replace(devices.CUDA, provider=devices.CPU.provider)
 
 
 def main() -> None:
@@ -32,7 +28,8 @@ def main() -> None:
             truth = np.array([stock(torch.tensor([row.ids])).logits[0].numpy() for row in some], float)
         together = classifier.engine.logits(some)
         alone = np.array([classifier.engine.logits([row])[0] for row in some])
-        half = DirectRunner(Engine(model.located.bundle, classifier.manifest, GPU_ON_CPU)).logits(some)
+        with emulated_gpu() as gpu:
+            half = DirectRunner(Engine(model.located.bundle, classifier.manifest, gpu)).logits(some)
         drift = np.abs(classifier.probabilities(half) - classifier.probabilities(together)).max()
         print(
             f"{name}: the same tokens for {same} of {len(texts)} texts. On {len(some)}, logits within "

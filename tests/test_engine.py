@@ -1,29 +1,24 @@
-import dataclasses
+import itertools
+import math
 import os
 import platform
 import subprocess
 import sys
 
 import numpy as np
-import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from onnx.reference import ReferenceEvaluator
-from onnx.reference.op_run import OpRun
-from scipy.special import erf, softmax
 
 import whyword
 from tests import tiny
 from whyword.backends.onnx import devices
-from whyword.backends.onnx.engine import Engine
 from whyword.backends.onnx.pace import Pace
-from whyword.backends.onnx.packing import Row, pack, split_calls
+from whyword.backends.onnx.packing import Budget, Call, Row, pack, pack_without_lanes, split_calls
 from whyword.backends.onnx.runner import DirectRunner
 from whyword.bundles import bundle
 
 PASSAGES = [("good",), *((s[:40],) for s in tiny.SENTENCES[:4]), ("a warm film", "a dull plot"), ("bad " * 28,)]
-GPU_ON_CPU = dataclasses.replace(devices.CUDA, provider=devices.CPU.provider)
 
 
 def rows_of(model):
@@ -42,17 +37,6 @@ def test_logits_are_torchs_alone_and_in_any_batch(checkpoints, family):
     np.testing.assert_allclose(DirectRunner(engine).logits([rows[i] for i in shuffled]), expected[shuffled], atol=1e-4)
 
 
-@pytest.mark.parametrize("family", tiny.FAMILIES)
-def test_the_gpus_graph_and_call_shapes_stay_close_to_float32(checkpoints, family):
-    model = whyword.load(checkpoints(family))
-    folder, rows = model.located.bundle, rows_of(model) * 300
-    half = Engine(folder, bundle.Manifest.read(folder), GPU_ON_CPU)
-
-    found, exact = (DirectRunner(engine).logits(rows) for engine in (half, model.classifier.engine))
-
-    assert 0 < np.abs(softmax(found, axis=1) - softmax(exact, axis=1)).max() < 0.02
-
-
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="other processors have other kernels")
 def test_a_row_gets_the_same_bits_in_any_call(model):
     rows, engine = rows_of(model), model.classifier.engine
@@ -61,49 +45,6 @@ def test_a_row_gets_the_same_bits_in_any_call(model):
     alone = np.array([engine.logits([row])[0] for row in rows])
 
     assert (engine.logits([rows[index] for index in shuffled]) == alone[shuffled]).all()
-
-
-class Fused(OpRun):
-    op_domain = "com.microsoft"
-
-
-class BiasGelu(Fused):
-    def _run(self, x, bias):
-        return (((x + bias) * (1 + erf((x + bias) / 2**0.5)) / 2).astype(x.dtype),)
-
-
-class SkipLayerNormalization(Fused):
-    def _run(self, x, skip, scale, shift, bias, epsilon):
-        total = (x + skip + bias).astype(np.float32)
-        total -= total.mean(-1, keepdims=True)
-        return ((total / np.sqrt(total.var(-1, keepdims=True) + epsilon) * scale + shift).astype(x.dtype),)
-
-
-class MultiHeadAttention(Fused):
-    def _run(self, query, key, value, biases, _, apart, num_heads):
-        parts = zip((query, key, value), np.split(biases, 3), strict=True)
-        q, k, v = ((x + bias).reshape(*x.shape[:2], num_heads, -1).swapaxes(1, 2) for x, bias in parts)
-        return (
-            (softmax(q @ k.swapaxes(2, 3) / q.shape[-1] ** 0.5 + apart, axis=-1) @ v)
-            .swapaxes(1, 2)
-            .reshape(query.shape),
-        )
-
-
-def test_no_value_overflows_in_true_float16_not_even_in_empty_slots(model):
-    """ONNX Runtime's CPU provider widens float16 to float32 inside the graph. numpy does not."""
-    graph = onnx.load(model.located.bundle / bundle.HALF_GRAPH)
-    inputs = pack(rows_of(model), multiple=devices.CUDA.lane_multiple)
-    evaluator = ReferenceEvaluator(graph, new_ops=[BiasGelu, SkipLayerNormalization, MultiHeadAttention])
-
-    values = evaluator.run(None, inputs, intermediate=True)
-
-    halves = [value for value in values.values() if getattr(value, "dtype", None) == np.float16]
-    assert (inputs["owners"] == -1).any()
-    assert len(halves) > 50
-    assert all(np.isfinite(value).all() for value in halves)
-    exact = model.classifier.engine.logits(rows_of(model))
-    np.testing.assert_allclose(softmax(values["logits"], axis=1), softmax(exact, axis=1), atol=0.02)
 
 
 rows_of_any_length = st.lists(st.integers(1, 70), min_size=1, max_size=40).map(
@@ -124,13 +65,57 @@ def test_packing_keeps_each_row_whole_in_one_lane_and_pads_no_token(rows, multip
         assert tuple(packed["token_ids"][packed["slots"][own]]) == row.ids
 
 
-@given(rows_of_any_length, st.booleans())
-def test_no_call_exceeds_its_budget_unless_one_row_does(rows, padded):
-    calls = list(split_calls(rows, 64, padded=padded))
+def test_packing_without_lanes_gives_the_example_in_the_operators_schema():
+    rows = [Row((7,), (0,)), Row((4, 5), (0, 1)), Row((8, 9, 10, 11), (0, 0, 1, 1))]
+
+    packed = {name: values.tolist() for name, values in pack_without_lanes(rows).items()}
+
+    assert packed == {
+        "token_ids": [7, 4, 5, 8, 9, 10, 11],
+        "type_ids": [0, 0, 1, 0, 0, 1, 1],
+        "position_ids": [0, 0, 1, 0, 1, 2, 3],
+        "firsts": [0, 1, 3],
+        "bounds": [0, 1, 3, 7],
+        "offsets": [[0, 4, 5, 8], [9, 10, 11, 1], [2, 3, 6, 7]],
+    }
+
+
+budgets = st.builds(Budget, st.sampled_from([64, 256]), st.sampled_from([None, 1, 8]), st.sampled_from([3, 1000]))
+
+
+def fits(rows, budget):
+    lengths = [len(row.ids) for row in rows]
+    if budget.padded_to:
+        lengths = [math.ceil(max(lengths) / budget.padded_to) * budget.padded_to] * len(rows)
+    return len(rows) == 1 or (sum(lengths) <= budget.tokens and len(rows) <= budget.rows)
+
+
+@given(rows_of_any_length, budgets)
+def test_calls_are_as_full_as_their_budget_allows_and_no_fuller(rows, budget):
+    calls = list(split_calls(rows, budget))
 
     assert sorted(index for call in calls for index in call) == list(range(len(rows)))
-    for lengths in ([len(rows[index].ids) for index in call] for call in calls):
-        assert len(lengths) == 1 or (max(lengths) * len(lengths) if padded else sum(lengths)) <= 64
+    assert all(fits([rows[index] for index in call], budget) for call in calls)
+    for call, following in itertools.pairwise(calls):
+        assert not fits([rows[index] for index in [*call, following[0]]], budget)
+
+
+@given(rows_of_any_length, budgets)
+def test_a_call_takes_just_the_rows_that_fit_in_whatever_order_they_come(rows, budget):
+    call = Call(budget)
+
+    for row in rows:
+        would_fit = fits([*call.rows, row], budget)
+        assert call.add(row) == would_fit
+
+
+@given(rows_of_any_length)
+def test_a_padded_budget_bounds_the_slots_of_the_lanes(rows):
+    call = Call(Budget(256, padded_to=8))
+    for row in rows:
+        call.add(row)
+
+    assert pack(call.rows, multiple=8)["slots"].size <= 256
 
 
 @pytest.fixture
@@ -152,7 +137,7 @@ def test_cuda_is_refused_where_it_is_not_in_use_and_auto_says_what_it_chose(chec
 @pytest.mark.filterwarnings("ignore:Specified provider")
 def test_the_runtimes_silent_fall_back_to_the_cpu_is_caught(model):
     with pytest.raises(whyword.DeviceUnavailable):
-        devices.open_session(model.located.bundle / bundle.HALF_GRAPH, devices.CUDA)
+        devices.open_session(model.located.bundle / bundle.GRAPH, devices.CUDA)
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+import whyword
 from whyword import fingerprints
 from whyword.errors import InvalidInput
 from whyword.evaluation.answers import Evaluation, by_language
@@ -39,16 +40,15 @@ def evaluate(
     provenance = {"model": info.name, "fingerprint": fingerprint, "format": 1}
     provenance |= {"masking": masking} if verb == "probe" else {}
 
-    def scores_of(question: Question) -> list[float]:
-        if verb == "choose":
-            return model.choose(question.text, question.options, model=info.name).probabilities
-        statements = [f"{question.text} {option}".strip() for option in question.options]
-        return [each.log_likelihood for each in model.probe(statements, masking=masking, model=info.name).statements]
-
     def work(first: int) -> Iterator[Line]:
-        for question in questions[first:]:
+        remaining = questions[first:]
+        if verb == "choose":
+            answers = _option_probabilities(remaining, model, info.name)
+        else:
+            answers = _ending_likelihoods(remaining, model, info.name, masking)
+        for question in remaining:
             try:
-                scores = scores_of(question)
+                scores = next(answers)
             except InvalidInput as error:
                 raise InvalidInput(f"{question.place}: {error.message}", code=error.code) from None
             index = scores.index(max(scores))
@@ -67,6 +67,26 @@ def is_answered(questions: Sequence[Question], predictions: Path, fingerprint: s
     found = [(line.get("input"), line.get("provenance", {}).get("fingerprint")) for line, _ in lines]
     begun_with = _as_begun(fingerprint, predictions)
     return found == [(_digest(question), begun_with) for question in questions]
+
+
+def _option_probabilities(questions: Sequence[Question], model: "Model | Client", name: str) -> Iterator[list[float]]:
+    asked = ((question.text, question.options) for question in questions)
+    if isinstance(model, whyword.Model):
+        choices = model.choose_many(asked)
+    else:
+        choices = (model.choose(text, options, model=name) for text, options in asked)
+    return (choice.probabilities for choice in choices)
+
+
+def _ending_likelihoods(
+    questions: Sequence[Question], model: "Model | Client", name: str, masking: Masking
+) -> Iterator[list[float]]:
+    asked = ([f"{question.text} {option}".strip() for option in question.options] for question in questions)
+    if isinstance(model, whyword.Model):
+        probes = model.probe_many(asked, masking=masking)
+    else:
+        probes = (model.probe(statements, masking=masking, model=name) for statements in asked)
+    return ([statement.log_likelihood for statement in probe.statements] for probe in probes)
 
 
 def _as_begun(fingerprint: str, predictions: Path | None) -> str:

@@ -10,7 +10,6 @@ from typing import Any
 from whyword.backends.onnx.devices import thread_count
 from whyword.backends.onnx.pace import RECENT_SECONDS
 from whyword.backends.onnx.packing import Call, Row, count_tokens
-from whyword.backends.onnx.runner import backward_budget
 from whyword.errors import Overloaded, Unavailable
 from whyword.tasks.classifier import Classifier
 from whyword.tasks.cost import Cost
@@ -141,19 +140,16 @@ class Scheduler:
             orders.sort(key=lambda order: (not order.ticket.guarded, order.ticket.due))
         first = orders[0]
         engine = first.ticket.classifier.engine
-        device = engine.device
         # Everything that arrives waits for the call in progress, so only many urgent requests together get a large one.
-        budget = device.budget if first.ticket.urgent else device.shared_budget
-        if first.graph != "forward":
-            budget = min(budget, backward_budget(device))
-        call = Call(budget, padded=engine.padded)
+        call = Call(engine.budget(first.graph, first.precision, shared=not first.ticket.urgent))
+        share_of_each = engine.budget(first.graph, first.precision, shared=True).tokens
         shares: dict[Order, int] = {}
         for order in orders:
             same_graph = order.ticket.classifier.engine is engine and order.graph == first.graph
             alike = same_graph and order.arithmetic == first.arithmetic
-            if not alike or (order.ticket.urgent != first.ticket.urgent and not device.rows_ride_free):
+            if not alike or (order.ticket.urgent != first.ticket.urgent and not engine.device.rows_ride_free):
                 continue
-            limit, rows = call.tokens + device.shared_budget, len(call.rows)
+            limit, rows = call.tokens + share_of_each, len(call.rows)
             for index in range(len(order.results), len(order.rows)):
                 row = order.rows[index]
                 if (len(call.rows) > rows and call.tokens + len(row.ids) > limit) or not call.add(row):
@@ -202,7 +198,7 @@ class Scheduler:
         metrics = self._metrics
         metrics.rows.labels(model).inc(len(call.rows))
         metrics.tokens.labels(model).inc(call.tokens)
-        metrics.fill.labels(model).observe(min(1, call.tokens / call.budget))
+        metrics.fill.labels(model).observe(min(1, call.tokens / call.budget.tokens))
         metrics.sharing.labels(model).observe(len(shares))
         for ticket in (order.ticket for order in shares):
             if ticket.waiting_since is not None:

@@ -15,7 +15,6 @@ MANIFEST = "whyword.json"
 TOKENIZER = "tokenizer.json"
 WEIGHTS = "weights.bin"
 GRAPH = "model.onnx"
-HALF_GRAPH = "model.float16.onnx"
 LRP_GRAPH = "lrp.onnx"
 CALIBRATOR = "calibrator.json"
 

@@ -74,15 +74,13 @@ def finish_bundle(folder: Path, manifest: bundle.Manifest, setup: TokenizerSetup
 def _write_graphs(
     folder: Path, references: dict[str, TensorProto], encoder: Encoder, head: Head, *, outputs: int, multi_label: bool
 ) -> None:
-    for file, half in ((bundle.GRAPH, False), (bundle.HALF_GRAPH, True)):
-        graph = Graph(references)
-        if head == "mask":
-            build_mask(graph, encoder, half=half)
-        else:
-            build_forward(graph, encoder, outputs, half=half)
-        graph.save(folder / file)
+    graph = Graph(references)
     if head == "mask":
+        build_mask(graph, encoder)
+        graph.save(folder / bundle.GRAPH)
         return
+    build_forward(graph, encoder, outputs)
+    graph.save(folder / bundle.GRAPH)
     shape = EncoderShape(
         layers=encoder.layers,
         heads=encoder.heads,

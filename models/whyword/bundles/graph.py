@@ -6,12 +6,10 @@ hold several rows each and keep them apart with a block-diagonal bias. `packing.
 
 from dataclasses import dataclass
 
-from onnx import TensorProto
-
 from whyword.bundles.families import Encoder
 from whyword.bundles.onnx_writer import Graph
 
-_APART = -10_000.0  # Zero after a softmax, and still finite in float16 when a score is added.
+_APART = -10_000.0  # Zero after a softmax.
 
 
 @dataclass(frozen=True)
@@ -49,56 +47,57 @@ def linear(g: Graph, value: str, name: str) -> str:
     return g.op("Gemm", value, g.weight(f"{name}.weight"), g.weight(f"{name}.bias"))
 
 
-def build_forward(g: Graph, encoder: Encoder, classes: int, *, half: bool) -> None:
-    """Output `logits`, [rows, classes]. With `half` the layers run in float16; embeddings and head never do."""
-    pooled = g.op(encoder.family.pool_activation, linear(g, _encode(g, encoder, half=half), "pool"))
+def build_forward(g: Graph, encoder: Encoder, classes: int) -> None:
+    output_classes(g, _encode(g, encoder), activation=encoder.family.pool_activation, classes=classes)
+
+
+def build_mask(g: Graph, encoder: Encoder) -> None:
+    output_masked_token(g, _encode(g, encoder), epsilon=encoder.epsilon, tied=encoder.tied)
+
+
+def output_classes(g: Graph, hidden: str, *, activation: str, classes: int) -> None:
+    """Output `logits`, [rows, classes], from the last layer's `hidden`, [rows, width]."""
+    pooled = g.op(activation, linear(g, hidden, "pool"))
     g.output("logits", linear(g, pooled, "classify"), ["rows", classes])
 
 
-def build_mask(g: Graph, encoder: Encoder, *, half: bool) -> None:
+def output_masked_token(g: Graph, hidden: str, *, epsilon: float, tied: bool) -> None:
     """Output `logits`, [rows, 1]: the log-probability of the token `wanted` at the place that `firsts` names.
 
     No other place reaches the vocabulary, whose projection costs XLM-R twice as much as all of its layers.
     """
-    hidden = _encode(g, encoder, half=half)
     inner = g.op("BiasGelu", g.op("MatMul", hidden, g.weight("pool.weight")), g.weight("pool.bias"))
     norm = g.weight("pool_norm.weight"), g.weight("pool_norm.bias")
-    normed = g.op("LayerNormalization", inner, *norm, epsilon=encoder.epsilon)
-    table = g.weight("tokens" if encoder.tied else "vocabulary.weight")
+    normed = g.op("LayerNormalization", inner, *norm, epsilon=epsilon)
+    table = g.weight("tokens" if tied else "vocabulary.weight")
     every = g.op("LogSoftmax", g.op("Gemm", normed, table, g.weight("vocabulary.bias"), transB=1), axis=-1)
     wanted = g.op("Unsqueeze", g.input("wanted", ["rows"]), g.ints(1))
     g.output("logits", g.op("GatherElements", every, wanted, axis=1), ["rows", 1])
 
 
-def _encode(g: Graph, encoder: Encoder, *, half: bool) -> str:
-    """The last layer's vector for one token of each row, [rows, width], in float32."""
-
-    def cast(value: str) -> str:  # ONNX Runtime folds the cast of a weight when it loads the graph.
-        return g.op("Cast", value, to=TensorProto.FLOAT16) if half else value
-
-    def weight(name: str) -> str:
-        return cast(g.weight(name))
+def _encode(g: Graph, encoder: Encoder) -> str:
+    """The last layer's vector for one token of each row, [rows, width]."""
 
     def project(value: str, name: str) -> str:
-        return g.op("MatMul", value, weight(f"{name}.weight"))
+        return g.op("MatMul", value, g.weight(f"{name}.weight"))
 
     def add_and_norm(value: str, skip: str, name: str) -> str:
-        parameters = map(weight, (f"{name}_norm.weight", f"{name}_norm.bias", f"{name}.bias"))
+        parameters = map(g.weight, (f"{name}_norm.weight", f"{name}_norm.bias", f"{name}.bias"))
         return g.op("SkipLayerNormalization", project(value, name), skip, *parameters, epsilon=encoder.epsilon)
 
     packed = packed_inputs(g)
-    bias, places = cast(packed.bias), packed.places
+    places = packed.places
     norm = g.weight("embed_norm.weight"), g.weight("embed_norm.bias")
-    hidden = cast(g.op("LayerNormalization", packed.embedded, *norm, epsilon=encoder.epsilon))
+    hidden = g.op("LayerNormalization", packed.embedded, *norm, epsilon=encoder.epsilon)
     for layer in range(encoder.layers):
         names = [f"{layer}.{part}" for part in ("query", "key", "value")]
         lanes = [g.op("Gather", project(hidden, name), packed.slots) for name in names]
-        biases = g.op("Concat", *(weight(f"{name}.bias") for name in names), axis=0)
-        attended = g.op("MultiHeadAttention", *lanes, biases, "", bias, num_heads=encoder.heads)
+        biases = g.op("Concat", *(g.weight(f"{name}.bias") for name in names), axis=0)
+        attended = g.op("MultiHeadAttention", *lanes, biases, "", packed.bias, num_heads=encoder.heads)
         if layer == encoder.layers - 1:  # From here on, only one token of each row reaches the head.
             hidden, places = (g.op("Gather", value, packed.firsts) for value in (hidden, places))
         attended = g.op("Gather", g.op("Reshape", attended, g.ints(-1, encoder.width)), places)
         hidden = add_and_norm(attended, hidden, f"{layer}.mix")
-        inner = g.op("BiasGelu", project(hidden, f"{layer}.up"), weight(f"{layer}.up.bias"))
+        inner = g.op("BiasGelu", project(hidden, f"{layer}.up"), g.weight(f"{layer}.up.bias"))
         hidden = add_and_norm(inner, hidden, f"{layer}.down")
-    return g.op("Cast", hidden, to=TensorProto.FLOAT) if half else hidden
+    return hidden

@@ -11,7 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 from whyword.arrays import Tensor
 
 _PAGE = 65_536  # ONNX Runtime maps a tensor, and does not copy it, when it starts on a page. Windows' are this large.
-_FUSED = {"SkipLayerNormalization", "BiasGelu", "MultiHeadAttention"}
+_FUSED = {"SkipLayerNormalization", "BiasGelu", "MultiHeadAttention", "PackedMultiHeadAttention"}
 
 Shape = Sequence[int | str]
 

@@ -1,13 +1,14 @@
 """The library's front door."""
 
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
 
 from whyword.backends.onnx import devices
-from whyword.backends.onnx.runner import CachingRunner, DirectRunner, KnownLogits
+from whyword.backends.onnx.rehearsal import Job, PreparedRunner, rehearse
+from whyword.backends.onnx.runner import CachingRunner, DirectRunner, KnownLogits, Runner
 from whyword.bundles.bundle import CALIBRATOR, Head, Manifest
 from whyword.bundles.store import Located, locate
 from whyword.errors import DeadlineExceeded, Error, InvalidInput, ModelNotFound
@@ -37,7 +38,8 @@ from whyword.tasks.explain import ExplainJob, trace_together
 from whyword.tasks.predict import PredictJob
 from whyword.tasks.probe import ProbeJob
 
-_READ_AHEAD = 64
+_Job = TypeVar("_Job", ChooseJob, ProbeJob)
+
 _HEADS = {
     "classify": ("classification", "fine-tune it with `whyword train`"),
     "choice": ("multiple-choice", "use xlmr-commonsense, or fine-tune one with `whyword train --task choice`"),
@@ -162,6 +164,25 @@ class Model:
         request = parse(ProbeRequest, fields)
         return ProbeJob(self._for(request), request, timeout).run(self._runner(request))
 
+    def choose_many(self, questions: Iterable[tuple[str, Sequence[str]]]) -> Iterator[Choice]:
+        """`choose` for each question and its options, lazily and in order. On a GPU they share model calls."""
+
+        def prepare(question: tuple[str, Sequence[str]]) -> ChooseJob:
+            text, options = question
+            request = parse(ChooseRequest, {"question": text, "options": predict_items(options, "options")})
+            return ChooseJob(self._for(request), request, None)
+
+        return (job.run(runner) for job, runner in self._read_ahead(questions, prepare))
+
+    def probe_many(self, probes: Iterable[Sequence[str]], *, masking: Masking = "token") -> Iterator[Probe]:
+        """`probe` for each list of statements, lazily and in order. On a GPU they share model calls."""
+
+        def prepare(statements: Sequence[str]) -> ProbeJob:
+            request = parse(ProbeRequest, {"statements": predict_items(statements, "statements"), "masking": masking})
+            return ProbeJob(self._for(request), request, None)
+
+        return (job.run(runner) for job, runner in self._read_ahead(probes, prepare))
+
     def explain(self, text: str, **options: Unpack[ExplainOptions]) -> Explanation:
         """Why the model gives `text` its label. The options are the fields of `ExplainRequest`."""
         job = self._prepare({"text": text, **options})
@@ -173,26 +194,53 @@ class Model:
         """Explain texts or requests lazily and in order. A wrong one yields a `Failure`, and the rest go on.
 
         `options` are the items' defaults. The LRP passes of many items share model calls, and neighbours with one
-        text, such as two annotators' rows, share their masked rows.
+        text, such as two annotators' rows, share their masked rows. On a GPU, predictions and `ig` share calls too.
         """
         engine = self.head("choice" if self._manifest.head == "choice" else "classify").engine
         remaining = iter(explain_items(items))
         last = None
         known: KnownLogits = {}
-        while chunk := list(islice(remaining, _READ_AHEAD)):
+        while chunk := list(islice(remaining, self._device.read_ahead)):
             jobs = [self._try_prepare(ExplainRequest.fields(item, options)) for item in chunk]
             traced = [job for job in jobs if isinstance(job, ExplainJob) and job.is_one_pass]
             traces = trace_together(DirectRunner(engine), traced)
+            others = [job for job in jobs if isinstance(job, ExplainJob) and job not in traces]
+            # Each begins with its prediction. After that only `ig` has too few rows to fill a call.
+            prepared = self._rehearse({job: 2 if job.request.method == "ig" else 1 for job in others})
             for job in jobs:
                 if isinstance(job, Failure):
                     yield job
                     continue
                 if job.text.passage != last or sum(map(len, known.values())) > MOST_SAMPLES:
                     last, known = job.text.passage, {}
+                runner = prepared.backed_by(self._runner(job.request))
                 try:
-                    yield job.run(CachingRunner(self._runner(job.request), known), traces.get(job))
+                    yield job.run(CachingRunner(runner, known), traces.get(job))
                 except DeadlineExceeded as error:
                     yield Failure.of(error)
+
+    def _read_ahead(self, items: Iterable[Any], prepare: Callable[[Any], _Job]) -> Iterator[tuple[_Job, Runner]]:
+        """Each item's job, and its runner. A wrong item raises in its turn, after the jobs before it."""
+        remaining = iter(items)
+        while chunk := list(islice(remaining, self._device.read_ahead)):
+            jobs: list[_Job] = []
+            refusal = None
+            try:
+                for item in chunk:
+                    jobs.append(prepare(item))
+            except Error as error:
+                refusal = error
+            prepared = self._rehearse(dict.fromkeys(jobs, 1))
+            for job in jobs:
+                yield job, prepared.backed_by(DirectRunner(self.head().engine))
+            if refusal:
+                raise refusal
+
+    def _rehearse(self, questions_by_job: Mapping[Job, int]) -> PreparedRunner:
+        """On the CPU a job fills its own calls, and a rehearsal would only cost time."""
+        if self._device.rows_ride_free and questions_by_job:
+            return rehearse(self.head().engine, questions_by_job)
+        return PreparedRunner(answers={})
 
     def _prepare(self, fields: Any) -> ExplainJob:
         request = parse(ExplainRequest, fields)

@@ -1,10 +1,9 @@
 """A bundle's graphs on a device: one model call at a time."""
 
-import re
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyword.arrays import Floats
-from whyword.backends.onnx.devices import Device, open_session, shrinking_options
+from whyword.backends.onnx.devices import Device, open_half_session, open_session, run_session, shrinking_options
 from whyword.backends.onnx.graphs import TOKEN_COST, Arithmetic, GraphName
 from whyword.backends.onnx.int8 import Int8Model
 from whyword.backends.onnx.pace import Pace
-from whyword.backends.onnx.packing import Row, count_tokens, pack, pad
+from whyword.backends.onnx.packing import Budget, Row, count_tokens, pack, pack_without_lanes, pad
 from whyword.bundles import bundle
 from whyword.errors import UnsupportedModel
 from whyword.schema import Precision
-
-_OUT_OF_MEMORY = re.compile("bad_alloc|Failed to allocate|out of memory")
 
 
 @dataclass(frozen=True)
@@ -61,16 +58,13 @@ class Engine:
     """
 
     def __init__(self, folder: Path, manifest: bundle.Manifest, device: Device, int8: Int8Model | None = None) -> None:
-        if manifest.head == "mask":
-            budget = device.mask_budget
-            device = replace(device, budget=budget, shared_budget=min(2 * device.shared_budget, budget))
         self.device = device
         self.padded = manifest.layout == "padded"
         self.has_gradients = not self.padded and manifest.head != "mask"
         self._folder, self._manifest, self._int8 = folder, manifest, int8
         self._sessions: dict[tuple[GraphName, Arithmetic], Any] = {}
         self._opening = threading.Lock()
-        self._pace = Pace(fewest_tokens=device.shared_budget // 2)
+        self._pace = Pace(fewest_tokens=self.budget("forward", None, shared=True).tokens // 2)
         self._require_fitting_graph()
 
     def arithmetic(self, graph: GraphName, precision: Precision | None) -> Arithmetic:
@@ -83,11 +77,25 @@ class Engine:
             return "int8"
         return "float32"
 
+    def budget(self, graph: GraphName, precision: Precision | None, *, shared: bool = False) -> Budget:
+        """What a call may hold. `shared` is for one that other requests wait for."""
+        device = self.device
+        padded_to = 1 if self.padded else device.lane_multiple if device.counts_padding else None
+        if self._manifest.head == "mask":
+            tokens, shared_tokens, rows = device.mask_budget, 2 * device.shared_budget, device.mask_rows
+        else:
+            tokens = device.budget if graph == "forward" else device.backward_budget
+            shared_tokens, rows = device.shared_budget, tokens
+        if device.half and self.arithmetic(graph, precision) == "float32":
+            tokens = min(tokens, device.float32_budget)
+        return Budget(min(tokens, shared_tokens) if shared else tokens, padded_to, rows)
+
     def token_cost(self, graph: GraphName, precision: Precision | None) -> float:
         """In tokens of a prediction."""
         if self._int8 and self.arithmetic(graph, precision) == "int8":
             return TOKEN_COST[graph] / self._int8.trial(graph).speedup
-        return TOKEN_COST[graph]
+        is_wider_than_predictions = self.arithmetic(graph, precision) != self.arithmetic("forward", None)
+        return TOKEN_COST[graph] * (self.device.float32_cost if is_wider_than_predictions else 1)
 
     def noise(self, precision: Precision | None) -> float:
         """The root mean square of the forward graph's error in the log-odds, where it has been measured."""
@@ -107,7 +115,7 @@ class Engine:
 
     def logits(self, rows: Sequence[Row], precision: Precision | None = None) -> Floats:
         """One call. [rows, classes]."""
-        (logits,) = self._run("forward", precision, rows, self._forward_inputs(rows))
+        (logits,) = self._run("forward", precision, rows, self._inputs(rows, self.arithmetic("forward", precision)))
         return logits
 
     def traces(
@@ -135,9 +143,9 @@ class Engine:
         """Free what the largest calls so far have left with the runtime, which does that only at the end of a call."""
         length = min(16, self._manifest.window)
         queries = {"labels": np.zeros(1, np.int64), "gates": np.ones(length, np.float32)}
-        inputs = self._forward_inputs([self._made_up_row(length)]) | queries
         options = shrinking_options()
-        for session in list(self._sessions.values()):
+        for (_, arithmetic), session in list(self._sessions.items()):
+            inputs = self._inputs([self._made_up_row(length)], arithmetic) | queries
             session.run(None, {expected.name: inputs[expected.name] for expected in session.get_inputs()}, options)
 
     def seconds_per_token(self) -> float:
@@ -168,17 +176,20 @@ class Engine:
     def _known_pace(self) -> Pace:
         """The first time, it is measured on calls of its own."""
         while not self._pace.is_known:
-            length = min(16, self._manifest.window)
-            self.logits([self._made_up_row(length)] * (self.device.shared_budget // length))
+            budget = self.budget("forward", None, shared=True)
+            length = min(max(16, budget.tokens // budget.rows), self._manifest.window)
+            self.logits([self._made_up_row(length)] * (budget.tokens // length))
         return self._pace
 
     def _made_up_row(self, length: int) -> Row:
         asked = (1, 1) if self._manifest.head == "mask" else None
         return Row((1,) * length, (0,) * length, asked)
 
-    def _forward_inputs(self, rows: Sequence[Row]) -> dict[str, NDArray[Any]]:
+    def _inputs(self, rows: Sequence[Row], arithmetic: Arithmetic) -> dict[str, NDArray[Any]]:
         if self.padded:
             return pad(rows, pad_id=self._manifest.pad_id)
+        if arithmetic == "float16":
+            return pack_without_lanes(rows)
         return pack(rows, multiple=self.device.lane_multiple)
 
     def _session(self, graph: GraphName, arithmetic: Arithmetic) -> Any:
@@ -197,9 +208,17 @@ class Engine:
             return self._open_lrp()
         if graph == "ig":
             return self._open_ig()
-        return open_session(
-            self._folder / (bundle.HALF_GRAPH if arithmetic == "float16" else bundle.GRAPH), self.device
-        )
+        if arithmetic == "float16":
+            return self._open_half()
+        return open_session(self._folder / bundle.GRAPH, self.device)
+
+    def _open_half(self) -> Any:
+        from whyword.bundles.half_graph import derive_half  # The onnx package is slow to import.
+
+        graph = derive_half(self._folder / bundle.GRAPH)
+        if graph is None:
+            raise self._misfit(f"{bundle.GRAPH} is no forward graph of the layout {self._manifest.layout}")
+        return open_half_session(graph, self.device, weights_folder=self._folder)
 
     def _open_lrp(self) -> Any:
         session = open_session(self._folder / bundle.LRP_GRAPH, self.device)
@@ -217,22 +236,12 @@ class Engine:
     def _run(
         self, graph: GraphName, precision: Precision | None, rows: Sequence[Row], inputs: Mapping[str, NDArray[Any]]
     ) -> list[Floats]:
-        session = self._session(graph, self.arithmetic(graph, precision))
+        arithmetic = self.arithmetic(graph, precision)
+        session = self._session(graph, arithmetic)
         began = time.perf_counter()
-        binding = session.io_binding()
-        for expected in session.get_inputs():
-            binding.bind_cpu_input(expected.name, inputs[expected.name])
-        for output in session.get_outputs():
-            binding.bind_output(output.name, "cpu")
-        try:
-            session.run_with_iobinding(binding)
-        except RuntimeError as error:
-            if _OUT_OF_MEMORY.search(str(error)):
-                raise MemoryError(str(error)) from error
-            raise UnsupportedModel(f"ONNX Runtime cannot run {self._manifest.name}: {error}") from error
-        outputs = [output.astype(np.float64) for output in binding.copy_outputs_to_cpu()]
+        outputs = [output.astype(np.float64) for output in run_session(session, inputs, name=self._manifest.name)]
         self._pace.record(time.perf_counter() - began, count_tokens(rows) * self.token_cost(graph, precision))
         if not all(np.isfinite(output).all() for output in outputs):
-            hint = "; it overflows float16, so run it on the CPU" if self.device.half else ""
+            hint = "; it overflows float16, so run it on the CPU" if arithmetic == "float16" else ""
             raise UnsupportedModel(f"{self._manifest.name} gave NaN or infinity{hint}")
         return outputs

@@ -1,10 +1,15 @@
 """Rows of tokens into the inputs of one model call."""
 
+import struct
+import sys
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from whyword.arrays import Ints
 
@@ -22,23 +27,41 @@ class Row(NamedTuple):
 
 
 def count_tokens(rows: Iterable[Row]) -> int:
-    return sum(len(row.ids) for row in rows)
+    return sum([len(row.ids) for row in rows])
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What one model call may hold. Its first row always fits."""
+
+    tokens: int
+    padded_to: int | None = None
+    """If set, every row counts as long as the longest, rounded up to this multiple. Lanes take no more than that."""
+    rows: int = sys.maxsize
+
+    def padded_rows(self, longest: int) -> int:
+        """How many rows fit, if they are padded."""
+        assert self.padded_to is not None
+        return self.tokens // (longest + -longest % self.padded_to)
 
 
 class Call:
-    """The rows of one model call, as they are added. The first row always fits."""
+    """The rows of one model call, as they are added."""
 
-    def __init__(self, budget: int, *, padded: bool) -> None:
-        self.budget, self._padded = budget, padded
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
         self._longest = 0
         self.rows: list[Row] = []
         self.tokens = 0
 
     def add(self, row: Row) -> bool:
-        """Add the row if the call then stays within its budget of tokens."""
+        """Add the row if the call then stays within its budget."""
         longest = max(self._longest, len(row.ids))
-        size = longest * (len(self.rows) + 1) if self._padded else self.tokens + len(row.ids)
-        if self.rows and size > self.budget:
+        if self.budget.padded_to:
+            has_room = len(self.rows) < self.budget.padded_rows(longest)
+        else:
+            has_room = self.tokens + len(row.ids) <= self.budget.tokens
+        if self.rows and not (has_room and len(self.rows) < self.budget.rows):
             return False
         self.rows.append(row)
         self.tokens += len(row.ids)
@@ -46,17 +69,20 @@ class Call:
         return True
 
 
-def split_calls(rows: Sequence[Row], budget: int, *, padded: bool) -> Iterator[list[int]]:
-    """The rows' indices, call by call. Rows of like length go together."""
-    call, members = Call(budget, padded=padded), list[int]()
-    for index in sorted(range(len(rows)), key=lambda index: -len(rows[index].ids)):
-        if not call.add(rows[index]):
-            yield members
-            call, members = Call(budget, padded=padded), []
-            call.add(rows[index])
-        members.append(index)
-    if members:
-        yield members
+def split_calls(rows: Sequence[Row], budget: Budget) -> Iterator[list[int]]:
+    """The rows' indices, call by call. Rows of like length go together, the longest first."""
+    lengths = [len(row.ids) for row in rows]
+    order = sorted(range(len(rows)), key=lengths.__getitem__, reverse=True)
+    tokens_before = [0, *accumulate(map(lengths.__getitem__, order))]
+    first = 0
+    while first < len(rows):
+        if budget.padded_to:
+            fitting = budget.padded_rows(lengths[order[first]])
+        else:
+            fitting = bisect_right(tokens_before, tokens_before[first] + budget.tokens) - 1 - first
+        count = max(1, min(fitting, budget.rows))
+        yield order[first : first + count]
+        first += count
 
 
 def pack(rows: Sequence[Row], *, multiple: int = 1) -> dict[str, Ints]:
@@ -65,34 +91,36 @@ def pack(rows: Sequence[Row], *, multiple: int = 1) -> dict[str, Ints]:
     `slots` is the token in each slot of each lane, `owners` its row (-1 for an empty slot), `places` the slot of
     each token, and `firsts` the token of each row that the head reads: the first, or the one that is asked for.
     """
-    lengths = np.array([len(row.ids) for row in rows], np.int64)
-    firsts = np.cumsum(lengths) - lengths
-    total = int(lengths.sum())
-    widths = -(-lengths // multiple) * multiple
-    lane = max(int(widths.max()), min(int(widths.sum()), LANE))
+    inputs, lengths = _end_to_end(rows)
+    widths = (lengths + -lengths % multiple).tolist()
+    lane = max(max(widths), min(sum(widths), LANE))
 
     starts, slot = [], 0
-    for width in widths.tolist():
+    for width in widths:
         if slot % lane + width > lane:
             slot += -slot % lane
         starts.append(slot)
         slot += width
-    positions = np.arange(total, dtype=np.int64) - np.repeat(firsts, lengths)
-    places = np.repeat(np.array(starts, np.int64), lengths) + positions
+    places = np.array(starts, np.int64).repeat(lengths) + inputs["position_ids"]
     slots = np.zeros(slot + -slot % lane, np.int64)
     owners = np.full_like(slots, -1)
-    slots[places] = np.arange(total)
-    owners[places] = np.repeat(np.arange(len(rows)), lengths)
-    asked = _asked(rows)
-    return asked | {
-        "token_ids": np.fromiter(chain.from_iterable(row.ids for row in rows), np.int64, total),
-        "type_ids": np.fromiter(chain.from_iterable(row.types for row in rows), np.int64, total),
-        "position_ids": positions,
-        "slots": slots.reshape(-1, lane),
-        "owners": owners.reshape(-1, lane),
-        "places": places,
-        "firsts": firsts + asked.get("at", 0),
-    }
+    slots[places] = np.arange(len(places))
+    owners[places] = np.arange(len(rows)).repeat(lengths)
+    return inputs | {"slots": slots.reshape(-1, lane), "owners": owners.reshape(-1, lane), "places": places}
+
+
+def pack_without_lanes(rows: Sequence[Row]) -> dict[str, NDArray[np.integer]]:
+    """The inputs of the float16 graph: the tokens and `firsts` as in `pack`, and two for `PackedMultiHeadAttention`.
+
+    `bounds`, [rows + 1], is where each row starts and the last one ends. `offsets`, [rows, longest], lists where
+    each token would lie if the rows were padded, and then where the padding would.
+    """
+    inputs, lengths = _end_to_end(rows)
+    bounds = np.zeros(len(rows) + 1, np.int32)
+    bounds[1:] = lengths.cumsum()
+    is_padding = np.arange(lengths.max()) >= lengths[:, None]
+    offsets = np.concatenate([np.flatnonzero(~is_padding), np.flatnonzero(is_padding)], dtype=np.int32)
+    return {**inputs, "bounds": bounds, "offsets": offsets.reshape(is_padding.shape)}
 
 
 def pad(rows: Sequence[Row], *, pad_id: int) -> dict[str, Ints]:
@@ -103,6 +131,34 @@ def pad(rows: Sequence[Row], *, pad_id: int) -> dict[str, Ints]:
         filled = index, slice(len(row.ids))
         ids[filled], types[filled], present[filled] = row.ids, row.types, 1
     return {"input_ids": ids, "attention_mask": present, "token_type_ids": types} | _asked(rows)
+
+
+def _end_to_end(rows: Sequence[Row]) -> tuple[dict[str, Ints], Ints]:
+    """The inputs that do not depend on how attention keeps the rows apart, and the rows' lengths."""
+    ids: list[int] = []
+    types: list[int] = []
+    ends = []
+    for row in rows:
+        ids += row.ids
+        types += row.types
+        ends.append(len(ids))
+    starts = np.array([0, *ends[:-1]], np.int64)
+    lengths = np.array(ends, np.int64) - starts
+    asked = _asked(rows)
+    inputs = {
+        "token_ids": _as_array(ids),
+        "type_ids": _as_array(types) if any(types) else np.zeros(len(ids), np.int64),
+        "position_ids": np.arange(len(ids), dtype=np.int64) - starts.repeat(lengths),
+        "firsts": starts + asked["at"] if asked else starts,
+    }
+    return asked | inputs, lengths
+
+
+def _as_array(values: list[int]) -> Ints:
+    """struct reads Python's integers twice as fast as numpy does."""
+    array = np.empty(len(values), np.int64)
+    struct.pack_into(f"{len(values)}q", array.data, 0, *values)
+    return array
 
 
 def _asked(rows: Sequence[Row]) -> dict[str, Ints]:

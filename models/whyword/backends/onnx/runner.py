@@ -2,24 +2,19 @@
 
 import copy
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol, TypeVar
 
 import numpy as np
 
 from whyword.arrays import Floats
-from whyword.backends.onnx.devices import Device
 from whyword.backends.onnx.engine import Engine, GateGradient, GateQuery, Trace
+from whyword.backends.onnx.graphs import GraphName
 from whyword.backends.onnx.packing import Row, count_tokens, split_calls
 from whyword.errors import DeadlineExceeded
 from whyword.schema import Precision
 
 T = TypeVar("T")
-
-
-def backward_budget(device: Device) -> int:
-    """The most tokens in a call of the LRP graph or the ig graph, which keep every layer's activations."""
-    return min(device.budget // 2, 4096)
 
 
 class Runner(Protocol):
@@ -112,32 +107,39 @@ class DirectRunner:
         return twin
 
     def logits(self, rows: Sequence[Row]) -> Floats:
-        def run(call: list[int]) -> list[Floats]:
-            return list(self._engine.logits([rows[index] for index in call], self._precision))
-
-        return np.array(self._run(rows, self._engine.device.budget, run))
+        calls = list(self._calls("forward", rows))
+        by_call = []
+        for call in calls:
+            self.checkpoint()
+            by_call.append(self._engine.logits([rows[index] for index in call], self._precision))
+        if not calls:
+            return np.empty(0)
+        return np.concatenate(by_call)[np.argsort(np.concatenate(calls))]
 
     def traces(self, rows: Sequence[Row], labels: Sequence[int | None]) -> list[Trace]:
         def run(call: list[int]) -> list[Trace]:
             own_labels = [labels[index] for index in call]
             return self._engine.traces([rows[index] for index in call], own_labels, self._precision)
 
-        return self._run(rows, backward_budget(self._engine.device), run)
+        return self._run("lrp", rows, run)
 
     def gate_gradients(self, rows: Sequence[Row], queries: Sequence[GateQuery]) -> list[GateGradient]:
         def run(call: list[int]) -> list[GateGradient]:
             own_queries = [queries[index] for index in call]
             return self._engine.gate_gradients([rows[index] for index in call], own_queries, self._precision)
 
-        return self._run(rows, backward_budget(self._engine.device), run)
+        return self._run("ig", rows, run)
 
     def checkpoint(self) -> None:
         if self._timeout is not None and time.monotonic() - self._began > self._timeout:
             raise DeadlineExceeded(f"timeout: the work took more than {self._timeout:g} s; allow more time")
 
-    def _run(self, rows: Sequence[Row], budget: int, run: Callable[[list[int]], list[T]]) -> list[T]:
+    def _calls(self, graph: GraphName, rows: Sequence[Row]) -> Iterator[list[int]]:
+        return split_calls(rows, self._engine.budget(graph, self._precision))
+
+    def _run(self, graph: GraphName, rows: Sequence[Row], run: Callable[[list[int]], list[T]]) -> list[T]:
         results: dict[int, T] = {}
-        for call in split_calls(rows, budget, padded=self._engine.padded):
+        for call in self._calls(graph, rows):
             self.checkpoint()
             results.update(zip(call, run(call), strict=True))
         return [results[index] for index in range(len(rows))]

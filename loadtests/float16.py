@@ -1,0 +1,101 @@
+"""The float16 graph without a GPU: onnx's reference evaluator, with ONNX Runtime's own operators written in numpy.
+
+Values are rounded to float16 wherever a kernel stores them, and sums are taken in float32, as on a GPU.
+"""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from itertools import pairwise
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx.reference import ReferenceEvaluator
+from onnx.reference.op_run import OpRun
+from scipy.special import erf, softmax
+
+from whyword.backends.onnx import devices, engine
+
+Array = NDArray[Any]
+
+
+class MatMul(OpRun):
+    def _run(self, first: Array, second: Array) -> tuple[Array]:
+        return ((first.astype(np.float32) @ second.astype(np.float32)).astype(first.dtype),)
+
+
+class _Fused(OpRun):
+    op_domain = "com.microsoft"
+
+
+class BiasGelu(_Fused):
+    def _run(self, value: Array, bias: Array) -> tuple[Array]:
+        total = (value + bias).astype(np.float32)
+        return ((total * (1 + erf(total / 2**0.5)) / 2).astype(value.dtype),)
+
+
+class SkipLayerNormalization(_Fused):
+    def _run(self, value: Array, skip: Array, scale: Array, shift: Array, bias: Array, epsilon: float) -> tuple[Array]:
+        total = (value + skip + bias).astype(np.float32)
+        centred = total - total.mean(-1, keepdims=True)
+        deviation = np.sqrt(centred.var(-1, keepdims=True) + epsilon)
+        return ((centred / deviation * scale + shift).astype(value.dtype),)
+
+
+class PackedMultiHeadAttention(_Fused):
+    """As its plain kernel: pad the rows by `offsets`, attend within the lengths in `bounds`, and drop the padding."""
+
+    def _run(
+        self, query: Array, key: Array, value: Array, biases: Array, offsets: Array, bounds: Array, num_heads: int
+    ) -> tuple[Array]:
+        tokens, width = query.shape
+        places = offsets.ravel()[:tokens]
+
+        def padded(packed: Array, bias: Array) -> Array:
+            """[rows, heads, longest, width / heads]."""
+            slots = np.zeros((offsets.size, width), np.float32)
+            slots[places] = packed + bias
+            return slots.reshape(*offsets.shape, num_heads, -1).swapaxes(1, 2)
+
+        queries, keys, values = map(padded, (query, key, value), np.split(biases, 3))
+        attended = np.zeros_like(queries)
+        for row, (start, end) in enumerate(pairwise(bounds)):
+            scores = queries[row] @ keys[row, :, : end - start].swapaxes(1, 2) / (width / num_heads) ** 0.5
+            attended[row] = softmax(scores, axis=-1) @ values[row, :, : end - start]
+        return (attended.swapaxes(1, 2).reshape(-1, width)[places].astype(query.dtype),)
+
+
+class ReferenceSession:
+    """Stands in for the session of a float16 graph."""
+
+    def __init__(self, graph: bytes, _: devices.Device, *, weights_folder: Path) -> None:
+        model = onnx.load_from_string(graph)
+        onnx.load_external_data_for_model(model, str(weights_folder))
+        self._graph = model.graph
+        operators = [MatMul, BiasGelu, SkipLayerNormalization, PackedMultiHeadAttention]
+        self.evaluator = ReferenceEvaluator(model, new_ops=operators)
+
+    def get_inputs(self) -> list[Any]:
+        return list(self._graph.input)
+
+    def get_outputs(self) -> list[Any]:
+        (output,) = self._graph.output
+        return [SimpleNamespace(shape=[dimension.dim_value for dimension in output.type.tensor_type.shape.dim])]
+
+
+@contextmanager
+def emulated_gpu() -> Iterator[devices.Device]:
+    """A device with CUDA's graphs and budgets. Its float32 runs on the CPU provider, and its float16 in numpy."""
+
+    def run(session: Any, inputs: Mapping[str, Array], *, name: str) -> Any:
+        if isinstance(session, ReferenceSession):
+            return session.evaluator.run(None, {each.name: inputs[each.name] for each in session.get_inputs()})
+        return devices.run_session(session, inputs, name=name)
+
+    with mock.patch.multiple(engine, open_half_session=ReferenceSession, run_session=run):
+        yield dataclasses.replace(devices.CUDA, provider=devices.CPU.provider)
