@@ -1,0 +1,1 @@
+"""whyword against itself in float32, against the stock tools, and against the strongest peers."""

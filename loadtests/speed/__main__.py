@@ -1,0 +1,61 @@
+"""Speed ratios from one run, on corpus sentences of 15 to 19 words. Run it on an idle machine.
+
+All parts but `fast` need the `train` extra. docs/benchmarks.md says what `captum` and `lxt` need besides.
+"""
+
+import argparse
+import sys
+from contextlib import closing
+from importlib.util import find_spec
+from pathlib import Path
+
+from loadtests import corpus
+from loadtests.speed import faithfulness, race, sentences
+from loadtests.speed.lineup import PARTS, Lineup
+from loadtests.timing import cpu_name
+from whyword.backends.onnx.devices import thread_count
+
+
+def main() -> None:
+    args = _arguments()
+    every = corpus.read(args.data)
+    print(f"{cpu_name()}; threads: {thread_count()}", flush=True)
+    with closing(Lineup(args.lxt_python)) as lineup:
+        timed = sentences.typical(lineup.xlmr, every, args.words)
+        matches = [match for part in args.parts for match in lineup.matches(part)]
+        race.print_ratios(matches, race.time_in_turns(matches, timed))
+
+        judged = sentences.first(every, args.judged)
+        if judged and "captum" in args.parts:
+            faithfulness.against_captum(lineup.xlmr, lineup.captum, judged)
+        if judged and "lxt" in args.parts:
+            faithfulness.against_lxt(lineup.mbert, lineup.lxt, judged)
+        if "efficiency" in args.parts:
+            from loadtests.speed import efficiency  # It imports torch, which `fast` does without.
+
+            efficiency.print_shares(lineup.xlmr, lineup.stock.model.config, timed[len(timed) // 2])
+
+
+def _arguments() -> argparse.Namespace:
+    parser = corpus.arguments(__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--lxt-python", type=Path, metavar="FILE", help="the Python of an environment that has LXT")
+    parser.add_argument(
+        "--words",
+        nargs="+",
+        type=int,
+        choices=sentences.LENGTHS,
+        default=sentences.LENGTHS,
+        help="the lengths to time, one sentence of each",
+    )
+    parser.add_argument("--judged", type=int, default=20, metavar="N", help="sentences for faithfulness (default: 20)")
+    args = parser.parse_args()
+    if "captum" in args.parts and not find_spec("captum"):
+        sys.exit("the part captum needs `pip install captum`; or name other --parts")
+    if "lxt" in args.parts and not (args.lxt_python and args.lxt_python.is_file()):
+        sys.exit("the part lxt needs --lxt-python, as docs/benchmarks.md shows; or name other --parts")
+    return args
+
+
+if __name__ == "__main__":
+    main()

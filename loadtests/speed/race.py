@@ -1,0 +1,63 @@
+"""Timing contenders in turns, so that a slow minute of the machine falls on all of them."""
+
+import statistics
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from loadtests.timing import seconds
+
+_MOST_RUNS = 15
+_SECONDS_OF_REPEATS = 1.5
+_REST_SECONDS = 0.03
+
+
+@dataclass(frozen=True)
+class Contender:
+    """It is warm. Those of one name are one, and are timed once for all their matches."""
+
+    name: str
+    run: Callable[[str], object] = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Match:
+    ours: Contender
+    theirs: Contender
+
+
+def time_in_turns(matches: Sequence[Match], texts: Sequence[str]) -> dict[Contender, list[float]]:
+    """Each contender's seconds for each text."""
+    times: dict[Contender, list[float]] = {side: [] for match in matches for side in (match.ours, match.theirs)}
+    for number, text in enumerate(texts, 1):
+        print(f"Sentence {number} of {len(texts)}: {text}", file=sys.stderr, flush=True)
+        for contender, runs in _runs_on(text, list(times)).items():
+            times[contender].append(statistics.median(runs))
+    return times
+
+
+def print_ratios(matches: Sequence[Match], times: Mapping[Contender, list[float]]) -> None:
+    """A ratio is of the mean times."""
+    if matches:
+        print("\n| Ours | Against | Ours takes | Theirs takes | Faster by | By sentence |\n|---|---|---|---|---|---|")
+    for match in matches:
+        ours, theirs = np.array(times[match.ours]), np.array(times[match.theirs])
+        by_sentence = theirs / ours
+        print(
+            f"| {match.ours.name} | {match.theirs.name} | {ours.mean():.3f} s | {theirs.mean():.3f} s "
+            f"| {theirs.mean() / ours.mean():.2f}× | {by_sentence.min():.2f}× to {by_sentence.max():.2f}× |",
+            flush=True,
+        )
+
+
+def _runs_on(text: str, contenders: Sequence[Contender]) -> dict[Contender, list[float]]:
+    """A quick contender runs again and again, and a slow one once."""
+    runs: dict[Contender, list[float]] = {contender: [] for contender in contenders}
+    for _ in range(_MOST_RUNS):
+        for contender, spent in runs.items():
+            if sum(spent) < _SECONDS_OF_REPEATS:
+                spent.append(seconds(partial(contender.run, text), rest=_REST_SECONDS))
+    return runs

@@ -1,0 +1,25 @@
+"""A peer's scores of tokens, as scores of our words."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import whyword
+from whyword.arrays import Floats
+from whyword.text.shares import token_shares, visible_places
+from whyword.text.words import split_words
+
+
+class TokenScores(NamedTuple):
+    """For the predicted label, with the control tokens."""
+
+    ids: list[int]
+    scores: list[float]
+
+    def by_word(self, model: whyword.Model, text: str) -> Floats:
+        """[words], summed as our own gradient methods sum them."""
+        encoded = model.classifier.tokens.encode((text,))
+        if list(encoded.row.ids) != self.ids:
+            raise ValueError(f"the peer read other tokens than {model.name} does in {text!r}")
+        shares = token_shares(split_words([text]), visible_places((text,), encoded.places))
+        return np.asarray(shares @ self.scores)
