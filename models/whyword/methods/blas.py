@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-import scipy.linalg  # noqa: F401 (its BLAS must be loaded before the controller looks)
+import numpy  # noqa: F401 (its BLAS must be loaded before the controller looks)
 from threadpoolctl import ThreadpoolController
 
 _controller, _limit, _lock = ThreadpoolController(), ExitStack(), threading.Lock()

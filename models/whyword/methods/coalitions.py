@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from whyword.arrays import Floats, Masks
+from whyword.methods.masked import keys_of
 
 MOST_FITTED = 768
 """The surrogate costs the cube of its rows. Later rows only take the place of its guesses."""
@@ -48,18 +49,19 @@ class Pool:
         counts = np.bincount(sizes, minlength=words + 1)
         centred = masks - sizes[:, None] / words  # Zero for the empty mask and the full one.
         weighted = centred / (counts[sizes] * np.maximum(sizes * (words - sizes), 1))[:, None]
-        operator = np.linalg.pinv(centred.T @ weighted, rcond=1e-9, hermitian=True) @ weighted.T
+        # Centred masks say nothing of the scores' sum. A constant fills that gap, and leaves the solution as it is.
+        operator = np.linalg.inv(centred.T @ weighted + 1 / words**2) @ weighted.T
         # The regression sees only what is left when the whole effect is shared evenly, so the scores add up to it.
         even = 1 / words - operator @ (sizes / words)
         operator[:, 0], operator[:, 1] = -operator.sum(axis=1) - even, even
         unsampled = np.array([1 - int(count) / math.comb(words, present) for present, count in enumerate(counts)])
         return cls(masks, operator, unsampled[sizes])
 
-    def sampling_noise(self, values: Floats, draws: int, random: np.random.Generator) -> Floats:
-        """How the scores of these values would move with another pool, [draws, words]."""
+    def sampling_effects(self, values: Floats) -> Floats:
+        """How far the luck of drawing each pair moves the scores of these values, [words, pairs]."""
         residuals = values - values[0] - self.masks @ (self.operator @ values)
-        effects = self.operator * residuals * np.sqrt(self.unsampled)
-        return np.asarray(random.standard_normal((draws, len(values) // 2)) @ (effects[:, ::2] + effects[:, 1::2]).T)
+        effects = self.operator * (residuals * np.sqrt(self.unsampled))
+        return np.asarray(effects[:, ::2] + effects[:, 1::2])
 
 
 def _pairs(words: int, present: int) -> int:
@@ -68,14 +70,18 @@ def _pairs(words: int, present: int) -> int:
 
 def _distinct(words: int, present: int, count: int, random: np.random.Generator) -> Masks:
     """`count` masks of `present` words. No two are equal or each other's complement."""
-    if (pairs := _pairs(words, present)) <= 4 * count:
+    if (pairs := _pairs(words, present)) <= 2 * count:
         # The combinations that hold word 0 come first, and at half of the words they are one of each pair.
-        every = np.array(list(itertools.islice(itertools.combinations(range(words), present), pairs)))
+        members = itertools.chain.from_iterable(itertools.combinations(range(words), present))
+        every = np.fromiter(members, np.int64, pairs * present).reshape(pairs, present)
         masks = np.zeros((count, words), bool)
         np.put_along_axis(masks, every[random.permutation(pairs)[:count]], True, axis=1)
         return masks
-    found: dict[bytes, Masks] = {}
-    while len(found) < count:
-        masks = random.permuted(np.tile(np.arange(words) < present, (count - len(found), 1)), axis=1)
-        found |= {(mask ^ mask[0]).tobytes(): mask for mask in masks}
-    return np.array(list(found.values()), bool).reshape(count, words)
+    masks = np.zeros((0, words), bool)
+    while len(masks) < count:
+        spare = count * count // pairs + 2  # About twice as many as will be repeats.
+        ordered = np.tile(np.arange(words) < present, (count - len(masks) + spare, 1))
+        masks = np.concatenate([masks, random.permuted(ordered, axis=1)])
+        pair_keys = keys_of(masks ^ masks[:, :1])
+        masks = masks[list(dict(zip(pair_keys, range(len(masks)), strict=True)).values())]
+    return masks[:count]

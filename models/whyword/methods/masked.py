@@ -58,11 +58,25 @@ class MaskedText:
         return len(self.words)
 
     def __call__(self, masks: Masks) -> Floats:
-        keys = [row.tobytes() for row in np.packbits(masks, axis=1)]
+        keys = keys_of(masks)
         new = {key: index for index, key in enumerate(keys) if key not in self._known}
         if new:
             self._known.update(zip(new, self._model(masks[list(new.values())]).tolist(), strict=True))
         return np.array([self._known[key] for key in keys])
+
+    def noise_in_log_odds(self, masks: Masks) -> Floats:
+        """The standard deviation of the model's error in each mask's log-odds, [rows]."""
+        return np.where(masks.all(axis=1), 0.0, self.noise)
+
+    def slopes(self, values: Floats) -> Floats:
+        """How fast each value moves with its log-odds."""
+        return np.ones_like(values) if self.scale == "logit" else values * (1 - values)
+
+
+def keys_of(masks: Masks) -> list[bytes]:
+    """A key for each mask. Equal masks have equal keys."""
+    packed = np.ascontiguousarray(np.packbits(masks, axis=1))
+    return list(packed.view(f"V{packed.shape[1]}").ravel().tolist())
 
 
 @dataclass(frozen=True)

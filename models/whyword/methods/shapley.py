@@ -5,18 +5,28 @@ least predictable, round by round, and a surrogate fills in the rest. With every
 """
 
 import numpy as np
-from scipy.special import expit, logit
 
 from whyword.arrays import Floats, Ints, Masks
 from whyword.methods import blas
+from whyword.methods.algebra import log_odds, sigmoid
 from whyword.methods.coalitions import MOST_FITTED, Pool, pool_size
 from whyword.methods.masked import Attribution, MaskedText, too_few_samples
 from whyword.methods.surrogate import Surrogate
+from whyword.methods.uncertainty import draw_scores, standard_errors
 from whyword.schema import Stop
 
-_GROWTH = 1.6
-_DRAWS = 200
+_GROWTH = 1.7
+_FEWEST_FIRST_ROWS = 36
 _SURE = 0.95
+
+# Past the largest of these, more rows hardly change the surrogate's kernel, and to fit it again costs their cube.
+_REFITTED_ROWS, _REFITTED_ROWS_A_WORD, _REFITTED_SHARE = 256, 14, 0.5
+
+# Sharper powers explore too little, and flatter ones waste rows; docs/benchmarks.md has the tuning set.
+_FIRST_INFLUENCE_POWER, _INFLUENCE_POWER, _DOUBT_POWER = 1.3, 1.8, 2.5
+
+# Gauss-Hermite quadrature on three points, in standard deviations.
+_NODES, _NODE_WEIGHTS = np.sqrt(3) * np.array([-1, 0, 1]), np.array([1, 4, 1]) / 6
 
 
 @blas.one_thread()
@@ -32,31 +42,33 @@ def shapley(
     """`base_value`, the empty text's value, plus the scores is the whole text's.
 
     It stops before `samples` once no error is above `tolerance`, or once it is sure which the `top_k` words are.
+    The errors include the text's `noise`, so with noise they stay above 0 even when every mask has run.
     """
     random, words = np.random.default_rng(seed), len(text)
-    game = _Game(text, Pool.draw(words, pool_size(words, samples), random), random)
-    budget, may_stop = min(samples, len(game.values)), tolerance is not None or top_k is not None
-    if budget == len(game.values) and not may_stop:
-        game.run(np.flatnonzero(~game.known))
+    pool = Pool.draw(words, pool_size(words, samples), random)
+    budget = min(samples, len(pool.masks))
+    may_stop = tolerance is not None or top_k is not None
+    runs_all_at_once = budget == len(pool.masks) and not may_stop
+    game = _Game(text, pool, budget, random)
 
     stopped: Stop = "samples"
-    for rows in _rounds(budget, words):
-        game.extend(rows)
-        if rows == budget or may_stop:
-            scores, deviations = game.estimate()
-            if rows < budget and tolerance is not None and _errors(deviations).max() <= tolerance:
-                stopped = "tolerance"
-            elif rows < budget and top_k is not None and _is_settled(scores, deviations, top_k, absolute):
-                stopped = "settled"
-            else:
-                continue
+    for rows in [budget] if runs_all_at_once else _rounds(budget, words):
+        game.run_until(rows)
+        if rows < budget and not may_stop:
+            continue
+        scores, errors, draws = game.estimate()
+        if rows < budget and tolerance is not None and errors.max() <= tolerance:
+            stopped = "tolerance"
+            break
+        if rows < budget and top_k is not None and _is_settled(scores, draws, top_k, absolute):
+            stopped = "settled"
             break
     return Attribution(
         scores,
         float(game.values[0]),
-        errors=_errors(deviations),
-        draws=scores + deviations,
-        stopped="exact" if game.known.sum() == 2**words else stopped,
+        errors=errors,
+        draws=draws,
+        stopped="exact" if rows == 2**words else stopped,
         warnings=too_few_samples(words, samples),
     )
 
@@ -64,80 +76,97 @@ def shapley(
 def _rounds(budget: int, words: int) -> list[int]:
     """The rows run after each round."""
     rounds = [budget]
-    while rounds[0] / _GROWTH >= min(max(40, 2 * words), MOST_FITTED / _GROWTH):
+    while rounds[0] / _GROWTH >= min(max(_FEWEST_FIRST_ROWS, 2 * words), MOST_FITTED / _GROWTH):
         rounds.insert(0, int(rounds[0] / _GROWTH))
     return rounds
 
 
-def _errors(deviations: Floats) -> Floats:
-    return np.asarray(np.sqrt(np.mean(deviations**2, axis=0)))
-
-
-def _is_settled(scores: Floats, deviations: Floats, top_k: int, absolute: bool) -> bool:
+def _is_settled(scores: Floats, draws: Floats, top_k: int, absolute: bool) -> bool:
     """Whether nearly every draw has the same top words, in whatever order."""
-    every = np.r_[scores[None], scores + deviations]
+    every = np.r_[scores[None], draws]
     tops = np.sort(np.argsort(-(np.abs(every) if absolute else every), axis=1)[:, :top_k], axis=1)
     return bool((tops[1:] == tops[0]).all(axis=1).mean() >= _SURE)
 
 
 class _Game:
-    """The pool's values: the model's where `known`, and the surrogate's expectation elsewhere."""
+    """The pool's masks, of which `budget` at most will run. `values` are the model's for those that have."""
 
-    def __init__(self, text: MaskedText, pool: Pool, random: np.random.Generator) -> None:
+    def __init__(self, text: MaskedText, pool: Pool, budget: int, random: np.random.Generator) -> None:
         self._text, self._pool, self._random = text, pool, random
-        self._points, self._influence = pool.masks.astype(float), np.linalg.norm(pool.operator, axis=0)
-        self._surrogate: Surrogate | None = None
-        self._logits, self._spread = np.zeros((2, len(pool.masks)))
+        self._influence = np.linalg.norm(pool.operator, axis=0)
+        self._noise = text.noise_in_log_odds(pool.masks)
+        self._surrogate = Surrogate(pool.masks, self._noise, min(budget, MOST_FITTED))
+        self._most_refitted = max(_REFITTED_ROWS, _REFITTED_ROWS_A_WORD * len(text), _REFITTED_SHARE * budget)
+        self._rows: Ints = np.zeros(0, np.int64)
+        self._known: Masks = np.zeros(len(pool.masks), bool)
         self.values: Floats = np.zeros(len(pool.masks))
-        self.known: Masks = np.zeros(len(pool.masks), bool)
 
-    def run(self, chosen: Ints) -> None:
-        self.values[chosen], self.known[chosen] = self._text(self._pool.masks[chosen]), True
+    def run_until(self, row_count: int) -> None:
+        """Run masks until so many are known, and let the surrogate learn them."""
+        chosen = self._choose(row_count - len(self._rows))
+        self.values[chosen] = self._text(self._pool.masks[chosen])
+        self._known[chosen] = True
+        self._rows = np.append(self._rows, chosen)
 
-    def extend(self, rows: int) -> None:
-        """Run masks until `rows` are known, and bring the guesses up to date."""
-        if self.known.all():
+        rows, learnt = self._rows[:MOST_FITTED], len(self._surrogate.rows)
+        if self._known.all() or len(rows) == learnt:
             return
-        self.run(self._choose(rows - int(self.known.sum())))
-        if self.known.all() or (self._surrogate and rows > MOST_FITTED):
-            return
-        logits = self._to_logits(self.values[self.known])
-        self._surrogate = Surrogate(self._points[self.known], logits, self._surrogate)
-        self._logits, self._spread = self._surrogate.predict(self._points)
-        # Gauss-Hermite quadrature on three points.
-        low, middle, high = (self._to_values(self._logits + step * 3**0.5 * self._spread) for step in (-1, 0, 1))
-        self.values = np.where(self.known, self.values, (low + 4 * middle + high) / 6)
+        logits = self.values[rows] if self._text.scale == "logit" else log_odds(self.values[rows])
+        if learnt and len(rows) > self._most_refitted:
+            self._surrogate.extend(rows, logits)
+        else:
+            self._surrogate.fit(rows, logits)
 
-    def estimate(self) -> tuple[Floats, Floats]:
-        """The scores, [words], and draws of how far the truth may lie from them, [draws, words]."""
+    def estimate(self) -> tuple[Floats, Floats, Floats]:
+        """The scores and their standard errors, each [words], and draws of the scores, [draws, words]."""
         # A generator of its own, so that looking at the estimate does not change which masks run next.
-        random, pool, unknown = self._random.spawn(1)[0], self._pool, ~self.known
-        deviations, plausible = np.zeros((_DRAWS, len(self._text))), self.values.copy()
-        if self._surrogate and unknown.any():
-            drawn = self._surrogate.deviations(self._points[unknown], _DRAWS, random)
-            drawn += self._logits[unknown, None]  # In place, since a large pool's draws take 100 MB.
-            drawn = self._to_values(drawn)
-            plausible[unknown] = drawn[:, 0]
-            drawn -= self.values[unknown, None]
-            # The scales were fitted to the same rows, which flatters the surrogate when those are few.
-            widen = max(0.25, 1 - 2 * len(self._text) / self.known.sum()) ** -0.5
-            deviations += widen * (pool.operator[:, unknown] @ drawn).T
-        return pool.operator @ self.values, deviations + pool.sampling_noise(plausible, _DRAWS, random)
+        random, operator, known = self._random.spawn(1)[0], self._pool.operator, self._known
+        values = plausible_values = self.values
+        # How each score moves with the log-odds of each mask that has run.
+        shares = operator * (known * self._text.slopes(self.values))
+        effects = []
+        if not known.all():
+            guesses, spreads, slopes = self._guess()
+            values = np.where(known, self.values, guesses)
+            plausible_values = values + ~known * spreads * random.standard_normal(len(values))
+            weights = operator * (~known * slopes)
+            shares_of_rows = self._surrogate.shares_of_rows(weights)
+            shares[:, self._surrogate.rows] += shares_of_rows
+            # The kernel was fitted to the same rows, which flatters the surrogate when those are few.
+            widening = max(0.25, 1 - 2 * len(self._text) / len(self._rows)) ** -0.5
+            effects.append(widening * self._surrogate.effects(weights, shares_of_rows, random))
+        effects.append(shares[:, known] * self._noise[known])
+        effects.append(self._pool.sampling_effects(plausible_values))
+
+        scores, all_effects = operator @ values, np.hstack(effects)
+        return scores, standard_errors(all_effects), draw_scores(scores, all_effects, random)
+
+    def _guess(self) -> tuple[Floats, Floats, Floats]:
+        """Each value's mean and standard deviation, and how fast it moves with its log-odds over that range."""
+        logits, logit_spreads = self._surrogate.predict()
+        at_nodes = self._to_values(logits + _NODES[:, None] * logit_spreads)
+        means = _NODE_WEIGHTS @ at_nodes
+        spreads = np.sqrt(_NODE_WEIGHTS @ (at_nodes - means) ** 2)
+        return means, spreads, spreads / (logit_spreads + 1e-30)
 
     def _choose(self, count: int) -> Ints:
-        """Draw without replacement (Efraimidis and Spirakis 2006), the empty mask and the full one first."""
-        if self._surrogate is None:  # With nothing known, pairs cancel the most error.
-            keys = np.repeat(self._random.exponential(size=len(self.known) // 2), 2) / (self._influence + 1e-30)
-            keys[:2] = 0
-        else:
-            doubt = self._to_values(self._logits + self._spread) - self._to_values(self._logits - self._spread)
-            # Sharper powers explore too little, and flatter ones waste rows; docs/benchmarks.md has the tuning set.
-            keys = self._random.exponential(size=len(self.known)) / (doubt**3 * self._influence**1.5 + 1e-30)
-        return np.argsort(np.where(self.known, np.inf, keys), kind="stable")[:count]
+        """Draw without replacement (Efraimidis and Spirakis 2006), the empty mask and the full one first.
 
-    def _to_logits(self, values: Floats) -> Floats:
-        """The surrogate works in logits, whatever the text's scale."""
-        return values if self._text.scale == "logit" else np.asarray(logit(values.clip(1e-15, 1 - 1e-15)))
+        A mask's luck does not depend on the values, so a little noise in them changes few of the choices.
+        """
+        if len(self._rows):
+            logits, spreads = self._surrogate.predict()
+            doubt = self._to_values(logits + spreads) - self._to_values(logits - spreads)
+            worth = doubt**_DOUBT_POWER * self._influence**_INFLUENCE_POWER
+            keys = self._random.exponential(size=len(worth)) / (worth + 1e-30)
+            keys[self._known] = np.inf
+            return np.sort(np.argpartition(keys, count - 1)[:count])
+        # With nothing known, pairs cancel the most error.
+        worth = self._influence[::2] ** _FIRST_INFLUENCE_POWER
+        keys = self._random.exponential(size=len(worth)) / (worth + 1e-30)
+        keys[0] = -1
+        return (2 * np.argsort(keys)[:, None] + np.arange(2)).ravel()[:count]
 
     def _to_values(self, logits: Floats) -> Floats:
-        return logits if self._text.scale == "logit" else np.asarray(expit(logits))
+        """The surrogate works in log-odds, whatever the text's scale."""
+        return logits if self._text.scale == "logit" else sigmoid(logits)

@@ -1,129 +1,83 @@
-"""A Gaussian process that guesses the model's logit for the masks that it has not run.
-
-Its kernel is a line plus a product over words, in which each word has a scale of its own: toggling a weak word
-changes little. Its noise may grow or shrink with the mask's size, since a model is erratic on fragments.
-"""
+"""A Gaussian process that guesses the model's log-odds for the masks of a pool that it has not run."""
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
-from scipy.optimize import minimize
 
-from whyword.arrays import Floats, Masks
+from whyword.arrays import Floats, Ints, Masks
+from whyword.methods.algebra import extended_whitener
+from whyword.methods.kernel import Evidence, Kernel, signs_of
 
-_SCALE_SPREAD = 0.7  # How far the log of a word's scale may be expected to stray from its first guess.
-_STEPS = 10
-_SETTLED_ROWS = 256  # With more, a step is dear, and the earlier fit is close already.
-_FEATURES, _SET_SIZE = 1024, 3
-_MASKS_AT_ONCE = 8192  # Each is compared with every fitted row, so a large pool would take gigabytes.
+_MASKS_AT_ONCE = 1024  # So many stay in the processor's cache from one step to the next.
+_ROWS_AT_ONCE = 96  # The whitener is triangular, and narrow bands of it skip most of its zeros.
 
 
 class Surrogate:
-    """Fitted to `logits`, [rows], of `masks`, [rows, words] as 0 and 1. `earlier` gives its fit a head start."""
+    """Of `masks`, [masks, words] in complementary pairs. Its rows are those that it has learnt, `most_rows` at most.
 
-    def __init__(self, masks: Floats, logits: Floats, earlier: "Surrogate | None" = None) -> None:
-        self._masks, self._mean = masks, logits.mean()
-        self._targets = logits - self._mean
-        words, variance = masks.shape[1], np.log(logits.var() + 1e-12)
+    `noise`, [masks], is the standard deviation of the model's error in each one's log-odds. What is as large as the
+    pool is kept in float32, whose rounding is far below the surrogate's own doubt.
+    """
 
-        centred = masks - masks.mean(axis=0)
-        effects = np.abs(np.linalg.solve(centred.T @ centred + np.eye(words), centred.T @ self._targets))
-        guess = effects / (effects.max() + 1e-12) + 0.1
-        self._guess = np.log(guess / guess.sum() * 1.5)
-        start = earlier._parameters if earlier else np.r_[self._guess, variance, variance - 1, variance - 5, 0]
-        bounds = [*[(-9, 2)] * words, *[(variance - 6, variance + 6)] * 2, (variance - 10, variance), (-6, 6)]
-        steps = _STEPS // 2 if earlier and len(masks) > _SETTLED_ROWS else _STEPS
-        fit = minimize(self._loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": steps})
-        self._set(fit.x)
+    def __init__(self, masks: Masks, noise: Floats, most_rows: int) -> None:
+        self._signs, self._noise = signs_of(masks), noise
+        self._covariances = np.empty((most_rows, len(masks)), np.float32)
+        self.rows: Ints = np.zeros(0, np.int64)
 
-    def predict(self, masks: Floats) -> tuple[Floats, Floats]:
-        """The mean and the deviation of the logit, each [masks]."""
-        means, deviations = zip(*map(self._predict_few, _in_parts(masks)), strict=True)
-        return np.concatenate(means), np.concatenate(deviations)
+    def fit(self, rows: Ints, logits: Floats) -> None:
+        """Fit the kernel to the log-odds of these masks, and learn them all afresh."""
+        self._centre = logits.mean()
+        self._unit = np.sqrt(logits.var() + self._noise.max() ** 2 + 1e-12)
+        evidence = Evidence(self._signs[rows].astype(float), self._targets(logits), self._noise[rows] / self._unit)
+        self._kernel: Kernel = evidence.fit(self._kernel if len(self.rows) else None)
+        self._whitener: Floats = np.zeros((0, 0))
+        self._means, self._explained_variances = np.zeros((2, len(self._signs)))
+        self.rows = rows[:0]
+        self.extend(rows, logits)
 
-    def _predict_few(self, masks: Floats) -> tuple[Floats, Floats]:
-        between = self._kernel(masks)
-        explained = solve_triangular(self._factor, between.T, lower=True, check_finite=False)
-        variance = self._amplitude + 2 * self._slope + self._noise(masks) - np.einsum("ij,ij->j", explained, explained)
-        return self._mean + between @ self._solve(self._targets), np.sqrt(variance.clip(0))
+    def extend(self, rows: Ints, logits: Floats) -> None:
+        """Keep the kernel, so that only the new masks cost time. `rows` begin with those that it has learnt."""
+        kernel, learnt = self._kernel, len(self.rows)
+        signs = self._signs[rows].astype(float)
+        new_signs, new_noise = signs[learnt:], self._noise[rows[learnt:]] / self._unit
+        covariances = kernel.product(new_signs, signs) + kernel.line(new_signs, signs)
+        covariances[:, learnt:] += np.diag(kernel.own_variance(new_signs, new_noise))
+        self._whitener = extended_whitener(self._whitener, covariances)
+        # How far each row lies from what the rows before it foretold, in standard deviations.
+        surprises = self._whitener @ self._targets(logits)
+        # A kernel that was fitted to fewer rows may prove too sure of itself, or not sure enough.
+        self._doubt = self._unit * (np.sqrt(np.mean(surprises**2)) if learnt else 1)
+        self._update_pool(new_signs, surprises)
+        self.rows = rows
 
-    def deviations(self, masks: Floats, draws: int, random: np.random.Generator) -> Floats:
-        """Joint draws of the logit less its mean, [masks, draws], by pathwise conditioning (Wilson et al. 2020).
+    def predict(self) -> tuple[Floats, Floats]:
+        """The mean and the standard deviation of the log-odds without noise, each [masks]. Not for its rows."""
+        variances = (self._kernel.variance - self._explained_variances).clip(0) + self._kernel.roughness(self._signs)
+        return self._centre + self._unit * self._means, self._doubt * np.sqrt(variances)
 
-        The product kernel is the mean of parities over random sets of words, which makes draws of its prior cheap.
-        """
-        both, words = np.r_[self._masks, masks], masks.shape[1]
-        # The rows leave the most doubt about large sets, which are rare, so those are drawn more and weighed less.
-        odds = np.tanh(self._scales / 2)
-        boost = max(1, _SET_SIZE / odds.sum())
-        sets = random.random((words, _FEATURES)) < 1 - 1 / (1 + boost * odds[:, None])
-        shares = np.prod((1 + boost * odds) / (1 + odds)) * boost ** -sets.sum(axis=0, dtype=float) / _FEATURES
-        weights = np.sqrt(self._amplitude * shares)[:, None] * random.standard_normal((_FEATURES, draws))
-        line_weights = random.standard_normal((words + 1, draws))
-        prior = np.empty((len(both), draws))
-        for part, its_prior in zip(_in_parts(both), _in_parts(prior), strict=True):
-            line = np.c_[(2 * part - 1) / np.sqrt(words), np.ones(len(part))]
-            its_prior[:] = _parities(part, sets) @ weights.astype(np.float32)
-            its_prior += np.sqrt(self._slope) * line @ line_weights
-            its_prior += np.sqrt(self._noise(part))[:, None] * random.standard_normal(its_prior.shape)
-        seen, unseen = np.split(prior, [len(self._masks)])
-        pull = self._solve(seen)
-        for part, its_deviations in zip(_in_parts(masks), _in_parts(unseen), strict=True):
-            its_deviations -= self._kernel(part) @ pull
-        return unseen
+    def shares_of_rows(self, weights: Floats) -> Floats:
+        """How `weights @ means` moves with each row's log-odds: [sums, masks] to [sums, rows]."""
+        covariances = weights.astype(np.float32) @ self._covariances[: len(self.rows)].T
+        return np.asarray(covariances @ self._whitener.T @ self._whitener)
 
-    def _set(self, parameters: Floats) -> tuple[Floats, Floats, Floats]:
-        self._parameters, self._scales = parameters, np.exp(parameters[:-4])
-        self._amplitude, self._slope, self._noise_level = np.exp(parameters[-4:-1])
-        product, line, noise = self._product(self._masks), self._line(self._masks), self._noise(self._masks)
-        self._factor = cholesky(product + line + np.diag(noise), lower=True, check_finite=False)
-        return product, line, noise
+    def effects(self, weights: Floats, shares_of_rows: Floats, random: np.random.Generator) -> Floats:
+        """What parts `weights @ means` from the truth, beside the rows' noise: [sums, sources] for `uncertainty`."""
+        # That miss is itself a weighted sum of true log-odds, of the guessed masks and of the rows.
+        miss = -weights
+        miss[:, self.rows] += shares_of_rows
+        return np.asarray(self._doubt * self._kernel.effects(miss, self._signs, random))
 
-    def _loss(self, parameters: Floats) -> tuple[float, Floats]:
-        """The negative log of the marginal likelihood and the scales' prior, and its gradient."""
-        product, line, noise = self._set(parameters)
-        masks, weights = self._masks, self._solve(self._targets)
-        lower, _ = lapack.dpotri(self._factor, lower=True)
-        slack = lower + np.tril(lower, -1).T - np.outer(weights, weights)
-        through_product, through_noise = slack * product, np.diag(slack) * noise
-        strays = parameters[:-4] - self._guess
-        strays = (strays - strays.mean()) / _SCALE_SPREAD
-        gradient = np.r_[
-            strays / _SCALE_SPREAD - self._scales * (through_product @ (1 - masks) * masks).sum(axis=0),
-            np.array(
-                [through_product.sum(), np.vdot(slack, line), through_noise.sum(), through_noise @ _fullness(masks)]
-            )
-            / 2,
-        ]
-        return (self._targets @ weights + strays @ strays) / 2 + np.log(np.diag(self._factor)).sum(), gradient
+    def _targets(self, logits: Floats) -> Floats:
+        return np.asarray((logits - self._centre) / self._unit)
 
-    def _kernel(self, masks: Floats) -> Floats:
-        return self._product(masks) + self._line(masks)
-
-    def _product(self, masks: Floats) -> Floats:
-        distances = (masks * self._scales) @ (1 - 2 * self._masks).T + self._masks @ self._scales
-        return np.asarray(np.exp(np.log(self._amplitude) - distances, dtype=np.float64))
-
-    def _line(self, masks: Floats) -> Floats:
-        return np.asarray((2 * masks - 1) * (self._slope / masks.shape[1]) @ (2 * self._masks - 1).T + self._slope)
-
-    def _noise(self, masks: Floats) -> Floats:
-        return np.asarray(self._noise_level * np.exp(self._parameters[-1] * _fullness(masks)))
-
-    def _solve(self, values: Floats) -> Floats:
-        return np.asarray(cho_solve((self._factor, True), values, check_finite=False))
-
-
-def _in_parts(rows: Floats) -> list[Floats]:
-    """Views, through which the rows can be written."""
-    return [rows[first : first + _MASKS_AT_ONCE] for first in range(0, len(rows), _MASKS_AT_ONCE)]
-
-
-def _parities(masks: Floats, sets: Masks) -> NDArray[np.float32]:
-    """[masks, sets]: 1 where a mask holds an even number of a set's words, and else -1."""
-    odd = (masks.astype(np.float32) @ sets.astype(np.float32)).astype(np.int16) & 1
-    return (1 - 2 * odd).astype(np.float32)
-
-
-def _fullness(masks: Floats) -> Floats:
-    return np.asarray(masks.mean(axis=1) - 0.5)
+    def _update_pool(self, new_signs: Floats, surprises: Floats) -> None:
+        """Each new row moves a mask's mean by its surprise, and explains a part of that mask's variance."""
+        kernel, learnt, total = self._kernel, len(self.rows), len(surprises)
+        whitener, short_surprises = self._whitener.astype(np.float32), surprises.astype(np.float32)
+        for first in range(0, len(self._signs), _MASKS_AT_ONCE):
+            part = slice(first, first + _MASKS_AT_ONCE)
+            signs, covariances = self._signs[part], self._covariances[:, part]
+            np.add(kernel.product(new_signs, signs), kernel.line(new_signs, signs), out=covariances[learnt:total])
+            for start in range(learnt, total, _ROWS_AT_ONCE):
+                end = min(start + _ROWS_AT_ONCE, total)
+                whitened = whitener[start:end, :end] @ covariances[:end]
+                self._means[part] += short_surprises[start:end] @ whitened
+                self._explained_variances[part] += np.einsum("ij,ij->j", whitened, whitened)
