@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,15 +9,21 @@ import shap as shap_package
 import threadpoolctl
 import torch
 import transformers
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from lime.lime_text import LimeTextExplainer
+from scipy.special import expit
+from shap.maskers._text import partition_tree
 
 import whyword
 from tests import tiny
+from tests.noise import with_noise
 from tests.results import scores
 from whyword.methods.lime import lime
 from whyword.methods.masked import MaskedText
 from whyword.methods.shap import BATCH, shap
 from whyword.methods.shapley import shapley
+from whyword.methods.word_tree import Node, word_tree
 
 SHORT = "the plot is dull but a warm funny cast and great music"
 LONG = f"{SHORT} came today not good start bad ending truly engaging film looks bored en varm sjov fin lang"
@@ -58,6 +66,59 @@ def test_shap_is_the_packages_within_its_budget_and_past_it(model, classify, tex
     assert ours.provenance.rows <= samples
 
 
+@pytest.mark.parametrize(("words", "samples"), [(1, 20), (2, 2), (40, 30), (70, 900)])
+def test_lime_is_the_packages_at_any_length_and_budget(words, samples):
+    def value(masks):
+        return expit(np.sin(masks @ np.arange(1, words + 1)) + masks[:, 0])
+
+    def classify(texts):
+        return value(np.array([np.isin(np.arange(words), list(map(int, text.split()))) for text in texts]))[:, None]
+
+    explainer = LimeTextExplainer(feature_selection="none", random_state=2**32 - 1)
+    stock = explainer.explain_instance(" ".join(map(str, range(words))), classify, (0,), num_samples=samples)
+
+    ours = lime(MaskedText(["w"] * words, value), samples=samples, seed=2**32 - 1)
+
+    np.testing.assert_allclose(ours.scores, [weight for _, weight in sorted(stock.local_exp[0])], atol=1e-10)
+    assert ours.base_value == pytest.approx(stock.intercept[0], abs=1e-10)
+
+
+@settings(max_examples=500)
+@given(st.lists(st.sampled_from([*"ab(),.?!'st", "and", "but", "or", "##x", "[X]", "["]), min_size=1, max_size=30))
+def test_the_tree_of_words_is_the_shap_packages(words):
+    nodes = [Node(index, index + 1) for index in range(len(words))]
+    for left, right, *_ in partition_tree(words, []).astype(int):
+        nodes.append(Node(nodes[left].start, nodes[right].end, (nodes[left], nodes[right])))
+
+    assert word_tree(words, [False] * len(words)) == nodes[-1]
+
+
+def test_the_tree_joins_the_pieces_of_a_word_first():
+    left, right = word_tree(["a", "bo", "ring"], [False, False, True]).children
+
+    assert (left.end, right.end) == (1, 3)
+
+
+def test_shaps_two_walks_meet_where_the_budget_just_covers_the_tree():
+    def run(samples):  # Eight words make a balanced tree, whose 1, 2 and 4 forks have 1, 2 and 4 contexts each.
+        text, calls = counting(list("abcdefgh"), lambda masks: np.sin(masks @ np.arange(8)))
+        return shap(text, samples=samples, seed=0).scores, len(calls)
+
+    (covered, calls), (short, calls_when_short) = run(2 + 2 * (1 + 4 + 16)), run(1 + 2 * (1 + 4 + 16))
+
+    assert calls == 1 < calls_when_short
+    assert np.isclose(covered, short).sum() >= 6
+
+
+def test_no_method_imports_a_package_that_is_slow_to_load():
+    script = (
+        "import sys; from whyword.methods import by_sentence, ig, lime, lrp, shap, shapley;"
+        "print(*{'lime', 'numba', 'scipy', 'shap', 'sklearn'} & set(sys.modules))"
+    )
+
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.split() == []
+
+
 def counting(words, model):
     calls = []
     return MaskedText(words, lambda masks: calls.append(masks) or model(masks)), calls
@@ -96,13 +157,14 @@ def test_the_only_word_that_matters_ranks_first_and_no_mask_runs_twice(method):
 @pytest.mark.parametrize("method", [lime, shapley])
 def test_blas_has_one_thread_during_a_method_and_its_own_number_after(method):
     def threads():
-        return {pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas"}
+        """The fewest, since scipy may have brought a BLAS of its own, which no method uses."""
+        return min(pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas")
 
     during = []
     with threadpoolctl.threadpool_limits(2, "blas"):
         method(MaskedText("ab", lambda masks: during.append(threads()) or masks.mean(axis=1)), samples=9, seed=0)
 
-        assert (during, threads()) == ([{1}], {2})
+        assert (during, threads()) == ([1], 2)
 
 
 def test_limes_standard_errors_are_its_spread_over_seeds():
@@ -115,6 +177,21 @@ def test_limes_standard_errors_are_its_spread_over_seeds():
     ratio = np.mean([run.errors for run in runs], axis=0) / np.std([run.scores for run in runs], axis=0, ddof=1)
 
     assert 0.85 < ratio.mean() < 1.2
+
+
+@pytest.mark.parametrize("scale", ["logit", "probability"])
+@pytest.mark.parametrize("words", [2, 4, 15])
+def test_limes_intervals_and_draws_include_the_models_noise(scale, words):
+    def run(noise, seed):  # Nearly a sum, so that most of the error is the noise's.
+        text = with_noise(lambda masks: expit(0.02 * masks[:, 0]), words, scale=scale, noise=noise, seed=seed)
+        return lime(text, samples=500, seed=seed)
+
+    truth = np.mean([run(0, seed).scores for seed in range(20)], axis=0)
+    runs = [run(0.08, seed) for seed in range(100)]
+
+    misses, errors = np.array([each.scores - truth for each in runs]), np.array([each.errors for each in runs])
+    assert 0.89 < np.mean(np.abs(misses) <= 1.96 * errors) < 0.99
+    np.testing.assert_allclose(runs[0].draws.std(axis=0), runs[0].errors, rtol=0.25)
 
 
 def autograd_lrp(folder, passage, label, monkeypatch):

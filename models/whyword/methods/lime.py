@@ -1,59 +1,84 @@
-"""LIME (Ribeiro, Singh and Guestrin 2016). The lime package samples, weighs and fits."""
+"""LIME (Ribeiro, Singh and Guestrin 2016): a weighted ridge regression on random masks.
+
+The samples, their weights and the fit are those of the lime package's `LimeTextExplainer`, written again because that
+one spells out every sample as a text, and imports scikit-learn for seconds. The tests hold the two equal.
+"""
 
 import numpy as np
-from lime.lime_text import LimeTextExplainer
 
 from whyword.arrays import Floats, Masks
 from whyword.methods import blas
-from whyword.methods.masked import Attribution, MaskedText, too_few_samples
+from whyword.methods.masked import Attribution, MaskedText, keys_of, too_few_samples
+from whyword.methods.uncertainty import draw_scores, standard_errors
 from whyword.schema import Notice
 
-_RESAMPLES = 200
-_RIDGE = 1.0  # The package's.
+# The package's.
+_RIDGE = 1.0
+_KERNEL_WIDTH = 0.25  # In cosine distance.
 
 
 @blas.one_thread()
 def lime(text: MaskedText, *, samples: int, seed: int) -> Attribution:
     """One weight for every position. `base_value` is the intercept."""
-    masks = np.zeros((samples, len(text)), bool)
+    masks = _draw_masks(len(text), samples, seed)
+    values = text(masks)
 
-    # The package is shown the words' indices as its text, so that its own splitter has nothing to get wrong.
-    def classify(variants: list[str]) -> Floats:
-        for mask, variant in zip(masks, variants, strict=True):
-            mask[list(map(int, variant.split()))] = True
-        return text(masks)[:, None]
+    distances = 1 - np.sqrt(masks.mean(axis=1))  # Cosine, to the whole text.
+    weights = np.exp(-((distances / _KERNEL_WIDTH) ** 2) / 2)
+    design = np.column_stack([masks, np.ones(samples)])
+    weighted = design.T * weights
+    penalty = np.diag(np.append(np.full(len(text), _RIDGE), 0))
+    operator = np.linalg.inv(weighted @ design + penalty) @ weighted
+    fit = operator @ values
 
-    explainer = LimeTextExplainer(feature_selection="none", random_state=seed)
-    indices = " ".join(map(str, range(len(text))))
-    fit = explainer.explain_instance(indices, classify, labels=(0,), num_features=len(text), num_samples=samples)
-    scores = np.array([weight for _, weight in sorted(fit.local_exp[0])])
-
-    distances = 100 * (1 - np.sqrt(masks.mean(axis=1)))  # The package's: cosine, to the whole text.
-    deviations = _resample(masks, text(masks), explainer.base.kernel_fn(distances), np.random.default_rng(seed))
+    effects = np.hstack([_resampling_effects(design, operator, values), _shared_noise_effects(text, masks, operator)])
+    scores, effects = fit[:-1], effects[:-1]
     return Attribution(
         scores,
-        float(fit.intercept[0]),
-        errors=deviations.std(axis=0),
-        draws=scores + deviations,
+        float(fit[-1]),
+        errors=standard_errors(effects),
+        draws=draw_scores(scores, effects, np.random.default_rng(seed)),
         warnings=_doubts(len(text), samples),
     )
 
 
-def _resample(masks: Masks, values: Floats, weights: Floats, random: np.random.Generator) -> Floats:
-    """How the fit moves when its rows are drawn again, [resamples, words].
+def _draw_masks(words: int, samples: int, seed: int) -> Masks:
+    """The whole text, and then masks that leave out from one word to all of them, each number equally often."""
+    random = np.random.RandomState(seed)
+    absent_counts = random.randint(1, words + 1, samples - 1)
+    # The package's `choice` without replacement shuffles all words, and takes the first.
+    orders = np.tile(np.arange(words), (samples - 1, 1))
+    for order in orders:
+        random.shuffle(order)
+    masks = np.ones((samples, words), bool)
+    np.put_along_axis(masks[1:], orders, np.arange(words) >= absent_counts[:, None], axis=1)
+    return masks
 
-    Each row's exact leave-one-out effect is added up as often as a bootstrap draws that row. That costs one solve,
-    where refitting would cost one a resample. The first row is always the whole text, so it is never redrawn.
+
+def _resampling_effects(design: Floats, operator: Floats, values: Floats) -> Floats:
+    """How the fit moves when its rows are drawn again, [words + 1, rows - 1].
+
+    A bootstrap adds up each row's exact leave-one-out effect as often as it draws that row, so its spread is known
+    without any refit. The first row is always the whole text, and is never redrawn.
     """
-    design = np.c_[masks, np.ones(len(masks))]
-    weighted = design * weights[:, None]
-    pull = np.linalg.solve(design.T @ weighted + np.diag(np.r_[np.full(masks.shape[1], _RIDGE), 0]), weighted.T)
-    leverage = np.minimum(np.einsum("ij,ji->i", design, pull), 0.99)
-    effects = (pull[:-1] * (values - design @ (pull @ values)) / (1 - leverage)).T[1:]
-    rows = len(effects)
-    return np.array(
-        [(np.bincount(random.integers(rows, size=rows), minlength=rows) - 1) @ effects for _ in range(_RESAMPLES)]
-    )
+    leverage = np.minimum(np.einsum("ij,ji->i", design, operator), 0.99)
+    residuals = values - design @ (operator @ values)
+    effects = (operator * (residuals / (1 - leverage)))[:, 1:]
+    return np.asarray(effects - effects.mean(axis=1, keepdims=True))
+
+
+def _shared_noise_effects(text: MaskedText, masks: Masks, operator: Floats) -> Floats:
+    """The part of the model's noise that the bootstrap misses, [words + 1, masks that were drawn more than once].
+
+    Noise is in the residuals, so the bootstrap counts it, but as if each row had its own. The k rows of one mask share
+    theirs, which gives k² times one row's variance in the place of k.
+    """
+    if not text.noise:
+        return operator[:, :0]
+    _, rows, counts = np.unique(keys_of(masks), return_index=True, return_counts=True)
+    rows, counts = rows[counts > 1], counts[counts > 1]
+    noise = text.noise_in_log_odds(masks[rows]) * text.slopes(text(masks[rows]))
+    return np.asarray(operator[:, rows] * noise * np.sqrt(counts**2 - counts))
 
 
 def _doubts(words: int, samples: int) -> tuple[Notice, ...]:
