@@ -1,6 +1,7 @@
 import re
 import unicodedata
 
+import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
@@ -9,9 +10,9 @@ import whyword
 from whyword.schema import Rationale
 from whyword.text import treebank
 from whyword.text.alignment import align
-from whyword.text.masking import delete
+from whyword.text.masking import MaskablePassage, delete
 from whyword.text.rationales import resolve
-from whyword.text.words import clusters, is_blank, split_sentences, split_subwords, split_words
+from whyword.text.words import Span, clusters, is_blank, split_sentences, split_subwords, split_words
 
 PIECES = [
     *"ab1.,'-",
@@ -79,6 +80,34 @@ def test_deleting_blank_separated_words_is_joining_the_rest(words):
     absent = [span for span, (_, kept) in zip(split_words([text]), words, strict=True) if not kept]
 
     assert delete((text, "x y"), absent) == (" ".join(word for word, kept in words if kept), "x y")
+
+
+def deleted_by_the_rule(text, spans):
+    """Mark each deleted span. A run of marks and blanks then becomes one blank, or nothing."""
+    for _, start, end in reversed(spans):
+        text = f"{text[:start]}\0{text[end:]}"
+
+    def replacement(gap):
+        is_at_an_end = gap.start() == 0 or gap.end() == len(text)
+        return "" if is_at_an_end or not gap[0].strip("\0") else " "
+
+    return re.sub(r"\s*\0[\s\0]*", replacement, text)
+
+
+@given(st.tuples(texts, texts), st.sampled_from([split_words, split_sentences]), st.integers(0, 2**32))
+def test_many_masks_at_once_follow_the_rule_and_leave_what_no_span_covers(passage, split, seed):
+    random = np.random.default_rng(seed)
+    spans = [span for span in split(passage) if random.random() < 0.8]
+    masks = random.random((12, len(spans))) < random.random((12, 1))
+
+    for mask, masked in zip(masks, MaskablePassage(passage, spans).masked(masks), strict=True):
+        absent = [span for span, is_present in zip(spans, mask, strict=True) if not is_present]
+        for segment, text in enumerate(passage):
+            assert masked[segment] == deleted_by_the_rule(text, [span for span in absent if span.segment == segment])
+
+
+def test_a_span_that_a_window_clipped_to_blanks_deletes_nothing():
+    assert delete((" a b ",), [Span(0, 0, 1), Span(0, 5, 5)]) == (" a b ",)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property, partial
-from itertools import chain, compress, pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from whyword.methods.masked import Gradients, MaskedText
 from whyword.schema import Scale
 from whyword.tasks.classifier import Classifier
 from whyword.tasks.windows import Window, passages_of
-from whyword.text.masking import delete
+from whyword.text.masking import MaskablePassage
 from whyword.text.shares import token_shares, visible_places
 from whyword.text.words import Span, split_sentences
 
@@ -83,15 +83,18 @@ class WindowUnderExplanation:
         step = max(1, _CHARACTERS_AT_ONCE // max(1, self.window.character_count))
         logits = []
         for first in range(0, len(masks), step):
-            passages = []
-            for absent in (~masks[first : first + step]).tolist():
-                passages += passages_of(delete(self.window.texts, compress(self.players, absent)))
+            masked_texts = self._maskable.masked(masks[first : first + step])
+            passages = [passage for texts in masked_texts for passage in passages_of(texts)]
             logits.append(runner.logits(self.classifier.tokens.rows(passages)))
         return np.concatenate(logits).reshape(len(masks), -1)
 
     def token_shares(self) -> list[Floats]:
         """For each row, how much of each token belongs to each player: [players, tokens]."""
         return [token_shares(self.players, places) for places in self._visible_places]
+
+    @cached_property
+    def _maskable(self) -> MaskablePassage:
+        return MaskablePassage(self.window.texts, self.players)
 
     @cached_property
     def _visible_places(self) -> list[Ints]:

@@ -1,30 +1,76 @@
-"""What is left of a passage when some of its words are absent."""
+"""What is left of a passage when some of its words are absent.
 
-from collections.abc import Iterable
+The blanks around a gap become one, or none at an end of the text. All other blanks stay as they are.
+"""
 
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from whyword.arrays import Masks
 from whyword.text.words import Passage, Span
+
+# The forms in which a part of a text can stand in a masked text.
+_ABSENT, _BARE, _AFTER_A_SPACE, _AFTER_ITS_OWN_BLANKS = range(4)
+
+
+class MaskablePassage:
+    """A passage with the spans that can be deleted from it, which are in order and do not overlap."""
+
+    def __init__(self, passage: Passage, spans: Sequence[Span]) -> None:
+        self._texts = [_MaskableText(text, segment, spans) for segment, text in enumerate(passage)]
+
+    def masked(self, masks: Masks) -> list[Passage]:
+        """A passage for each of the masks, bool[masks, spans], which say what is present."""
+        return list(zip(*(text.masked(masks) for text in self._texts), strict=True))
 
 
 def delete(passage: Passage, absent: Iterable[Span]) -> Passage:
-    """Delete the spans, which are in order. The blanks around a gap become one, or none at an end of the text."""
-    kept: list[list[str]] = [[] for _ in passage]
-    ends = [0] * len(passage)
-    for segment, start, end in absent:
-        kept[segment].append(passage[segment][ends[segment] : start])
-        ends[segment] = end
-    return tuple(_join([*pieces, text[end:]]) for pieces, text, end in zip(kept, passage, ends, strict=True))
+    """One passage without these spans, which are in order."""
+    spans = list(absent)
+    return MaskablePassage(passage, spans).masked(np.zeros((1, len(spans)), bool))[0]
 
 
-def _join(pieces: list[str]) -> str:
-    if len(pieces) == 1:
-        return pieces[0]
-    parts = [pieces[0].rstrip()]
-    blank = parts[0] != pieces[0]
-    started = bool(parts[0])
-    for index, piece in enumerate(pieces[1:], start=2):
-        core = piece.strip()
-        blank = blank or piece[:1].isspace()
-        if core:
-            parts.append((" " if blank and started else "") + (piece.lstrip() if index == len(pieces) else core))
-            blank, started = piece[-1].isspace(), True
-    return "".join(parts)
+class _MaskableText:
+    """A text as parts with only blanks between them: its spans, and whatever stands between those and always stays."""
+
+    def __init__(self, text: str, segment: int, spans: Sequence[Span]) -> None:
+        self._text = text
+        own_spans = [index for index, span in enumerate(spans) if span.segment == segment]
+        edges = [0, *(edge for index in own_spans for edge in spans[index][1:]), len(text)]
+
+        forms: list[tuple[str, str, str, str]] = []
+        follows_blanks, read = [], 0
+        self._span_parts: list[int] = []
+        self._span_columns: list[int] = []
+        for place, (start, end) in enumerate(pairwise(edges)):
+            if not (part := text[start:end].strip()):
+                continue
+            if place % 2:  # Spans and what stands between them take turns.
+                self._span_parts.append(len(forms))
+                self._span_columns.append(own_spans[place // 2])
+            blanks = text[read : text.index(part, start)]
+            forms.append(("", part, f" {part}", blanks + part))
+            follows_blanks.append(bool(blanks))
+            read += len(blanks) + len(part)
+        # The end of the text is a last part. It keeps its blanks only if the part before it stays.
+        forms.append(("", "", "", text[read:]))
+        self._forms = np.array(forms, object)
+        self._blanks_so_far = np.cumsum([*follows_blanks, False])
+
+    def masked(self, masks: Masks) -> list[str]:
+        if not self._span_parts:
+            return [self._text] * len(masks)
+        parts = np.arange(len(self._forms))
+        present = np.ones((len(masks), len(parts)), bool)
+        present[:, self._span_parts] = masks[:, self._span_columns]
+
+        # For each part, the last one before it that is present, or -1.
+        previous = np.full(present.shape, -1)
+        np.maximum.accumulate(np.where(present, parts, -1)[:, :-1], axis=1, out=previous[:, 1:])
+        gap_has_blanks = (previous >= 0) & (self._blanks_so_far > self._blanks_so_far[previous])
+        form = np.where(gap_has_blanks, _AFTER_A_SPACE, _BARE)
+        form[previous == parts - 1] = _AFTER_ITS_OWN_BLANKS
+        form[~present] = _ABSENT
+        return list(map("".join, self._forms[parts, form].tolist()))

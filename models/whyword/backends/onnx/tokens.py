@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Encoding
 
+from whyword.backends.onnx.chunks import ChunkTokenizer
 from whyword.backends.onnx.controls import without_spellable_controls
 from whyword.backends.onnx.packing import Row
 from whyword.bundles.bundle import Manifest
@@ -38,6 +39,7 @@ class Tokens:
     def __init__(self, file: Path, manifest: Manifest) -> None:
         try:
             self._tokenizer, self._unknown = without_spellable_controls(file.read_text(encoding="utf-8-sig"))
+            self._by_chunks = ChunkTokenizer.of(self._tokenizer)
         except Exception as error:  # tokenizers raises bare Exceptions.
             raise UnsupportedModel(f"cannot read the tokenizer {file}: {error}") from error
         self._manifest = manifest
@@ -56,11 +58,10 @@ class Tokens:
 
     def rows(self, passages: Sequence[Passage]) -> list[Row]:
         """The rows of passages that were masked from one that fits."""
-        encodings = self._tokenizer.encode_batch_fast([p if len(p) == 2 else p[0] for p in passages])
         return [
             # Deleting a word can join two others, and so add tokens.
-            self._row(e) if len(e) <= self.window else self.encode(passage).row
-            for e, passage in zip(encodings, passages, strict=True)
+            row if len(row.ids) <= self.window else self.encode(passage).row
+            for row, passage in zip(self._uncut_rows(passages), passages, strict=True)
         ]
 
     def offsets(self, text: str) -> list[tuple[int, int]]:
@@ -70,6 +71,13 @@ class Tokens:
     def room(self, *, pair: bool) -> int:
         """The tokens that a row has for its texts, beside the control tokens."""
         return int(self.window - self._tokenizer.num_special_tokens_to_add(pair))
+
+    def _uncut_rows(self, passages: Sequence[Passage]) -> list[Row]:
+        texts = [passage[0] for passage in passages if len(passage) == 1]
+        if self._by_chunks and len(texts) == len(passages) and (rows := self._by_chunks.rows(texts)):
+            return rows
+        inputs = [passage if len(passage) == 2 else passage[0] for passage in passages]
+        return [self._row(encoding) for encoding in self._tokenizer.encode_batch_fast(inputs)]
 
     def _row(self, encoding: Encoding) -> Row:
         # GPT-2 has no control tokens, so its row of an empty text would have no token to answer from.
