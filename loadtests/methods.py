@@ -1,7 +1,6 @@
 """The methods on the same corpus sentences: time, agreement with people, faithfulness and stability."""
 
 import itertools
-import time
 from collections import defaultdict
 from functools import partial
 from typing import Any, get_args
@@ -11,7 +10,7 @@ import numpy as np
 import whyword
 from loadtests import corpus, exact
 from loadtests.shapley import by_definition, look_up
-from loadtests.timing import ModelClock, seconds
+from loadtests.timing import seconds
 from whyword.evaluation import agreement, faithfulness
 from whyword.methods import load_method
 from whyword.methods.masked import MaskedText
@@ -82,40 +81,12 @@ def summary(values: list[float | None]) -> str:
     return f"{np.mean(known):.3f} ± {np.std(known, ddof=1) / len(known) ** 0.5:.3f}" if len(known) > 1 else ""
 
 
-def shapley_arithmetic(model: whyword.Model, sentences: list[corpus.Sentence]) -> None:
-    clock, words = ModelClock(model), [word for s in sentences if s.language == "en" for word in s.words]
-    model.explain("Warm up the imports", method="shapley")
-    for count, samples in (
-        (6, 500),
-        (10, 500),
-        (12, 256),
-        (12, 500),
-        (14, 500),
-        (17, 500),
-        (25, 500),
-        (40, 500),
-        (100, 500),
-    ):
-        clock.reset()
-        began = time.perf_counter()
-        model.explain(" ".join(words[:count]), words=words[:count], method="shapley", samples=samples)
-        spent = time.perf_counter() - began
-        print(
-            f"{count} words, {samples} samples: {spent:.1f} s, {1 - clock.total / spent:.1%} outside the model",
-            flush=True,
-        )
-
-
 def main() -> None:
     parser = corpus.arguments(__doc__)
-    parser.add_argument("part", choices=["compare", "arithmetic"])
     parser.add_argument("--model", default=whyword.DEFAULT_MODEL)
     args = parser.parse_args()
-    model, sentences = whyword.load(args.model), corpus.read(args.data)
-    if args.part == "compare":
-        compare(model, [sentence for part in exact.sentences(sentences) for sentence in part])
-    else:
-        shapley_arithmetic(model, sentences)
+    tuning, held_out = exact.sentences(corpus.read(args.data))
+    compare(whyword.load(args.model), tuning + held_out)
 
 
 if __name__ == "__main__":
