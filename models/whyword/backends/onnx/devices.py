@@ -240,7 +240,8 @@ def _run_probe() -> None:
         "offsets": np.arange(8, dtype=np.int32)[None],
         "bounds": np.array([0, 8], np.int32),
     }
-    for name, graph in {"a matrix product": cublas, "a reduction in cuDNN": cudnn, "attention": attention}.items():
+    graphs = {"a matrix product": cublas, "cuDNN, which the `gpu` extra brings": cudnn, "attention": attention}
+    for name, graph in graphs.items():
         model = parser.parse_model(f'<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]> probe {graph}')
         run_session(open_half_session(model.SerializeToString(), CUDA), inputs, name=name)
 

@@ -1,0 +1,111 @@
+"""Check and time whyword on a GPU, with no network and no data. The exit status is 0 if every part passed."""
+
+import argparse
+import dataclasses
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import whyword
+from loadtests.gpu import checks, sweep, timings
+from loadtests.gpu.random_models import TINY, XLMR, Models, RandomModels, Shape, write_models
+from loadtests.gpu.report import Report
+from loadtests.gpu.stock import time_stock_tools
+from loadtests.timing import cpu_name
+from whyword.backends.onnx import devices
+
+
+@dataclasses.dataclass(frozen=True)
+class Effort:
+    shape: Shape
+    batch_items: int
+    seconds_a_timing: float
+
+
+FULL = Effort(XLMR, batch_items=512, seconds_a_timing=1)
+QUICK = Effort(TINY, batch_items=8, seconds_a_timing=0)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m loadtests.gpu", description=__doc__)
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    parser.add_argument("--quick", action="store_true", help="tiny models and single timings, to test this command")
+    parser.add_argument("--json", type=Path, default=Path("gpu.json"), metavar="FILE", help="(default: gpu.json)")
+    args = parser.parse_args(arguments)
+    effort = QUICK if args.quick else FULL
+
+    report = Report(args.json)
+    if report.measure("machine", partial(_describe_machine, args.device, effort)):
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ["WHYWORD_CACHE"] = str(Path(scratch, "cache"))
+            if written := report.attempt("models", partial(write_models, Path(scratch), effort.shape)):
+                _run(report, written, args.device, effort)
+    passed = report.finish()
+    print(f"{'Passed' if passed else 'FAILED'}; see {args.json}")
+    return 0 if passed else 1
+
+
+def _run(report: Report, written: RandomModels, device: str, effort: Effort) -> None:
+    models = report.attempt("load", partial(written.load, device))
+    if models is None:
+        return
+    _check(report, written, models, effort.shape)
+    limit = effort.seconds_a_timing
+    ours = report.measure("milliseconds", partial(timings.request_milliseconds, models, limit=limit))
+    report.measure("items_a_second", partial(timings.items_a_second, models, items=effort.batch_items, limit=limit))
+    stock = report.measure("stock", partial(time_stock_tools, written.classifier_checkpoint, device, limit=limit))
+    if ours and stock:
+        report.measure("times_faster_than_stock", partial(_speedups, ours, stock["milliseconds"]))
+    report.measure("budgets", partial(sweep.sweep_budgets, models, limit=limit / 4))
+    if device == "cuda":
+        report.measure("attention_kernels", partial(sweep.sweep_attention, models["classify"], limit=limit / 4))
+
+
+def _check(report: Report, written: RandomModels, models: Models, shape: Shape) -> None:
+    references = report.attempt("load on the CPU", partial(written.load, "cpu"))
+    if references is None:
+        return
+    for case in checks.cases(shape.window):
+        part = f"check {case.name}"
+        outcomes = report.measure(part, partial(checks.check, case, models, references)) or []
+        if misses := [outcome for outcome in outcomes if not outcome["passed"]]:
+            errors = ", ".join(f"{miss['error']:.2g} in {miss['ran']}" for miss in misses)
+            report.fail(part, f"it differs from float32 on the CPU by {errors}, relative to the values' spread")
+
+
+def _speedups(ours: dict[str, float], theirs: dict[str, float]) -> dict[str, float]:
+    speedups = {name: milliseconds / ours[name] for name, milliseconds in theirs.items()}
+    if "shap" in theirs:
+        speedups["auto against shap"] = theirs["shap"] / ours["auto"]
+    return speedups
+
+
+def _describe_machine(device: str, effort: Effort) -> dict[str, Any]:
+    """It raises if the device cannot be used."""
+    import onnxruntime  # Only after `devices` has turned its telemetry off.
+
+    return {
+        "device": dataclasses.asdict(devices.choose(device)),
+        "gpus": _gpu_names() if device == "cuda" else None,
+        "cpu": cpu_name(),
+        "threads": devices.thread_count(),
+        "whyword": whyword.__version__,
+        "onnxruntime": onnxruntime.__version__,
+        "shape": dataclasses.asdict(effort.shape),
+    }
+
+
+def _gpu_names() -> list[str] | None:
+    if not shutil.which("nvidia-smi"):
+        return None
+    query = ["nvidia-smi", "--query-gpu=name,memory.total,driver_version", "--format=csv,noheader"]
+    return subprocess.run(query, capture_output=True, text=True).stdout.splitlines()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

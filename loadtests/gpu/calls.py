@@ -1,0 +1,44 @@
+"""Model calls of made-up rows, below the tokenizer and the methods."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from whyword.backends.onnx.engine import Engine, GateQuery
+from whyword.backends.onnx.graphs import GraphName
+from whyword.backends.onnx.packing import Row
+from whyword.bundles.bundle import Head
+from whyword.schema import Precision
+
+
+@dataclass(frozen=True)
+class CallKind:
+    """A graph that has a budget of its own."""
+
+    head: Head
+    graph: GraphName
+    precision: Precision | None = None
+
+    def rows(self, lengths: Sequence[int]) -> list[Row]:
+        asked = (1, 1) if self.head == "mask" else None
+        return [Row((5,) * length, (0,) * length, asked) for length in lengths]
+
+    def call(self, engine: Engine, rows: Sequence[Row]) -> None:
+        """One call, whatever the budget."""
+        if self.graph == "lrp":
+            engine.traces(rows, [None] * len(rows), self.precision)
+        elif self.graph == "ig":
+            engine.gate_gradients(rows, [GateQuery(np.ones(len(row.ids)), 0) for row in rows], self.precision)
+        else:
+            engine.logits(rows, self.precision)
+
+
+CALL_KINDS = {
+    "forward": CallKind("classify", "forward"),
+    "forward in float32": CallKind("classify", "forward", "float32"),
+    "lrp": CallKind("classify", "lrp"),
+    "ig": CallKind("classify", "ig"),
+    "masked": CallKind("mask", "forward"),
+    "masked in float32": CallKind("mask", "forward", "float32"),
+}

@@ -1,0 +1,61 @@
+"""The JSON file of a run, which says at any moment how far the run has come."""
+
+import json
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class Report:
+    """`passed` stays false until `finish`, so a run that crashes leaves a true file, whose `running` names the part."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._began = time.perf_counter()
+        self._failures: dict[str, str] = {}
+        self._results: dict[str, Any] = {}
+        self._seconds: dict[str, float] = {}
+        self._write(running="start")
+
+    def attempt(self, part: str, work: Callable[[], T]) -> T | None:
+        """The work's result, or None if it raised. That fails the run, which goes on."""
+        print(f"{part} ...", file=sys.stderr, flush=True)
+        self._write(running=part)
+        began = time.perf_counter()
+        try:
+            return work()
+        except Exception:
+            self.fail(part, traceback.format_exc())
+            return None
+        finally:
+            self._seconds[part] = round(time.perf_counter() - began, 2)
+
+    def measure(self, part: str, work: Callable[[], T]) -> T | None:
+        """As `attempt`, and the result is written."""
+        self._results[part] = result = self.attempt(part, work)
+        return result
+
+    def fail(self, part: str, cause: str) -> None:
+        self._failures[part] = cause
+        print(f"{part} FAILED: {cause.strip().splitlines()[-1]}", file=sys.stderr, flush=True)
+
+    def finish(self) -> bool:
+        """Whether every part passed."""
+        self._seconds["all"] = round(time.perf_counter() - self._began, 2)
+        self._write(running=None)
+        return not self._failures
+
+    def _write(self, *, running: str | None) -> None:
+        content = {
+            "passed": running is None and not self._failures,
+            "running": running,
+            "failures": self._failures,
+            "results": self._results,
+            "seconds": self._seconds,
+        }
+        self._file.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")

@@ -1,0 +1,33 @@
+"""Made-up texts. A model with random weights reads no meaning into them, so only their lengths matter."""
+
+import random
+
+PROSE = (
+    "the film is a warm and funny story about two brothers who inherit a failing hotel by the sea but its second half "
+    "drags and nobody in this wonderful cast can rescue an ending that feels borrowed from some other picture although "
+    "the music stays surprisingly gentle while every conversation turns into another tiresome argument over money"
+)
+WORDS = sorted(set(PROSE.split()))
+TYPICAL_WORDS = 17
+LETTERS_OF_A_TOKEN = 5
+"""Longer words take two tokens."""
+
+
+def sentence(words: int = TYPICAL_WORDS, *, seed: int = 0) -> str:
+    return " ".join(random.Random(seed).choices(WORDS, k=words))
+
+
+def sentences(count: int, words: int = TYPICAL_WORDS) -> list[str]:
+    return [sentence(words, seed=seed) for seed in range(count)]
+
+
+def questions(count: int) -> list[tuple[str, list[str]]]:
+    """Each with five options, as in CommonsenseQA."""
+    return [(sentence(13, seed=seed), random.Random(seed).sample(WORDS, 5)) for seed in range(count)]
+
+
+def probes(count: int) -> list[list[str]]:
+    """Each of five statements, as in MickeyProbe. Each word is one token, so that their likelihoods are alike."""
+    short_words = [word for word in WORDS if len(word) <= LETTERS_OF_A_TOKEN]
+    generator = random.Random(0)
+    return [[" ".join(generator.choices(short_words, k=8)) for _ in range(5)] for _ in range(count)]

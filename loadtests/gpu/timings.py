@@ -1,0 +1,46 @@
+"""How long single requests take, and how many items of a batch pass in a second."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, get_args
+
+from loadtests.gpu import texts
+from loadtests.gpu.checks import succeeded
+from loadtests.gpu.clock import median_seconds
+from loadtests.gpu.random_models import Models
+from whyword.schema import NamedMethod
+
+
+def request_milliseconds(models: Models, *, limit: float) -> dict[str, float]:
+    """On a text of 17 words. `auto` is the default request."""
+    text, classifier = texts.sentence(), models["classify"]
+    requests: dict[str, Callable[[], object]] = {
+        "predict": partial(classifier.predict, [text]),
+        "choose": partial(models["choice"].choose, *texts.questions(1)[0]),
+        "probe": partial(models["mask"].probe, texts.probes(1)[0]),
+        "auto": partial(classifier.explain, text),
+        "shap in float32": partial(classifier.explain, text, method="shap", precision="float32"),
+    }
+    for method in get_args(NamedMethod):
+        requests[method] = partial(classifier.explain, text, method=method)
+    return {name: 1000 * median_seconds(request, limit=limit) for name, request in requests.items()}
+
+
+def items_a_second(models: Models, *, items: int, limit: float) -> dict[str, float]:
+    """Of batches of so many `items`, or of an eighth as many where an item takes tens of rows."""
+    classifier, few = models["classify"], max(1, items // 8)
+
+    def explain(batch: list[str], method: Any) -> object:
+        return succeeded(classifier.explain_many(batch, method=method))
+
+    batches: dict[str, tuple[Callable[[Any], object], list[Any]]] = {
+        "predict": (classifier.predict, texts.sentences(items)),
+        "lrp": (partial(explain, method="lrp"), texts.sentences(items)),
+        "ig": (partial(explain, method="ig"), texts.sentences(items)),
+        "auto": (partial(explain, method="auto"), texts.sentences(few)),
+        "choose": (lambda batch: list(models["choice"].choose_many(batch)), texts.questions(items)),
+        "probe": (lambda batch: list(models["mask"].probe_many(batch)), texts.probes(few)),
+    }
+    return {
+        name: len(batch) / median_seconds(partial(run, batch), limit=limit) for name, (run, batch) in batches.items()
+    }
