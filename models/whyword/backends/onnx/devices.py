@@ -34,7 +34,7 @@ _CUDA_FAULT = re.compile("(CUDA|CUBLAS|CUDNN) (failure|error)|cuDNN is|CUDA Exec
 class AttentionKernels(IntFlag):
     """Which kernels CUDA may choose from: the provider's option `sdpa_kernel`.
 
-    Left to itself it takes cuDNN's from SM 90 on, which builds a plan for each shape, and hardly two calls have one.
+    Left to itself it takes cuDNN's from SM 90 on, which builds a plan for each shape, and shapes hardly repeat.
     """
 
     FLASH = 1
