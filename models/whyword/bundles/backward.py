@@ -120,7 +120,7 @@ class DifferentiableSteps(ABC):
         return g.op("Softmax", g.op("Add", scores, bias), axis=-1)
 
     def through_linear(self, gradient: str, name: str) -> str:
-        return self.g.op("Gemm", gradient, self.g.weight(f"{name}.weight"), transB=1)
+        return self.g.product(gradient, f"{name}.weight", transposed=True)
 
     def to_lanes(self, value: str) -> str:
         """[tokens, width] to [lanes, heads, lane, width / heads].

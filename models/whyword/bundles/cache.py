@@ -31,23 +31,22 @@ def bundle_folder(key: str) -> Path:
     return cache_folder() / "bundles" / key
 
 
-def cached(key: str, write: Callable[[Path], None]) -> Path:
-    """The folder for `key`, which `write` fills the first time.
+def cached(folder: Path, write: Callable[[Path], None]) -> Path:
+    """A `folder` in the cache, which `write` fills the first time.
 
     The folder appears whole or not at all. Of several processes, one writes and the others wait; the system
     frees the lock of one that is killed.
     """
-    folder = bundle_folder(key)
     if folder.is_dir():
         return folder
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(folder.with_name(f".{key}.lock")):
+        with filelock.FileLock(folder.with_name(f".{folder.name}.lock")):
             if not folder.is_dir():
                 with replacing(folder) as partial:
                     partial.mkdir()
                     write(partial)
-                log.info("Cached the bundle in %s", folder)
+                log.info("Cached it in %s", folder)
     except OSError as error:
         raise StorageError(f"cannot use the cache {folder.parent}: {error.strerror}; set WHYWORD_CACHE") from error
     return folder

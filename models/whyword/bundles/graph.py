@@ -44,7 +44,7 @@ def packed_inputs(g: Graph) -> Packed:
 
 
 def linear(g: Graph, value: str, name: str) -> str:
-    return g.op("Gemm", value, g.weight(f"{name}.weight"), g.weight(f"{name}.bias"))
+    return g.product(value, f"{name}.weight", f"{name}.bias")
 
 
 def build_forward(g: Graph, encoder: Encoder, classes: int) -> None:

@@ -8,11 +8,9 @@ The graph is derived from a bundle's forward graph whenever it is opened, so no 
 """
 
 import math
-from pathlib import Path
 
 import numpy as np
-import onnx
-from onnx import TensorProto, helper
+from onnx import TensorProto
 
 from whyword.bundles.backward import Backward, DifferentiableSteps, EncoderShape
 from whyword.bundles.onnx_writer import Graph
@@ -20,17 +18,11 @@ from whyword.bundles.onnx_writer import Graph
 _NO_RIVAL = -1e30
 
 
-def derive_ig(forward_graph: Path, *, has_rivals: bool) -> bytes:
-    """The graph for the model of a packed forward graph. It refers to the same file of weights.
+def build_ig(g: Graph, shape: EncoderShape) -> None:
+    """Take the packed inputs, `gates`, [tokens], all above 0, and `labels`, [rows].
 
-    It takes the packed inputs, `gates`, [tokens], all above 0, and `labels`, [rows].
-    It outputs `logits`, [rows, classes], and `gradient`, [tokens].
+    Output `logits`, [rows, classes], and `gradient`, [tokens].
     """
-    forward = onnx.load(forward_graph, load_external_data=False).graph
-    weights = {tensor.name: tensor for tensor in forward.initializer if tensor.data_location == TensorProto.EXTERNAL}
-    shape = _read_shape(forward, weights, has_rivals)
-    g = Graph(weights)
-
     steps = _GatedSteps(g, shape)
     hidden, _ = steps.norm(steps.packed.embedded, "embed_norm")
     tape = []
@@ -44,24 +36,6 @@ def derive_ig(forward_graph: Path, *, has_rivals: bool) -> bytes:
     for through_layer in reversed(tape):
         gradient = through_layer(gradient)
     g.output("gradient", steps.gradient_to_gates(), ["tokens"])
-    return g.serialise("ig")
-
-
-def _read_shape(forward: onnx.GraphProto, weights: dict[str, TensorProto], has_rivals: bool) -> EncoderShape:
-    """From what `graph.build_forward` wrote."""
-    attentions = [node for node in forward.node if node.op_type == "MultiHeadAttention"]
-    norm = next(node for node in forward.node if node.op_type == "LayerNormalization")
-    activation = next(node for node in forward.node if node.op_type in ("Tanh", "Relu"))
-    width, classes = weights["classify.weight"].dims
-    return EncoderShape(
-        layers=len(attentions),
-        heads=helper.get_node_attr_value(attentions[0], "num_heads"),
-        width=width,
-        epsilon=helper.get_node_attr_value(norm, "epsilon"),
-        pool_activation=activation.op_type,
-        classes=classes,
-        has_rivals=has_rivals,
-    )
 
 
 def _log_odds_gradient(g: Graph, logits: str, shape: EncoderShape) -> str:

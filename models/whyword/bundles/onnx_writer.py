@@ -11,7 +11,14 @@ from onnx import TensorProto, helper, numpy_helper
 from whyword.arrays import Tensor
 
 _PAGE = 65_536  # ONNX Runtime maps a tensor, and does not copy it, when it starts on a page. Windows' are this large.
-_FUSED = {"SkipLayerNormalization", "BiasGelu", "MultiHeadAttention", "PackedMultiHeadAttention"}
+_FUSED = {
+    "BiasGelu",
+    "Gelu",
+    "MatMulIntegerToFloat",
+    "MultiHeadAttention",
+    "PackedMultiHeadAttention",
+    "SkipLayerNormalization",
+}
 
 Shape = Sequence[int | str]
 
@@ -46,7 +53,7 @@ class Graph:
         self._inputs.append(helper.make_tensor_value_info(name, kind, shape))
         return name
 
-    def output(self, name: str, value: str, shape: Shape) -> None:
+    def output(self, name: str, value: str, shape: Shape | None) -> None:
         self._nodes.append(helper.make_node("Identity", [value], [name]))
         self._outputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))
 
@@ -61,6 +68,11 @@ class Graph:
 
     def ints(self, *values: int) -> str:
         return self.constant(values, np.int64)
+
+    def product(self, value: str, matrix: str, bias: str | None = None, *, transposed: bool = False) -> str:
+        """`value`, [rows, inputs], times the weight named `matrix`, plus the one named `bias`."""
+        weights = [self.weight(name) for name in (matrix, bias) if name]
+        return self.op("Gemm", value, *weights, **({"transB": 1} if transposed else {}))
 
     def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
         return self.op_with(1, kind, *inputs, **attributes)[0]

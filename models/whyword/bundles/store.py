@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from whyword.bundles import bundle, hub, integrity
-from whyword.bundles.cache import cached
+from whyword.bundles.cache import bundle_folder, cached
 from whyword.bundles.json_files import read_json_if_there
 from whyword.errors import ModelNotFound, UnsupportedModel
 
@@ -71,13 +71,13 @@ def locate(model: str | Path) -> Located:
         _build(str(model), name, source, folder)
 
     key = f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name)[-60:]}-{_digest(source)}"
-    folder = cached(key, write)
+    folder = cached(bundle_folder(key), write)
     try:
         _verify(folder)
     except UnsupportedModel as error:
         log.warning("The cached bundle is built again, since %s", error.message.partition(";")[0])
         shutil.rmtree(folder, ignore_errors=True)
-        _verify(cached(key, write))
+        _verify(cached(folder, write))
     return Located(name, folder, source, is_users(model))
 
 

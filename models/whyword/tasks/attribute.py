@@ -1,5 +1,6 @@
 """Running a plan's method on each window of a text, and joining the windows' scores."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -32,8 +33,9 @@ def attribute(
 
     Each of several windows is explained as a text of its own, in logits, and counts by its weight in the pooling.
     """
+    noise = _noise(text, plan)
     if len(text.windows) == 1:
-        return _run_method(text.windows[0].masked(runner, label, plan.scale), plan, request)
+        return _run_method(text.windows[0].masked(runner, label, plan.scale, noise), plan, request)
 
     window_logits = text.windowed.window_logits(runner)
     weights = text.windowed.pooling.weights(window_logits, label)
@@ -43,13 +45,21 @@ def attribute(
         if window.player_count:
             # No window alone can say which the text's top words are, so none stops on that.
             window_request = request.model_copy(update={"seed": (request.seed + index) % _SEEDS, "settle": False})
-            attribution = _run_method(window.masked(runner, label, "logit"), window_plan, window_request)
+            attribution = _run_method(window.masked(runner, label, "logit", noise), window_plan, window_request)
             parts.append(_WindowScores(attribution, window.player_indices, weight))
 
     logits, classifier = text.windowed.pooling.pool(window_logits), text.classifier
     whole = classifier.margin(logits, label) if plan.method == "lrp" else float(classifier.log_odds(logits, label))
     joined = _join(parts, len(text.players), whole)
     return joined if plan.scale == "logit" else _in_probability(joined)
+
+
+def _noise(text: TextUnderExplanation, plan: Plan) -> float:
+    """Of the log-odds of a mask. Those of an option are its score less its rivals', and each has an error."""
+    if plan.graph != "forward":
+        return 0.0
+    classifier = text.classifier
+    return classifier.engine.noise(plan.precision) * (math.sqrt(2) if classifier.manifest.head == "choice" else 1)
 
 
 def _run_method(text: MaskedText, plan: Plan, request: ExplainRequest) -> Attribution:

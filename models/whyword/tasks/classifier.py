@@ -8,6 +8,7 @@ import numpy as np
 from whyword.arrays import Floats
 from whyword.backends.onnx.devices import Device
 from whyword.backends.onnx.engine import Engine
+from whyword.backends.onnx.int8 import Int8Model
 from whyword.backends.onnx.tokens import Encoded, Tokens
 from whyword.bundles import bundle, calibrators
 from whyword.bundles.store import Located
@@ -30,11 +31,14 @@ class Classifier:
 
     @classmethod
     def open(cls, located: Located, manifest: bundle.Manifest, device: Device) -> "Classifier":
+        tokens = Tokens(located.bundle / bundle.TOKENIZER, manifest)
+        may_have_int8 = not device.half and manifest.layout == "packed" and manifest.head != "mask"
+        int8 = Int8Model(located.bundle, manifest, tokens) if may_have_int8 else None
         return cls(
             name=located.name,
             manifest=manifest,
-            tokens=Tokens(located.bundle / bundle.TOKENIZER, manifest),
-            engine=Engine(located.bundle, manifest, device),
+            tokens=tokens,
+            engine=Engine(located.bundle, manifest, device, int8),
             calibrator=calibrators.find(located.source, manifest.fingerprint, is_users=located.is_users),
         )
 

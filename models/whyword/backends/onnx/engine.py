@@ -227,10 +227,9 @@ class Engine:
         return session
 
     def _open_ig(self) -> Any:
-        from whyword.bundles.ig_graph import derive_ig  # The onnx package is slow to import.
+        from whyword.bundles.stored_model import StoredModel, derive_ig  # The onnx package is slow to import.
 
-        has_rivals = self._manifest.head == "classify" and not self._manifest.multi_label
-        graph = derive_ig(self._folder / bundle.GRAPH, has_rivals=has_rivals)
+        graph = derive_ig(StoredModel.read(self._folder, self._manifest))
         return open_session(graph, self.device, weights_folder=self._folder)
 
     def _run(
