@@ -1,7 +1,8 @@
 """Keeping a text from spelling the model's control tokens."""
 
-import json
+from typing import Any
 
+from pydantic_core import from_json, to_json
 from tokenizers import Tokenizer
 
 
@@ -11,18 +12,35 @@ def without_spellable_controls(definition: str) -> tuple[Tokenizer, int | None]:
     `encode_special_tokens` is not enough, since a Unigram vocabulary holds `</s>` as an ordinary piece too. So each
     control token gets a name with a blank in it, which no piece of split text has. Its id stays.
     """
-    content = json.loads(definition)
-    model = content["model"]
-    renamed = {token["content"]: f"control {token['id']}" for token in content["added_tokens"] if token["special"]}
-    for token in content["added_tokens"]:
-        token["content"] = renamed.get(token["content"], token["content"])
-    if isinstance(model["vocab"], list):
-        model["vocab"] = [[renamed.get(piece, piece), score] for piece, score in model["vocab"]]
-        unknown = model.get("unk_id")
-    else:
-        unknown = model["vocab"].get(model.get("unk_token"))
-        model["vocab"] = {renamed.get(piece, piece): index for piece, index in model["vocab"].items()}
-        model["unk_token"] = renamed.get(model.get("unk_token"), model.get("unk_token"))
-    tokenizer = Tokenizer.from_str(json.dumps(content | {"truncation": None, "padding": None}))
+    # On XLM-R's 250,000 pieces, the json module would take as long as building the tokenizer does.
+    content = from_json(definition, cache_strings=False)
+    unknown = _unknown_id(content["model"])
+    _rename_controls(content)
+    renamed_definition = to_json(content | {"truncation": None, "padding": None})
+    del content  # The tokenizer can then reuse its memory.
+    tokenizer = Tokenizer.from_buffer(renamed_definition)
     tokenizer.encode_special_tokens = True
     return tokenizer, unknown
+
+
+def _unknown_id(model: dict[str, Any]) -> int | None:
+    is_unigram = isinstance(model["vocab"], list)
+    unknown: int | None = model.get("unk_id") if is_unigram else model["vocab"].get(model.get("unk_token"))
+    return unknown
+
+
+def _rename_controls(content: dict[str, Any]) -> None:
+    """In place, so that no copy of the vocabulary is made."""
+    model, added = content["model"], content["added_tokens"]
+    new_names = {token["content"]: f"control {token['id']}" for token in added if token["special"]}
+    for token in added:
+        token["content"] = new_names.get(token["content"], token["content"])
+    vocabulary = model["vocab"]
+    if isinstance(vocabulary, list):
+        for piece_and_score in vocabulary:
+            if piece_and_score[0] in new_names:
+                piece_and_score[0] = new_names[piece_and_score[0]]
+    else:
+        for name in vocabulary.keys() & new_names:
+            vocabulary[new_names[name]] = vocabulary.pop(name)
+        model["unk_token"] = new_names.get(model.get("unk_token"), model.get("unk_token"))
