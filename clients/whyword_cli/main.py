@@ -5,28 +5,28 @@ import logging
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import whyword
 from whyword.files import require_usable_name
-from whyword_cli import (
-    audit,
-    batch,
-    calibrate,
-    corpus,
-    evaluate,
-    experiment,
-    explain,
-    failures,
-    forward,
-    serve,
-    standard_streams,
-    train,
-    translate,
-)
+from whyword_cli import failures, options, standard_streams
 from whyword_cli.terminal import printable
 
-_GROUPS = (explain, batch, audit, evaluate, serve, train, calibrate, experiment, translate, corpus, forward)
+_GROUPS = (
+    "explain",
+    "batch",
+    "audit",
+    "evaluate",
+    "serve",
+    "train",
+    "calibrate",
+    "experiment",
+    "translate",
+    "corpus",
+    "forward",
+)
+"""The modules that register commands, in the order of the help."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -37,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
-        return _run(argv)
+        return _run(sys.argv[1:] if argv is None else argv)
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         return 1
     except KeyboardInterrupt:
@@ -54,12 +54,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         standard_streams.flush_or_drop(sys.stderr)
 
 
-def _run(argv: Sequence[str] | None) -> int:
+def _run(argv: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(prog="whyword", description="Explain a multilingual text model's decisions.")
     parser.add_argument("--version", action="version", version=f"whyword {whyword.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in _GROUPS:
-        group.register(commands)
+    _register_until(argv[0] if argv else None, commands)
     try:
         args = parser.parse_args(argv)
         paths = _paths_in(args)
@@ -69,6 +68,14 @@ def _run(argv: Sequence[str] | None) -> int:
             return args.run(args) or 0
     finally:
         sys.stdout.flush()
+
+
+def _register_until(command: str | None, commands: options.Commands) -> None:
+    """The groups after the command's own are not imported. The help, and a command that none has, get them all."""
+    for group in _GROUPS:
+        import_module(f"whyword_cli.{group}").register(commands)
+        if command in commands.choices:
+            return
 
 
 def _paths_in(args: argparse.Namespace) -> list[Path]:
