@@ -1,14 +1,13 @@
 """The BentoML service, which `bentoml serve` and `whyword serve` both run."""
 
 import asyncio
-import gc
 import io
 import logging
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from functools import partial
-from typing import Any, TypeVar, cast, get_args
+from typing import Any, TypeVar, cast
 
 import bentoml
 import uvicorn
@@ -19,13 +18,12 @@ from opentelemetry.instrumentation.asgi import OpenTelemetryMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
 
-from whyword.methods import load_method
-from whyword.schema import BatchRequest, NamedMethod
+from whyword.schema import BatchRequest
 from whyword_service import grpc_server
 from whyword_service.core import Core, Encoder
 from whyword_service.guard import EXCHANGE, Exchange, Guard, reply, to_json
 from whyword_service.http_server import HttpServer
-from whyword_service.memory import give_back_when_quiet, tune_allocator
+from whyword_service.memory import give_back_when_quiet, settle_after_start, tune_allocator
 from whyword_service.routes import ROUTES
 from whyword_service.settings import Settings
 
@@ -71,13 +69,6 @@ class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]
         if self.core and self._grpc:
             self.core.draining = True
             await self._grpc.stop(self.core.settings.drain_seconds)
-
-
-def _finish_warming_up() -> None:
-    """Import the slow methods while the quick ones are served already."""
-    for method in get_args(NamedMethod):
-        load_method(method)
-    gc.freeze()  # A full collection would walk all that the imports made, and stall every request meanwhile.
 
 
 def _api(path: str) -> Callable[[F], F]:
@@ -130,7 +121,7 @@ class Whyword:
     async def start(self) -> None:
         await service.start_grpc()
         sys.setswitchinterval(0.001)  # The event loop waits this long for a method's thread after each system call.
-        asyncio.get_running_loop().run_in_executor(None, _finish_warming_up)
+        settle_after_start()
         self._giving_back = asyncio.create_task(give_back_when_quiet(cast(Core, service.core)))
 
     @bentoml.on_shutdown  # type: ignore[untyped-decorator]

@@ -5,6 +5,7 @@ from whyword.schema import ModelList, ModelRequest, quote_some
 from whyword.tasks.classifier import Classifier
 from whyword.tasks.model import head_for
 from whyword_service.settings import Settings
+from whyword_service.warm_up import warm_up
 
 
 class Catalogue:
@@ -16,8 +17,7 @@ class Catalogue:
             if model.name in self._models:
                 raise whyword.InvalidInput(f"two models are named {model.name!r}; rename one's folder")
             self._models[model.name], self._aliases[given] = model, model.name
-            if model.info().verbs:
-                _warm_up(model)
+            warm_up(model)
 
     def describe(self) -> ModelList:
         return ModelList(models=[model.info() for model in self._models.values()])
@@ -36,12 +36,3 @@ class Catalogue:
             return model.head(head_for(request))
         served = quote_some(list(self._models), 20)
         raise whyword.ModelNotFound(f"model: {quote_some([name])} is not served; use one of {served}")
-
-
-def _warm_up(model: whyword.Model) -> None:
-    """Do now what would slow the first requests: opening the backward graphs, and measuring the pace."""
-    if model.head().engine.has_gradients:
-        options = None if model.labels else ["yes", "no"]
-        model.explain("Ready", options=options, method="lrp")
-        model.explain("Ready", options=options, method="ig")
-    model.head().engine.seconds_per_token()

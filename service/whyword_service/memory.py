@@ -3,10 +3,12 @@
 import asyncio
 import ctypes
 import gc
+import os
 import platform
 
 import psutil
 
+from whyword.backends.onnx.devices import thread_count
 from whyword_service.core import Core
 
 _SECONDS_BETWEEN_LOOKS = 2
@@ -17,13 +19,21 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def tune_allocator() -> None:
-    """Call it before the service's threads start."""
+    """Call it before the service's threads start: glibc fixes its limit on heaps when it needs a tenth."""
     if _GLIBC:
-        # With a heap for each of many threads, no request could use what the last one had freed.
-        _GLIBC.mallopt(_M_ARENA_MAX, 2)
+        if "MALLOC_ARENA_MAX" not in os.environ:
+            # With a heap for each of hundreds of threads, no request could use what the last one had freed. But a
+            # thread keeps its heap and waits for its lock, and the tokenizer allocates on every core at once.
+            _GLIBC.mallopt(_M_ARENA_MAX, max(2, thread_count()))
         # malloc_trim leaves the top of a thread's heap alone, where glibc lets up to 64 MB lie free by default.
         _GLIBC.mallopt(_M_TRIM_THRESHOLD, 2**20)
         _GLIBC.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)  # Setting the last one stops this from growing by itself.
+
+
+def settle_after_start() -> None:
+    """Give back what loading left over. What remains stays for good, so the collector need never walk it again."""
+    _collect_and_trim()
+    gc.freeze()  # A full collection of it would stall every request.
 
 
 async def give_back_when_quiet(core: Core) -> None:
@@ -39,6 +49,10 @@ async def give_back_when_quiet(core: Core) -> None:
 
 def _give_back(core: Core) -> None:
     core.release_memory()
+    _collect_and_trim()
+
+
+def _collect_and_trim() -> None:
     gc.collect()  # The frames of a stopped request are in cycles with its error.
     if _GLIBC:
         _GLIBC.malloc_trim(0)
