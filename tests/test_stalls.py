@@ -123,7 +123,7 @@ def test_a_review_does_not_wait_for_the_reading_of_a_huge_request(served):
 
 def test_sigterm_does_not_wait_for_a_long_step_of_arithmetic(served):
     """It ends the server, so it comes last."""
-    items = [{"text": "🙂" * 2048, "method": "shap", "samples": 2, "seed": seed} for seed in range(8)]
+    items = [{"text": "🙂" * 2048, "method": "lime", "samples": 2000, "seed": seed} for seed in range(16)]
     with ThreadPoolExecutor() as pool:
         reply = pool.submit(httpx.post, f"{served.url}/v1/explain/batch", json={"items": items}, timeout=30)
         wait_until(lambda: served.metric("whyword_queue_requests") > 0)
