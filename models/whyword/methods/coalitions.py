@@ -10,14 +10,20 @@ from whyword.arrays import Floats, Masks
 from whyword.methods.masked import keys_of
 
 MOST_FITTED = 768
-"""The surrogate costs the cube of its rows. Later rows only take the place of its guesses."""
+"""The surrogate's time and memory grow quickly with its rows. Later rows only take the place of its guesses."""
 
 _POOL_A_ROW, _POOL = 16, (1024, 6144)
+_REFITTED_A_WORD, _REFITTED = 14, 256
 
 
 def pool_size(words: int, samples: int) -> int:
     """The masks among which `shapley` chooses its rows, if the words have so many."""
     return max(int(np.clip(_POOL_A_ROW * samples, *_POOL)), samples + 1, 8 * words)
+
+
+def most_refitted(words: int, samples: int) -> int:
+    """Past so many rows the surrogate keeps its kernel. They hardly change it, and a new fit costs their cube."""
+    return min(max(_REFITTED, _REFITTED_A_WORD * words, samples // 2), samples, MOST_FITTED)
 
 
 @dataclass(frozen=True)

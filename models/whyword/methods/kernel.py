@@ -28,7 +28,7 @@ _DAMPING, _LONGEST_STEP = 0.3, 1.5
 _LEAST_NOISE = 1e-5  # A variance. It keeps the covariance far enough from singular for float32.
 
 _PARITIES, _WORDS_A_PARITY = 512, 3
-_MASKS_AT_ONCE = 2048
+_MASKS_AT_ONCE = 256  # So many stay in the processor's cache from one step to the next.
 
 
 def signs_of(masks: Masks) -> Signs:

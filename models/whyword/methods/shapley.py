@@ -9,7 +9,7 @@ import numpy as np
 from whyword.arrays import Floats, Ints, Masks
 from whyword.methods import blas
 from whyword.methods.algebra import log_odds, sigmoid
-from whyword.methods.coalitions import MOST_FITTED, Pool, pool_size
+from whyword.methods.coalitions import MOST_FITTED, Pool, most_refitted, pool_size
 from whyword.methods.masked import Attribution, MaskedText, too_few_samples
 from whyword.methods.surrogate import Surrogate
 from whyword.methods.uncertainty import draw_scores, standard_errors
@@ -19,11 +19,8 @@ _GROWTH = 1.7
 _FEWEST_FIRST_ROWS = 36
 _SURE = 0.95
 
-# Past the largest of these, more rows hardly change the surrogate's kernel, and to fit it again costs their cube.
-_REFITTED_ROWS, _REFITTED_ROWS_A_WORD, _REFITTED_SHARE = 256, 14, 0.5
-
 # Sharper powers explore too little, and flatter ones waste rows; docs/benchmarks.md has the tuning set.
-_FIRST_INFLUENCE_POWER, _INFLUENCE_POWER, _DOUBT_POWER = 1.3, 1.8, 2.5
+_DOUBT_POWER, _INFLUENCE_POWER = 2.5, 1.8
 
 # Gauss-Hermite quadrature on three points, in standard deviations.
 _NODES, _NODE_WEIGHTS = np.sqrt(3) * np.array([-1, 0, 1]), np.array([1, 4, 1]) / 6
@@ -92,11 +89,10 @@ class _Game:
     """The pool's masks, of which `budget` at most will run. `values` are the model's for those that have."""
 
     def __init__(self, text: MaskedText, pool: Pool, budget: int, random: np.random.Generator) -> None:
-        self._text, self._pool, self._random = text, pool, random
+        self._text, self._pool, self._budget, self._random = text, pool, budget, random
         self._influence = np.linalg.norm(pool.operator, axis=0)
         self._noise = text.noise_in_log_odds(pool.masks)
         self._surrogate = Surrogate(pool.masks, self._noise, min(budget, MOST_FITTED))
-        self._most_refitted = max(_REFITTED_ROWS, _REFITTED_ROWS_A_WORD * len(text), _REFITTED_SHARE * budget)
         self._rows: Ints = np.zeros(0, np.int64)
         self._known: Masks = np.zeros(len(pool.masks), bool)
         self.values: Floats = np.zeros(len(pool.masks))
@@ -112,8 +108,9 @@ class _Game:
         if self._known.all() or len(rows) == learnt:
             return
         logits = self.values[rows] if self._text.scale == "logit" else log_odds(self.values[rows])
-        if learnt and len(rows) > self._most_refitted:
-            self._surrogate.extend(rows, logits)
+        if learnt and len(rows) > most_refitted(len(self._text), self._budget):
+            # After the last round no mask is chosen by its spread, and the estimate hardly depends on those.
+            self._surrogate.extend(rows, logits, rough_spreads=row_count == self._budget)
         else:
             self._surrogate.fit(rows, logits)
 
@@ -162,7 +159,7 @@ class _Game:
             keys[self._known] = np.inf
             return np.sort(np.argpartition(keys, count - 1)[:count])
         # With nothing known, pairs cancel the most error.
-        worth = self._influence[::2] ** _FIRST_INFLUENCE_POWER
+        worth = self._influence[::2]
         keys = self._random.exponential(size=len(worth)) / (worth + 1e-30)
         keys[0] = -1
         return (2 * np.argsort(keys)[:, None] + np.arange(2)).ravel()[:count]

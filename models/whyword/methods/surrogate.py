@@ -1,6 +1,9 @@
 """A Gaussian process that guesses the model's log-odds for the masks of a pool that it has not run."""
 
+from functools import cached_property
+
 import numpy as np
+from numpy.typing import NDArray
 
 from whyword.arrays import Floats, Ints, Masks
 from whyword.methods.algebra import extended_whitener
@@ -18,8 +21,7 @@ class Surrogate:
     """
 
     def __init__(self, masks: Masks, noise: Floats, most_rows: int) -> None:
-        self._signs, self._noise = signs_of(masks), noise
-        self._covariances = np.empty((most_rows, len(masks)), np.float32)
+        self._signs, self._noise, self._most_rows = signs_of(masks), noise, most_rows
         self.rows: Ints = np.zeros(0, np.int64)
 
     def fit(self, rows: Ints, logits: Floats) -> None:
@@ -29,12 +31,16 @@ class Surrogate:
         evidence = Evidence(self._signs[rows].astype(float), self._targets(logits), self._noise[rows] / self._unit)
         self._kernel: Kernel = evidence.fit(self._kernel if len(self.rows) else None)
         self._whitener: Floats = np.zeros((0, 0))
-        self._means, self._explained_variances = np.zeros((2, len(self._signs)))
+        self._variances = np.full(len(self._signs), self._kernel.variance)
         self.rows = rows[:0]
         self.extend(rows, logits)
 
-    def extend(self, rows: Ints, logits: Floats) -> None:
-        """Keep the kernel, so that only the new masks cost time. `rows` begin with those that it has learnt."""
+    def extend(self, rows: Ints, logits: Floats, *, rough_spreads: bool = False) -> None:
+        """Keep the kernel, so that only the new masks cost time. `rows` begin with those that it has learnt.
+
+        Most of that time goes into `predict`'s standard deviations. With `rough_spreads`, each mask's variance is
+        only taken to fall in proportion to the rows.
+        """
         kernel, learnt = self._kernel, len(self.rows)
         signs = self._signs[rows].astype(float)
         new_signs, new_noise = signs[learnt:], self._noise[rows[learnt:]] / self._unit
@@ -45,13 +51,19 @@ class Surrogate:
         surprises = self._whitener @ self._targets(logits)
         # A kernel that was fitted to fewer rows may prove too sure of itself, or not sure enough.
         self._doubt = self._unit * (np.sqrt(np.mean(surprises**2)) if learnt else 1)
-        self._update_pool(new_signs, surprises)
+
+        self._add_covariances(new_signs)
+        self._means = (surprises @ self._whitener).astype(np.float32) @ self._covariances[: len(rows)]
+        if rough_spreads:
+            self._variances *= learnt / len(rows)
+        else:
+            self._lower_variances()
         self.rows = rows
 
     def predict(self) -> tuple[Floats, Floats]:
         """The mean and the standard deviation of the log-odds without noise, each [masks]. Not for its rows."""
-        variances = (self._kernel.variance - self._explained_variances).clip(0) + self._kernel.roughness(self._signs)
-        return self._centre + self._unit * self._means, self._doubt * np.sqrt(variances)
+        variances = self._variances.clip(0) + self._kernel.roughness(self._signs)
+        return self._centre + self._unit * self._means.astype(float), self._doubt * np.sqrt(variances)
 
     def shares_of_rows(self, weights: Floats) -> Floats:
         """How `weights @ means` moves with each row's log-odds: [sums, masks] to [sums, rows]."""
@@ -65,19 +77,29 @@ class Surrogate:
         miss[:, self.rows] += shares_of_rows
         return np.asarray(self._doubt * self._kernel.effects(miss, self._signs, random))
 
+    @cached_property
+    def _covariances(self) -> NDArray[np.float32]:
+        """[rows, masks], with room for the rows to come."""
+        return np.empty((self._most_rows, len(self._signs)), np.float32)
+
     def _targets(self, logits: Floats) -> Floats:
         return np.asarray((logits - self._centre) / self._unit)
 
-    def _update_pool(self, new_signs: Floats, surprises: Floats) -> None:
-        """Each new row moves a mask's mean by its surprise, and explains a part of that mask's variance."""
-        kernel, learnt, total = self._kernel, len(self.rows), len(surprises)
-        whitener, short_surprises = self._whitener.astype(np.float32), surprises.astype(np.float32)
-        for first in range(0, len(self._signs), _MASKS_AT_ONCE):
-            part = slice(first, first + _MASKS_AT_ONCE)
-            signs, covariances = self._signs[part], self._covariances[:, part]
-            np.add(kernel.product(new_signs, signs), kernel.line(new_signs, signs), out=covariances[learnt:total])
-            for start in range(learnt, total, _ROWS_AT_ONCE):
-                end = min(start + _ROWS_AT_ONCE, total)
-                whitened = whitener[start:end, :end] @ covariances[:end]
-                self._means[part] += short_surprises[start:end] @ whitened
-                self._explained_variances[part] += np.einsum("ij,ij->j", whitened, whitened)
+    def _add_covariances(self, new_signs: Floats) -> None:
+        """Of the new rows with every mask."""
+        kernel, new_rows = self._kernel, slice(len(self.rows), len(self._whitener))
+        for part in _parts(0, len(self._signs), _MASKS_AT_ONCE):
+            signs, covariances = self._signs[part], self._covariances[new_rows, part]
+            np.add(kernel.product(new_signs, signs), kernel.line(new_signs, signs), out=covariances)
+
+    def _lower_variances(self) -> None:
+        """By what each new row says of a mask, beyond the rows before it."""
+        whitener = self._whitener.astype(np.float32)
+        for part in _parts(0, len(self._signs), _MASKS_AT_ONCE):
+            for band in _parts(len(self.rows), len(whitener), _ROWS_AT_ONCE):
+                whitened = whitener[band, : band.stop] @ self._covariances[: band.stop, part]
+                self._variances[part] -= np.einsum("ij,ij->j", whitened, whitened)
+
+
+def _parts(start: int, end: int, size: int) -> list[slice]:
+    return [slice(first, min(first + size, end)) for first in range(start, end, size)]

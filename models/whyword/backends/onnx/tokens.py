@@ -51,7 +51,7 @@ class Tokens:
         while len(encoding := self._tokenizer.encode(passage[0], passage[1] if passage[1:] else None)) > self.window:
             passage = self._shorten(passage)
         segments = [-1 if segment is None else segment for segment in encoding.sequence_ids]
-        places = np.c_[segments, np.reshape(encoding.offsets, (-1, 2))].astype(np.int32)
+        places = np.column_stack([segments, np.reshape(encoding.offsets, (-1, 2))]).astype(np.int32)
         is_unknown = (np.array(encoding.ids) == self._unknown) & (places[:, 0] >= 0)
         unknown = tuple(Span(*place) for place in places[is_unknown].tolist())
         return Encoded(passage, passage != whole, self._row(encoding), places, unknown)
