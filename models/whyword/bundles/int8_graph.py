@@ -53,7 +53,7 @@ class ObservingGraph(Graph):
 
 def fit_evenings(model: StoredModel, observing: ObservingGraph, outputs: Mapping[str, Tensor]) -> dict[Factor, Evening]:
     """From the `outputs` of one call of `observing`. Factors that share an input get the same evening."""
-    evenings = {}
+    evenings: dict[Factor, Evening] = {}
     for name, factors in observing.factors.items():
         side_by_side = np.concatenate([factor.read(model) for factor in factors], axis=1)
         evenings |= dict.fromkeys(factors, Evening.fit(outputs[name], side_by_side))

@@ -14,7 +14,7 @@ from whyword.arrays import Ints, Tensor
 
 LARGEST_LEVEL = 127
 
-_OUTLIERS = 8
+_CHANNELS_AN_OUTLIER = 96
 _BLOCK = 64
 _BLOCK_OF_WIDE_INPUTS = 32  # It halves the dearest rotation, and the error stays the same.
 _WIDE = 2048
@@ -47,7 +47,7 @@ class Evening:
         # The fourth power finds a channel that is huge for a few tokens only, such as full stops.
         peak_sizes = np.sqrt(_root_mean_square(np.square(sample, dtype=np.float64), axis=0))
         by_effect = np.argsort(-peak_sizes * row_sizes, kind="stable")
-        outliers = np.sort(by_effect[:_OUTLIERS])
+        outliers = np.sort(by_effect[: math.ceil(inputs / _CHANNELS_AN_OUTLIER)])
         gains[outliers] = 0
 
         block = math.gcd(inputs, _BLOCK_OF_WIDE_INPUTS if inputs >= _WIDE else _BLOCK)

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from whyword.backends.onnx.devices import CPU, open_session, ort
+from whyword.backends.onnx.devices import CPU, open_session
 from whyword.backends.onnx.graphs import GraphName
 from whyword.backends.onnx.saturation import pairs_saturate
 from whyword.backends.onnx.tokens import Tokens
@@ -98,5 +98,5 @@ class Int8Model:
         """It differs with all that could change the graph or its outcome."""
         # A bundle of format 1 has no checksums.
         weights = self._manifest.checksums or integrity.stamp(self._folder / bundle.WEIGHTS)
-        facts = [RECIPE, self._manifest.fingerprint, weights, ort.__version__, platform.machine(), pairs_saturate()]
+        facts = [RECIPE, self._manifest.fingerprint, weights, platform.machine(), pairs_saturate()]
         return self._cache / f"{graph}-{hashlib.sha256(repr(facts).encode()).hexdigest()[:32]}"
