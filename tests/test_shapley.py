@@ -214,6 +214,15 @@ def test_a_model_that_ignores_its_words_gives_them_nothing(value):
     np.testing.assert_allclose([found.scores, found.errors], 0, atol=1e-5)
 
 
+@pytest.mark.parametrize("scale", ["logit", "probability"])
+def test_equal_values_from_a_noisy_model_have_errors_below_the_noise(scale):
+    text = MaskedText(["w"] * 12, lambda masks: np.full(len(masks), 0.375), scale=scale, noise=0.05)
+
+    errors = shapley(text, samples=500, seed=0).errors
+
+    assert 0 < errors.min() <= errors.max() < 0.05
+
+
 def test_a_reply_carries_errors_intervals_and_why_it_stopped(model):
     text, rationale = "the plot is dull but a warm funny cast and great music", {"span": [3, 6, 7], "rank": [7, 3]}
 

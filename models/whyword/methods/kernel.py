@@ -167,7 +167,7 @@ def _prior_precision(words: int) -> Floats:
 
 def _summed_parities(weights: Floats, masks: Masks, sets: Masks) -> Floats:
     """[sums, sets]: `weights` times 1 where a mask holds an even number of a set's words, and else times -1."""
-    sums: Floats = np.repeat(weights.sum(axis=1, keepdims=True), sets.shape[1], axis=1)
+    sums = np.repeat(weights.sum(axis=1, keepdims=True), sets.shape[1], axis=1)
     for first in range(0, len(masks), _MASKS_AT_ONCE):
         part = slice(first, first + _MASKS_AT_ONCE)
         held = masks[part].astype(np.float32) @ sets.astype(np.float32)

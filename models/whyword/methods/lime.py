@@ -1,7 +1,7 @@
 """LIME (Ribeiro, Singh and Guestrin 2016): a weighted ridge regression on random masks.
 
 The samples, their weights and the fit are those of the lime package's `LimeTextExplainer`, written again because that
-one spells out every sample as a text, and imports scikit-learn for seconds. The tests hold the two equal.
+one spells out every sample as a text, and takes a second to import. The tests hold the two equal.
 """
 
 import numpy as np

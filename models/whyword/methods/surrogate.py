@@ -11,6 +11,7 @@ from whyword.methods.kernel import Evidence, Kernel, signs_of
 
 _MASKS_AT_ONCE = 1024  # So many stay in the processor's cache from one step to the next.
 _ROWS_AT_ONCE = 96  # The whitener is triangular, and narrow bands of it skip most of its zeros.
+_LEAST_SURPRISE = 0.1  # Rows that are all equal would leave spreads of 0, which are divided by.
 
 
 class Surrogate:
@@ -50,7 +51,8 @@ class Surrogate:
         # How far each row lies from what the rows before it foretold, in standard deviations.
         surprises = self._whitener @ self._targets(logits)
         # A kernel that was fitted to fewer rows may prove too sure of itself, or not sure enough.
-        self._doubt = self._unit * (np.sqrt(np.mean(surprises**2)) if learnt else 1)
+        mean_surprise = max(np.sqrt(np.mean(surprises**2)), _LEAST_SURPRISE) if learnt else 1
+        self._doubt = self._unit * mean_surprise
 
         self._add_covariances(new_signs)
         self._means = (surprises @ self._whitener).astype(np.float32) @ self._covariances[: len(rows)]

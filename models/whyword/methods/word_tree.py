@@ -1,7 +1,7 @@
 """The binary tree over a text's words in which `shap` shares out the prediction.
 
 Neighbouring runs of words are joined one pair at a time, the most closely bound first. The rules are those of the shap
-package's text masker, which takes seconds and 150 MB to import. The tests hold the two trees equal.
+package's text masker, which takes a second and 100 MB to import. The tests hold the two trees equal.
 """
 
 import re
