@@ -179,4 +179,5 @@ def _summed_parities(weights: Floats, masks: Masks, sets: Masks) -> Floats:
 def _fullness(signs: Signs) -> Floats:
     """From -1/2 for the empty mask to 1/2 for the full one."""
     words = signs.shape[1] - 1
-    return np.asarray(signs @ np.append(np.ones(words), 0).astype(signs.dtype), np.float64) / (2 * words)
+    present_less_absent = signs[:, :-1] @ np.ones(words, signs.dtype)
+    return np.asarray(present_less_absent.astype(np.float64) / (2 * words))
