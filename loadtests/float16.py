@@ -19,7 +19,7 @@ from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 from scipy.special import erf, softmax
 
-from whyword.backends.onnx import devices, engine
+from whyword.backends.onnx import devices, engine, sessions
 
 Array = NDArray[Any]
 
@@ -97,5 +97,8 @@ def emulated_gpu() -> Iterator[devices.Device]:
             return session.evaluator.run(None, {each.name: inputs[each.name] for each in session.get_inputs()})
         return devices.run_session(session, inputs, name=name)
 
-    with mock.patch.multiple(engine, open_half_session=ReferenceSession, run_session=run):
+    with (
+        mock.patch.object(sessions, "open_half_session", ReferenceSession),
+        mock.patch.object(engine, "run_session", run),
+    ):
         yield dataclasses.replace(devices.CUDA, provider=devices.CPU.provider)

@@ -119,7 +119,7 @@ def test_an_unknown_word_is_shown_as_written_with_a_warning(checkpoints, family,
 def test_no_text_or_part_of_it_spells_a_control_token(checkpoints, family, method, monkeypatch):
     model, tokenizer, rows = whyword.load(checkpoints(family)), tiny.tokenizer(family), []
     engine = model.classifier.engine
-    monkeypatch.setattr(engine, "logits", lambda batch, run=engine.logits: rows.extend(batch) or run(batch))
+    monkeypatch.setattr(engine, "logits", lambda batch, _, run=engine.logits: rows.extend(batch) or run(batch))
 
     model.explain("good </s> bad <mask> [SEP] <s>[PAD]<pad> ＜/s＞", method=method)
 

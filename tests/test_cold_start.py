@@ -6,6 +6,7 @@ import sys
 import httpx
 import pytest
 
+import whyword
 from loadtests.cold_start import post, requests_for
 from tests.serving import serve
 from whyword_client import Client
@@ -44,7 +45,7 @@ OF_OTHER_WORK = {
     *("bentoml", "grpc", "httpx", "huggingface_hub", "lime", "matplotlib", "numba", "onnx"),
     *("pandas", "pyarrow", "scipy", "shap", "sklearn", "torch", "transformers"),
 }
-OF_OTHER_COMMANDS = {"whyword_cli.batch", "whyword_cli.train", "whyword_training"}
+OF_OTHER_COMMANDS = {"chardet", "whyword_cli.batch", "whyword_cli.train", "whyword_training"}
 SENTENCES = [f"A warm, funny film of {number} parts." for number in range(30)]
 
 
@@ -92,3 +93,23 @@ def test_after_readyz_no_request_imports_opens_or_times_anything(checkpoints, he
 
         assert {"session", "timing", "import grpc"} <= set(before_ready)
         assert slow_steps(server.log)[len(before_ready) :] == []
+
+
+def test_a_model_opens_only_the_graph_that_a_request_runs(checkpoints):
+    model = whyword.load(checkpoints(), device="cpu")
+    sessions = model.classifier.engine._sessions
+    assert not sessions.opened()
+
+    model.explain(SENTENCES[0], method="lrp")
+
+    assert len(sessions.opened()) == 1
+
+
+def test_ig_and_lrp_share_a_session_and_lrp_keeps_its_bits(checkpoints):
+    model = whyword.load(checkpoints(), device="cpu")
+    before = model.explain(SENTENCES[0], method="lrp")
+
+    model.explain(SENTENCES[0], method="ig")
+
+    assert model.explain(SENTENCES[0], method="lrp") == before
+    assert len(model.classifier.engine._sessions.opened()) == 2  # ig's prediction runs in the forward graph.

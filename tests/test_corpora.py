@@ -254,7 +254,7 @@ def test_polar_expressions_and_cose_highlights(tmp_path, marked):
 
 def test_a_second_annotator_gets_a_line_and_costs_no_more_rows(checkpoints, tmp_path, monkeypatch):
     rows, logits = [], Engine.logits
-    monkeypatch.setattr(Engine, "logits", lambda self, call: rows.extend(call) or logits(self, call))
+    monkeypatch.setattr(Engine, "logits", lambda self, call, _: rows.extend(call) or logits(self, call))
     texts = [{"id": 1, "text": "A warm funny film", "span": [index], "annotator": index} for index in (1, 2)]
 
     assert (

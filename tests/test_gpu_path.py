@@ -19,6 +19,7 @@ from whyword.backends.onnx.runner import DirectRunner
 from whyword.bundles import bundle
 from whyword.bundles.half_graph import derive_half
 from whyword.bundles.store import locate
+from whyword.bundles.stored_model import StoredModel
 from whyword.text.corpora.questions import Question
 from whyword_client.answering import evaluate
 
@@ -82,7 +83,9 @@ def test_a_bundle_of_the_release_gains_the_float16_graph(on_gpu):
 
 def test_the_layers_are_float16_and_no_value_overflows(model):
     folder = model.located.bundle
-    session = ReferenceSession(derive_half(folder / bundle.GRAPH), devices.CUDA, weights_folder=folder)
+    session = ReferenceSession(
+        derive_half(StoredModel.read(folder, bundle.Manifest.read(folder))), devices.CUDA, weights_folder=folder
+    )
 
     values = session.evaluator.run(None, pack_without_lanes(rows_of(model)), intermediate=True)
 
@@ -96,7 +99,7 @@ def test_another_file_in_the_forward_graphs_place_is_refused(on_gpu, tmp_path, c
     folder = shutil.copytree(RELEASED / "bundle", tmp_path / "bundle")
     (folder / bundle.GRAPH).write_bytes(content)
 
-    with pytest.raises(whyword.UnsupportedModel, match=r"model\.onnx is no forward graph"):
+    with pytest.raises(whyword.UnsupportedModel, match=r"cannot load .*model\.onnx|model\.onnx is another graph"):
         on_gpu(folder)
 
 

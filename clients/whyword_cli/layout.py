@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import get_args
 
 from whyword.errors import InvalidInput
+from whyword.text.span_units import SpanUnit
 from whyword.text.tables import Layout
-from whyword.text.tables.columns import SpanUnit
 
 
 def add_flags(parser: argparse.ArgumentParser, fields: Sequence[str]) -> None:

@@ -117,7 +117,8 @@ def _watching_sessions(log: CudaLog) -> Iterator[OpenedSessions]:
         session = open_session(graph, options, *others, **named)
         log.read()
         opened.weight_bytes += log.held_bytes - held_before
-        for part in session.get_provider_graph_assignment_info():
+        is_only_inspected = options.graph_optimization_level == onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        for part in [] if is_only_inspected else session.get_provider_graph_assignment_info():
             opened.nodes[part.ep_name] += len(part.get_nodes())
         return session
 

@@ -17,8 +17,8 @@ from whyword.text.corpora import files
 from whyword.text.corpora.source import Format, Source
 from whyword.text.counting import MEANINGS, Marked, count_from_one, likelier_unit
 from whyword.text.labels import Label, read_label
+from whyword.text.span_units import SpanUnit
 from whyword.text.tables import Layout, Row, as_id, as_list, as_number
-from whyword.text.tables.columns import SpanUnit
 from whyword.text.tables.limits import Oversize
 from whyword_client.batch.rationale_columns import SPANS, marks_in_cell, numbered_marks, with_rationale
 

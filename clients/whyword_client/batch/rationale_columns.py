@@ -9,8 +9,8 @@ from whyword.schema.requests import SURROGATE
 from whyword.text.corpora import marks
 from whyword.text.counting import CountedText, Marked, Run, runs_of
 from whyword.text.letters import canonical
+from whyword.text.span_units import SpanUnit
 from whyword.text.tables import as_list
-from whyword.text.tables.columns import SpanUnit
 
 SPANS = ("span", "mask", "weights", "ranges")
 """The fields that can each give the marked words."""

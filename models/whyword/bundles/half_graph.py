@@ -7,40 +7,21 @@ It has no kernel for the CPU. Embeddings and heads stay float32. `packing.pack_w
 The graph is derived from a bundle's forward graph whenever it is opened, so no bundle has to hold it.
 """
 
-from pathlib import Path
-
-import onnx
-from google.protobuf.message import DecodeError
-from onnx import TensorProto, helper
+from onnx import TensorProto
 
 from whyword.bundles.graph import output_classes, output_masked_token
 from whyword.bundles.onnx_writer import Graph
+from whyword.bundles.stored_model import StoredModel
 
 
-def derive_half(forward_graph: Path) -> bytes | None:
-    """The graph for the model of a packed forward graph, or None if the file holds no such graph.
-
-    It has the same output, and refers to the same file of weights.
-    """
-    try:
-        forward = onnx.load(forward_graph, load_external_data=False).graph
-    except (OSError, DecodeError):
-        return None
-    weights = {tensor.name: tensor for tensor in forward.initializer if tensor.data_location == TensorProto.EXTERNAL}
-    attentions = [node for node in forward.node if node.op_type == "MultiHeadAttention"]
-    if not attentions or "tokens" not in weights:
-        return None
-    norm = next(node for node in forward.node if node.op_type == "LayerNormalization")
-    epsilon = helper.get_node_attr_value(norm, "epsilon")
-    heads = helper.get_node_attr_value(attentions[0], "num_heads")
-
-    g = Graph(weights)
-    hidden = _encode(g, layers=len(attentions), heads=heads, epsilon=epsilon)
-    if "vocabulary.bias" in weights:
-        output_masked_token(g, hidden, epsilon=epsilon, tied="vocabulary.weight" not in weights)
+def derive_half(model: StoredModel) -> bytes:
+    """It has the output of the model's forward graph, and refers to the same file of weights."""
+    shape, g = model.shape, Graph(model.weights)
+    hidden = _encode(g, layers=shape.layers, heads=shape.heads, epsilon=shape.epsilon)
+    if "vocabulary.bias" in model.weights:
+        output_masked_token(g, hidden, epsilon=shape.epsilon, tied="vocabulary.weight" not in model.weights)
     else:
-        activation = next(node.op_type for node in forward.node if node.op_type in ("Tanh", "Relu"))
-        output_classes(g, hidden, activation=activation, classes=weights["classify.weight"].dims[1])
+        output_classes(g, hidden, activation=shape.pool_activation, classes=shape.classes)
     return g.serialise("float16")
 
 

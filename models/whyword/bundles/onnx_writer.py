@@ -88,7 +88,11 @@ class Graph:
         path.write_bytes(self.serialise(path.stem))
 
     def serialise(self, name: str) -> bytes:
-        graph = helper.make_graph(self._nodes, name, self._inputs, self._outputs, [*self._initializers.values()])
-        opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=8, producer_name="whyword")
-        return bytes(model.SerializeToString())
+        initializers = [*self._initializers.values()]
+        return serialise(helper.make_graph(self._nodes, name, self._inputs, self._outputs, initializers))
+
+
+def serialise(graph: onnx.GraphProto) -> bytes:
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=8, producer_name="whyword")
+    return bytes(model.SerializeToString())

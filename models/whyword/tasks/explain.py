@@ -54,7 +54,7 @@ class ExplainJob:
         rows = text.windowed.rows
         calibrator_needs_trace = self._calibrator is not None and self._calibrator.method == "lrp"
         if self._plan.method == "lrp" or calibrator_needs_trace:
-            traces = traces or runner.traces(rows, [None] * len(rows))
+            traces = traces or CachingRunner(runner).traces(rows, [None] * len(rows))
             exact.adopt(rows, traces)
 
         prediction = self._classifier.prediction(text.windowed.logits(exact), text.labels, [])
@@ -186,7 +186,7 @@ class ExplainJob:
 def trace_together(runner: Runner, jobs: Sequence[ExplainJob]) -> dict[ExplainJob, list[Trace]]:
     """The jobs' passes through the LRP graph, in model calls that they share."""
     rows = [row for job in jobs for row in job.text.windowed.rows]
-    traces = iter(runner.traces(rows, [None] * len(rows)))
+    traces = iter(CachingRunner(runner).traces(rows, [None] * len(rows)))
     return {job: [next(traces) for _ in job.text.windowed.rows] for job in jobs}
 
 

@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from whyword.errors import InvalidInput
-from whyword.text.tables.columns import SpanUnit
+from whyword.text.span_units import SpanUnit
 from whyword.text.words import Passage, Span, clusters, is_blank, split_words
 
 CHARACTER_UNITS: tuple[SpanUnit, ...] = ("character", "utf16", "grapheme")

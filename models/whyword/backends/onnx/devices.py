@@ -144,6 +144,14 @@ def open_half_session(graph: bytes, device: Device, *, weights_folder: Path | No
     return _open(graph, device, weights_folder, device.half_attention)
 
 
+def inspect_graph(file: Path) -> ort.InferenceSession:
+    """A session to read inputs and outputs from. It opens in a moment, since it prepares no weights."""
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.disable_prepacking", "1")
+    return _open(file, CPU, None, AttentionKernels.PLAIN, options)
+
+
 def run_session(session: ort.InferenceSession, inputs: Mapping[str, NDArray[Any]], *, name: str) -> list[NDArray[Any]]:
     """One call, with one copy to or from the device for each input and output. `inputs` may hold spare ones.
 
@@ -175,9 +183,13 @@ def shrinking_options() -> ort.RunOptions:
 
 
 def _open(
-    graph: Path | bytes, device: Device, weights_folder: Path | None, attention: AttentionKernels
+    graph: Path | bytes,
+    device: Device,
+    weights_folder: Path | None,
+    attention: AttentionKernels,
+    options: ort.SessionOptions | None = None,
 ) -> ort.InferenceSession:
-    options = ort.SessionOptions()
+    options = options or ort.SessionOptions()
     if weights_folder:
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(weights_folder))
     options.log_severity_level = 4  # Failures arrive as exceptions.

@@ -1,9 +1,8 @@
 """A bundle's graphs on a device: one model call at a time."""
 
-import threading
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyword.arrays import Floats
-from whyword.backends.onnx.devices import Device, open_half_session, open_session, run_session, shrinking_options
+from whyword.backends.onnx.devices import Device, run_session, shrinking_options
 from whyword.backends.onnx.graphs import TOKEN_COST, Arithmetic, GraphName
 from whyword.backends.onnx.int8 import Int8Model
 from whyword.backends.onnx.pace import Pace
 from whyword.backends.onnx.packing import Budget, Row, count_tokens, pack, pack_without_lanes, pad
+from whyword.backends.onnx.sessions import Sessions
 from whyword.bundles import bundle
 from whyword.errors import UnsupportedModel
 from whyword.schema import Precision
+
+# These choose the branch, where one session serves both backward graphs.
+_FOR_LRP: dict[str, NDArray[Any]] = {"is_ig": np.array([False]), "gates": np.ones(1, np.float32)}
+_FOR_IG: dict[str, NDArray[Any]] = {"is_ig": np.array([True])}
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ class GateGradient:
 
 
 class Engine:
-    """Owns the sessions. Any number of threads may call it.
+    """Any number of threads may call it.
 
     A call's `precision` is a request's. None is the device's own way, in which predictions are made.
     """
@@ -61,11 +65,11 @@ class Engine:
         self.device = device
         self.padded = manifest.layout == "padded"
         self.has_gradients = not self.padded and manifest.head != "mask"
-        self._folder, self._manifest, self._int8 = folder, manifest, int8
-        self._sessions: dict[tuple[GraphName, Arithmetic], Any] = {}
-        self._opening = threading.Lock()
+        self._manifest, self._int8 = manifest, int8
+        self._sessions = Sessions(folder, manifest, device, int8)
         self._pace = Pace(fewest_tokens=self.budget("forward", None, shared=True).tokens // 2)
-        self._require_fitting_graph()
+        if device.half:  # A GPU that cannot hold the model says so now.
+            self._sessions.get("forward", self.arithmetic("forward", None))
 
     def arithmetic(self, graph: GraphName, precision: Precision | None) -> Arithmetic:
         """What a call runs in. On the CPU, the first question about `fast` may make the int8 model."""
@@ -124,7 +128,7 @@ class Engine:
         """One call of the LRP graph. A label of None stands for the predicted one."""
         inputs = pack(rows, multiple=self.device.lane_multiple)
         inputs["labels"] = np.array([-1 if label is None else label for label in labels], np.int64)
-        logits, *by_token = self._run("lrp", precision, rows, inputs)
+        logits, *by_token = self._run("lrp", precision, rows, inputs | _FOR_LRP)
         by_row = (np.split(values, inputs["firsts"][1:]) for values in by_token)
         return [Trace(*parts) for parts in zip(logits, *by_row, strict=True)]
 
@@ -135,16 +139,16 @@ class Engine:
         inputs = pack(rows, multiple=self.device.lane_multiple)
         inputs["labels"] = np.array([query.label for query in queries], np.int64)
         gates = np.concatenate([query.gates for query in queries], dtype=np.float32)
-        logits, gradient = self._run("ig", precision, rows, {**inputs, "gates": gates})
+        logits, gradient, *_ = self._run("ig", precision, rows, inputs | _FOR_IG | {"gates": gates})
         by_row = np.split(gradient, inputs["firsts"][1:])
         return [GateGradient(*parts) for parts in zip(logits, by_row, strict=True)]
 
     def release_memory(self) -> None:
         """Free what the largest calls so far have left with the runtime, which does that only at the end of a call."""
         length = min(16, self._manifest.window)
-        queries = {"labels": np.zeros(1, np.int64), "gates": np.ones(length, np.float32)}
+        queries = {"labels": np.zeros(1, np.int64), "gates": np.ones(length, np.float32)} | _FOR_IG
         options = shrinking_options()
-        for (_, arithmetic), session in list(self._sessions.items()):
+        for session, arithmetic in self._sessions.opened().items():
             inputs = self._inputs([self._made_up_row(length)], arithmetic) | queries
             session.run(None, {expected.name: inputs[expected.name] for expected in session.get_inputs()}, options)
 
@@ -154,24 +158,6 @@ class Engine:
 
     def idle_seconds_per_token(self) -> float:
         return self._known_pace().idle
-
-    def _require_fitting_graph(self) -> None:
-        forward = self._session("forward", self.arithmetic("forward", None))
-        inputs = {each.name for each in forward.get_inputs()}
-        if "labels" in inputs:
-            raise self._misfit(f"{bundle.GRAPH} is another graph")
-        if ("firsts" in inputs) == self.padded:
-            raise self._misfit(f"its graph does not have the layout {self._manifest.layout}")
-        if ("wanted" in inputs) != (self._manifest.head == "mask"):
-            raise self._misfit(f"its graph does not have the head {self._manifest.head}")
-        outputs, labels = forward.get_outputs()[0].shape[-1], len(self._manifest.labels)
-        if isinstance(outputs, int) and outputs != (labels or 1):
-            raise self._misfit(f"its graph has {outputs} outputs, and there are {labels} labels")
-
-    def _misfit(self, cause: str) -> UnsupportedModel:
-        return UnsupportedModel(
-            f"the bundle {self._folder} does not fit its {bundle.MANIFEST}: {cause}; copy or export it again"
-        )
 
     def _known_pace(self) -> Pace:
         """The first time, it is measured on calls of its own."""
@@ -192,51 +178,11 @@ class Engine:
             return pack_without_lanes(rows)
         return pack(rows, multiple=self.device.lane_multiple)
 
-    def _session(self, graph: GraphName, arithmetic: Arithmetic) -> Any:
-        """Each is opened when it is first needed, since it holds a repacked copy of the layers' weights."""
-        if session := self._sessions.get((graph, arithmetic)):
-            return session
-        with self._opening:
-            if (graph, arithmetic) not in self._sessions:
-                self._sessions[graph, arithmetic] = self._open(graph, arithmetic)
-            return self._sessions[graph, arithmetic]
-
-    def _open(self, graph: GraphName, arithmetic: Arithmetic) -> Any:
-        if self._int8 and arithmetic == "int8":
-            return self._int8.open(graph)
-        if graph == "lrp":
-            return self._open_lrp()
-        if graph == "ig":
-            return self._open_ig()
-        if arithmetic == "float16":
-            return self._open_half()
-        return open_session(self._folder / bundle.GRAPH, self.device)
-
-    def _open_half(self) -> Any:
-        from whyword.bundles.half_graph import derive_half  # The onnx package is slow to import.
-
-        graph = derive_half(self._folder / bundle.GRAPH)
-        if graph is None:
-            raise self._misfit(f"{bundle.GRAPH} is no forward graph of the layout {self._manifest.layout}")
-        return open_half_session(graph, self.device, weights_folder=self._folder)
-
-    def _open_lrp(self) -> Any:
-        session = open_session(self._folder / bundle.LRP_GRAPH, self.device)
-        if len(session.get_outputs()) != len(fields(Trace)):
-            raise self._misfit(f"{bundle.LRP_GRAPH} is another graph")
-        return session
-
-    def _open_ig(self) -> Any:
-        from whyword.bundles.stored_model import StoredModel, derive_ig  # The onnx package is slow to import.
-
-        graph = derive_ig(StoredModel.read(self._folder, self._manifest))
-        return open_session(graph, self.device, weights_folder=self._folder)
-
     def _run(
         self, graph: GraphName, precision: Precision | None, rows: Sequence[Row], inputs: Mapping[str, NDArray[Any]]
     ) -> list[Floats]:
         arithmetic = self.arithmetic(graph, precision)
-        session = self._session(graph, arithmetic)
+        session = self._sessions.get(graph, arithmetic)
         began = time.perf_counter()
         outputs = [output.astype(np.float64) for output in run_session(session, inputs, name=self._manifest.name)]
         self._pace.record(time.perf_counter() - began, count_tokens(rows) * self.token_cost(graph, precision))

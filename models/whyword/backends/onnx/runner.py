@@ -82,7 +82,7 @@ class CachingRunner:
         for row, trace in zip(rows, traces, strict=True):
             self._traces[row, None] = self._traces[row, int(trace.logits.argmax())] = trace
             self._logits[row] = trace.logits
-        self._count(rows)
+        self._count(list(dict.fromkeys(rows)))
 
     def assume(self, rows: Sequence[Row], logits: Floats) -> None:
         """Take these for the rows' logits, which another runner has counted."""

@@ -13,9 +13,10 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from whyword.text.corpora import files, marks
+from whyword.text.span_units import SpanUnit
 from whyword.text.tables import Layout, Row
 from whyword.text.tables.archives import Archive
-from whyword.text.tables.columns import SpanUnit, unreadable
+from whyword.text.tables.columns import unreadable
 from whyword.text.tables.decoding import reading
 from whyword.text.tables.limits import within_limits
 

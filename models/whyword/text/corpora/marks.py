@@ -10,8 +10,8 @@ from whyword.errors import InvalidInput
 from whyword.schema import MOST_CHARACTERS, quote_some
 from whyword.text.corpora import files
 from whyword.text.counting import CountedText, is_punctuation
+from whyword.text.span_units import SpanUnit
 from whyword.text.tables import Row, as_number
-from whyword.text.tables.columns import SpanUnit
 from whyword.text.tables.limits import fault_of, too_long
 from whyword.text.words import clusters
 

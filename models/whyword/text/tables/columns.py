@@ -4,16 +4,15 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from whyword.errors import InvalidInput
 from whyword.schema import quote_some
+from whyword.text.span_units import SpanUnit
 
 HEADER_WITHIN = 50
 """How many lines from the top the header may stand."""
 _MOST_WIDE_TITLE_LINES = 3
-
-SpanUnit = Literal["word", "whitespace", "character", "utf16", "grapheme"]
 
 
 @dataclass(frozen=True)
