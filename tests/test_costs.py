@@ -1,6 +1,7 @@
 """A request's estimated cost, against what it really takes."""
 
 import random
+import gc
 import time
 import tracemalloc
 
@@ -35,28 +36,26 @@ REQUESTS = {
 }
 
 
-class TimedRunner(DirectRunner):
-    in_model = 0.0
-
-    def _run(self, *arguments):
-        began = time.thread_time()
-        results = super()._run(*arguments)
-        self.in_model += time.thread_time() - began
-        return results
-
-
 def job_of(model, name):
     model.explain("warm up", method=REQUESTS[name]["method"])
     return ExplainJob(model.classifier, ExplainRequest(**REQUESTS[name]), None)
 
 
 @pytest.mark.parametrize("name", REQUESTS)
-def test_the_arithmetic_is_known_within_a_factor_of_four(model, name):
-    job, runner = job_of(model, name), TimedRunner(model.classifier.engine)
+def test_the_arithmetic_is_known_within_a_factor_of_four(model, name, monkeypatch):
+    job, engine, in_model = job_of(model, name), model.classifier.engine, []
 
+    def timed(*arguments, run=engine._run):
+        began = time.thread_time()
+        outputs = run(*arguments)
+        in_model.append(time.thread_time() - began)
+        return outputs
+
+    monkeypatch.setattr(engine, "_run", timed)
+    gc.collect()
     began = time.thread_time()
-    job.run(runner)
-    spent = time.thread_time() - began - runner.in_model
+    job.run(DirectRunner(engine))
+    spent = time.thread_time() - began - sum(in_model)
 
     assert spent / 4 < job.cost.seconds(0) < spent * 4
 

@@ -67,7 +67,7 @@ class _Int8Input:
     scales: str
     """[tokens, 1]."""
     outliers: str
-    """[tokens, outliers], in float32."""
+    """[tokens, outliers + 1], in float32. The last column is all ones, and carries the bias."""
 
 
 class Int8Graph(Graph):
@@ -97,8 +97,8 @@ class Int8Graph(Graph):
             self.constant(ZERO_POINT, np.uint8),
         )
         # Only a gradient has no bias, and its mean is too close to zero for the shift to matter.
-        offsets = [self.constant(weights.shift + self._model.tensor(bias))] if bias else []
-        of_outliers = self.op("Gemm", given.outliers, self.constant(weights.outlier_rows), *offsets)
+        offset = weights.shift + self._model.tensor(bias) if bias else np.zeros_like(weights.shift)
+        of_outliers = self.op("MatMul", given.outliers, self.constant(np.vstack([weights.outlier_rows, offset])))
         return self.op("Add", self.op("Mul", scaled_by_column, given.scales), of_outliers)
 
     def _even_out(self, value: str, evening: Evening) -> str:
@@ -117,4 +117,11 @@ class Int8Graph(Graph):
         by_token = self.op("Reshape", scales, self.ints(-1))
         zero_points = self.op("Expand", self.constant(ZERO_POINT, np.uint8), self.op("Shape", by_token))
         levels = self.op("QuantizeLinear", evened, by_token, zero_points, axis=0)
-        return _Int8Input(levels, scales, self.op("Gather", value, self.ints(*evening.outliers), axis=1))
+        return _Int8Input(levels, scales, self._outliers_and_ones(value, evening))
+
+    def _outliers_and_ones(self, value: str, evening: Evening) -> str:
+        """A product picks them, since `Gather` copies single numbers slowly, and `Gemm` a wide bias on one thread."""
+        count = len(evening.outliers)
+        picker = np.zeros((len(evening.gains), count + 1))
+        picker[evening.outliers, np.arange(count)] = 1
+        return self.op("Gemm", value, self.constant(picker), self.constant(np.arange(count + 1) == count))

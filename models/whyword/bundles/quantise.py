@@ -14,7 +14,7 @@ from whyword.arrays import Ints, Tensor
 
 LARGEST_LEVEL = 127
 
-_CHANNELS_AN_OUTLIER = 96
+_OUTLIERS, _OUTLIERS_OF_WIDE_INPUTS = 7, 15  # With the column for the bias, they fill a vector register.
 _BLOCK = 64
 _BLOCK_OF_WIDE_INPUTS = 32  # It halves the dearest rotation, and the error stays the same.
 _WIDE = 2048
@@ -40,6 +40,7 @@ class Evening:
     def fit(cls, sample: Tensor, matrix: Tensor) -> "Evening":
         """To a `sample` of inputs, [tokens, inputs], and the `matrix`, [inputs, outputs], that they will meet."""
         inputs = len(matrix)
+        is_wide = inputs >= _WIDE
         row_sizes = _floored(_root_mean_square(matrix, axis=1))
         channel_sizes = _floored(_root_mean_square(sample, axis=0))
         gains = np.sqrt(row_sizes / channel_sizes)
@@ -47,10 +48,10 @@ class Evening:
         # The fourth power finds a channel that is huge for a few tokens only, such as full stops.
         peak_sizes = np.sqrt(_root_mean_square(np.square(sample, dtype=np.float64), axis=0))
         by_effect = np.argsort(-peak_sizes * row_sizes, kind="stable")
-        outliers = np.sort(by_effect[: math.ceil(inputs / _CHANNELS_AN_OUTLIER)])
+        outliers = np.sort(by_effect[: _OUTLIERS_OF_WIDE_INPUTS if is_wide else _OUTLIERS])
         gains[outliers] = 0
 
-        block = math.gcd(inputs, _BLOCK_OF_WIDE_INPUTS if inputs >= _WIDE else _BLOCK)
+        block = math.gcd(inputs, _BLOCK_OF_WIDE_INPUTS if is_wide else _BLOCK)
         return cls(outliers, gains, _hadamard(block), sample.mean(axis=0))
 
     def apply(self, values: Tensor) -> Tensor:

@@ -68,17 +68,19 @@ def _resampling_effects(design: Floats, operator: Floats, values: Floats) -> Flo
 
 
 def _shared_noise_effects(text: MaskedText, masks: Masks, operator: Floats) -> Floats:
-    """The part of the model's noise that the bootstrap misses, [words + 1, masks that were drawn more than once].
+    """The part of the model's noise that the bootstrap misses, [words + 1, sources].
 
     Noise is in the residuals, so the bootstrap counts it, but as if each row had its own. The k rows of one mask share
-    theirs, which gives k² times one row's variance in the place of k.
+    theirs, which gives k² times one row's variance in the place of k. And what all rows with a word share leaves no residual.
     """
     if not text.noise:
         return operator[:, :0]
+    slopes, is_noisy = text.slopes(text(masks)), ~masks.all(axis=1)
+    of_words = (operator * (slopes * is_noisy)) @ masks * text.noise_of_words()
     _, rows, counts = np.unique(keys_of(masks), return_index=True, return_counts=True)
     rows, counts = rows[counts > 1], counts[counts > 1]
-    noise = text.noise_in_log_odds(masks[rows]) * text.slopes(text(masks[rows]))
-    return np.asarray(operator[:, rows] * noise * np.sqrt(counts**2 - counts))
+    noise = text.noise_in_log_odds(masks[rows]) * slopes[rows]
+    return np.hstack([operator[:, rows] * noise * np.sqrt(counts**2 - counts), of_words])
 
 
 def _doubts(words: int, samples: int) -> tuple[Notice, ...]:

@@ -11,6 +11,8 @@ from whyword.schema import Notice, Scale, Stop
 DRAWS = 200
 """How many draws of the scores a method with error bars gives."""
 
+_SHARED_NOISE = 0.25  # Of a mask's variance. With it, the intervals hold 95% on the embedded models.
+
 
 @dataclass(frozen=True)
 class Gradients:
@@ -67,6 +69,10 @@ class MaskedText:
     def noise_in_log_odds(self, masks: Masks) -> Floats:
         """The standard deviation of the model's error in each mask's log-odds, [rows]."""
         return np.where(masks.all(axis=1), 0.0, self.noise)
+
+    def noise_of_words(self) -> float:
+        """The standard deviation of the error that all masks with one word share, since its tokens round alike."""
+        return float(self.noise * np.sqrt(_SHARED_NOISE / max(1, len(self) / 2)))
 
     def slopes(self, values: Floats) -> Floats:
         """How fast each value moves with its log-odds."""

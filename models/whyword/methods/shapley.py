@@ -133,6 +133,9 @@ class _Game:
             widening = max(0.25, 1 - 2 * len(self._text) / len(self._rows)) ** -0.5
             effects.append(widening * self._surrogate.effects(weights, shares_of_rows, random))
         effects.append(shares[:, known] * self._noise[known])
+        if self._text.noise:
+            is_noisy = self._noise > 0
+            effects.append(shares[:, is_noisy] @ self._pool.masks[is_noisy] * self._text.noise_of_words())
         effects.append(self._pool.sampling_effects(plausible_values))
 
         scores, all_effects = operator @ values, np.hstack(effects)

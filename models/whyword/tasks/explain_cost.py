@@ -13,7 +13,8 @@ from whyword.backends.onnx.graphs import TOKEN_COST
 from whyword.errors import InvalidInput
 from whyword.evaluation import faithfulness
 from whyword.methods import by_sentence, ig
-from whyword.methods.coalitions import MOST_FITTED, pool_size
+from whyword.methods.coalitions import MOST_FITTED, most_refitted, pool_size
+from whyword.methods.masked import DRAWS
 from whyword.schema import GRADIENT_METHODS, ExplainRequest
 from whyword.tasks.cost import Cost
 from whyword.tasks.explained_text import TextUnderExplanation
@@ -22,14 +23,13 @@ from whyword.tasks.plan import Plan
 
 _FEWEST_SAMPLES = 16
 _DEEPER_ROW_SHARE = 0.25  # Below its first split, `by_sentence` runs rows of about this share of the usual length.
-_DRAWS = 200  # Of the scores, by lime and shapley, for the intervals of agreement.
 
 _A_UNIT = Cost(arithmetic=3e-5, memory=1800)
 _A_CALIBRATED_UNIT = Cost(arithmetic=5e-6, memory=1000)
-_A_MASKED_ROW = Cost(arithmetic=2e-5, memory=400)
-_A_MASKED_TOKEN = Cost(tokens=1, arithmetic=1e-6, memory=40)
-_A_MASKED_WORD = Cost(arithmetic=5e-7)
-_A_MASKED_CHARACTER = Cost(arithmetic=2e-7)
+_A_MASKED_ROW = Cost(arithmetic=1e-5, memory=400)
+_A_MASKED_TOKEN = Cost(tokens=1, arithmetic=4e-7, memory=40)
+_A_MASKED_WORD = Cost(arithmetic=1e-7)
+_A_MASKED_CHARACTER = Cost(arithmetic=5e-8)
 _A_SHARE_OF_A_TOKEN = Cost(arithmetic=1e-8, memory=8)
 _A_DRAWN_SCORE = Cost(memory=24)
 _A_SCORE_TO_RANK = Cost(arithmetic=1.5e-7)
@@ -112,7 +112,7 @@ def _of_the_method(text: TextUnderExplanation, request: ExplainRequest, plan: Pl
             own = Cost(arithmetic=2e-4) + _A_SHARE_OF_A_TOKEN * (words * tokens)
         elif plan.by_sentence:
             splits = samples / (by_sentence.ROWS_A_PART * by_sentence.MOST_PARTS)
-            own = Cost(arithmetic=0.02 * splits)
+            own = Cost(arithmetic=7e-3 * splits)
         elif plan.method == "shap":
             own = _of_shap(words, _masks(plan, words, samples))
         elif plan.method == "lime":
@@ -125,30 +125,34 @@ def _of_the_method(text: TextUnderExplanation, request: ExplainRequest, plan: Pl
 
 
 def _of_shap(words: int, masks: float) -> Cost:
-    """The package looks at every pair of neighbours for each merge of its tree."""
-    return Cost(arithmetic=1e-3 + 1e-6 * words**2 + 1e-5 * masks, memory=4 * masks * words)
+    """Each merge of its tree looks for the closest pair of neighbours."""
+    arithmetic = 2e-4 + 1e-5 * words + 3e-8 * words**2 + masks * (5e-6 + 2e-9 * words)
+    return Cost(arithmetic=arithmetic, memory=masks * (500 + words))
 
 
 def _of_lime(words: int, samples: int) -> Cost:
-    """The package spells out every sample as a text, and the regression has a row for each."""
-    arithmetic = 5e-3 + samples * (2e-5 + 4e-7 * words) + 2e-7 * words**2
-    return Cost(arithmetic=arithmetic, memory=50 * samples * words + 10 * words**2)
+    """The regression has a row for each sample."""
+    arithmetic = 6e-4 + 4e-5 * words + 8e-11 * words**3 + samples * (3e-6 + 8e-8 * words + 2e-10 * words**2)
+    return Cost(arithmetic=arithmetic, memory=45 * samples * words + 24 * words**2)
 
 
 def _of_shapley(words: int, samples: int, *, may_stop: bool) -> Cost:
-    """The pool's regression, and the surrogate's guesses for the masks that do not run."""
+    """The pool's regression, and the surrogate's fit and its guesses for the masks that do not run."""
     pool = min(pool_size(words, samples), 2 ** min(words, 20))
-    arithmetic = 2e-3 + pool * words * (1e-7 + 2e-10 * words)
-    if may_stop or samples + 1 < pool:
-        arithmetic += pool * (1e-5 + 1.1e-7 * min(samples, MOST_FITTED)) * (2 if may_stop else 1)
-    return Cost(arithmetic=arithmetic, memory=pool * (60 * words + 24 * _DRAWS * may_stop))
+    regression = Cost(arithmetic=2e-3 + pool * words * (1.2e-7 + 2e-10 * words), memory=50 * pool * words)
+    if not may_stop and samples + 1 >= pool:
+        return regression
+    rows = min(samples, pool, MOST_FITTED)
+    fit = 6e-3 + 1.2e-9 * (min(rows, most_refitted(words, samples)) ** 3 + words**3)
+    guesses = pool * (2e-8 * rows + 1.6e-7 * words) * (3 if may_stop else 1)
+    return regression + Cost(arithmetic=fit + guesses, memory=pool * (4 * rows + 15 * words) + 25 * rows**2)
 
 
 def _of_the_reply(text: TextUnderExplanation, request: ExplainRequest, plan: Plan, word_counts: list[int]) -> Cost:
     """Its words, and their agreement with the rationale, which is measured again for each draw of the scores."""
     scores = sum(word_counts)
     units = max(scores, len(text.units))
-    draws = _DRAWS if plan.method in ("lime", "shapley") and not plan.by_sentence else 0
+    draws = DRAWS if plan.method in ("lime", "shapley") and not plan.by_sentence else 0
     cost = _A_UNIT * units + _A_DRAWN_SCORE * (draws * scores)
     if text.classifier.calibrator:
         cost += _A_CALIBRATED_UNIT * units

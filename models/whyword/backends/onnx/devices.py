@@ -78,7 +78,7 @@ CPU = Device(
     "cpu",
     "CPUExecutionProvider",
     half=False,
-    budget=512,
+    budget=384,
     float32_budget=512,
     backward_budget=256,
     shared_budget=96,
@@ -157,14 +157,11 @@ def run_session(session: ort.InferenceSession, inputs: Mapping[str, NDArray[Any]
 
     It raises `MemoryError`, `DeviceUnavailable`, or `UnsupportedModel` with the model's `name`.
     """
+    wanted = {expected.name: inputs[expected.name] for expected in session.get_inputs()}
     try:
-        binding = session.io_binding()
-        for expected in session.get_inputs():
-            binding.bind_cpu_input(expected.name, inputs[expected.name])
-        for output in session.get_outputs():
-            binding.bind_output(output.name, "cpu")
-        session.run_with_iobinding(binding)
-        return list(binding.copy_outputs_to_cpu())
+        if session.get_providers()[0] == CPU.provider:  # There is nothing to copy, and binding would only take time.
+            return list(session.run(None, wanted))
+        return _run_bound(session, wanted)
     except MemoryError:
         raise
     except Exception as error:  # The runtime's errors share no base class.
@@ -173,6 +170,16 @@ def run_session(session: ort.InferenceSession, inputs: Mapping[str, NDArray[Any]
         if _CUDA_FAULT.search(str(error)):
             raise DeviceUnavailable(f"CUDA failed to run {name}: {error}") from error
         raise UnsupportedModel(f"ONNX Runtime cannot run {name}: {error}") from error
+
+
+def _run_bound(session: ort.InferenceSession, inputs: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
+    binding = session.io_binding()
+    for name, value in inputs.items():
+        binding.bind_cpu_input(name, value)
+    for output in session.get_outputs():
+        binding.bind_output(output.name, "cpu")
+    session.run_with_iobinding(binding)
+    return list(binding.copy_outputs_to_cpu())
 
 
 def shrinking_options() -> ort.RunOptions:

@@ -83,15 +83,18 @@ class Engine:
 
     def budget(self, graph: GraphName, precision: Precision | None, *, shared: bool = False) -> Budget:
         """What a call may hold. `shared` is for one that other requests wait for."""
-        device = self.device
+        device, arithmetic = self.device, self.arithmetic(graph, precision)
         padded_to = 1 if self.padded else device.lane_multiple if device.counts_padding else None
         if self._manifest.head == "mask":
             tokens, shared_tokens, rows = device.mask_budget, 2 * device.shared_budget, device.mask_rows
         else:
-            tokens = device.budget if graph == "forward" else device.backward_budget
+            forward_tokens = device.float32_budget if arithmetic == "float32" else device.budget
+            tokens = forward_tokens if graph == "forward" else device.backward_budget
             shared_tokens, rows = device.shared_budget, tokens
-        if device.half and self.arithmetic(graph, precision) == "float32":
+        if device.half and arithmetic == "float32":
             tokens = min(tokens, device.float32_budget)
+        if arithmetic == "int8":  # Such a call is over as soon as one in float32.
+            shared_tokens = round(shared_tokens * TOKEN_COST[graph] / self.token_cost(graph, precision))
         return Budget(min(tokens, shared_tokens) if shared else tokens, padded_to, rows)
 
     def token_cost(self, graph: GraphName, precision: Precision | None) -> float:
