@@ -23,7 +23,7 @@ def main() -> None:
     with closing(Lineup(args.lxt_python)) as lineup:
         timed = sentences.typical(lineup.xlmr, every, args.words)
         matches = [match for part in args.parts for match in lineup.matches(part)]
-        race.print_ratios(matches, race.time_in_turns(matches, timed))
+        race.print_ratios(matches, race.time_in_turns(matches, timed, repeat_seconds=args.repeat))
 
         judged = sentences.first(every, args.judged)
         if judged and "captum" in args.parts:
@@ -48,6 +48,7 @@ def _arguments() -> argparse.Namespace:
         default=sentences.LENGTHS,
         help="the lengths to time, one sentence of each",
     )
+    parser.add_argument("--repeat", type=float, default=1.5, metavar="SECONDS", help="for each timing (default: 1.5)")
     parser.add_argument("--judged", type=int, default=20, metavar="N", help="sentences for faithfulness (default: 20)")
     args = parser.parse_args()
     if "captum" in args.parts and not find_spec("captum"):

@@ -11,7 +11,6 @@ import numpy as np
 from loadtests.timing import seconds
 
 _MOST_RUNS = 15
-_SECONDS_OF_REPEATS = 1.5
 _REST_SECONDS = 0.03
 
 
@@ -29,12 +28,14 @@ class Match:
     theirs: Contender
 
 
-def time_in_turns(matches: Sequence[Match], texts: Sequence[str]) -> dict[Contender, list[float]]:
-    """Each contender's seconds for each text."""
+def time_in_turns(
+    matches: Sequence[Match], texts: Sequence[str], *, repeat_seconds: float
+) -> dict[Contender, list[float]]:
+    """Each contender's seconds for each text: the median of as many runs as fill `repeat_seconds`."""
     times: dict[Contender, list[float]] = {side: [] for match in matches for side in (match.ours, match.theirs)}
     for number, text in enumerate(texts, 1):
         print(f"Sentence {number} of {len(texts)}: {text}", file=sys.stderr, flush=True)
-        for contender, runs in _runs_on(text, list(times)).items():
+        for contender, runs in _runs_on(text, list(times), repeat_seconds).items():
             times[contender].append(statistics.median(runs))
     return times
 
@@ -53,11 +54,11 @@ def print_ratios(matches: Sequence[Match], times: Mapping[Contender, list[float]
         )
 
 
-def _runs_on(text: str, contenders: Sequence[Contender]) -> dict[Contender, list[float]]:
+def _runs_on(text: str, contenders: Sequence[Contender], repeat_seconds: float) -> dict[Contender, list[float]]:
     """A quick contender runs again and again, and a slow one once."""
     runs: dict[Contender, list[float]] = {contender: [] for contender in contenders}
     for _ in range(_MOST_RUNS):
         for contender, spent in runs.items():
-            if sum(spent) < _SECONDS_OF_REPEATS:
+            if sum(spent) < repeat_seconds:
                 spent.append(seconds(partial(contender.run, text), rest=_REST_SECONDS))
     return runs
