@@ -5,10 +5,11 @@ from typing import get_args
 import whyword
 from whyword.schema import NamedMethod, Precision
 
-_TEXT = "A warm and funny film."
+_TEXT = "A warm and funny film with a fine cast."
 _OPTIONS = ["yes", "no"]
 _RATIONALE = whyword.Rationale(span=["warm", "funny"], rank=["funny", "warm"])
-_SAMPLES = 20  # Too few for exact values, so that `shapley` estimates, as it does on most texts.
+# Enough to fill a call, so that its memory is there. Too few for exact values, so that `shapley` estimates.
+_SAMPLES = 60
 _TIMEOUT = 86_400  # A served request has a deadline, and the first estimate against one measures the paces.
 
 
