@@ -163,6 +163,7 @@ def test_the_service_keeps_precisions_apart_under_load_on_both_protocols(wide, f
         ("MOST_GRADIENT_ERROR", 1e-5, LONG_TEXT, "moves this model's gradients"),
         ("LEAST_SPEEDUP", 1e3, TEXT, "times as fast on this CPU"),
         ("NARROWEST", 512, TEXT, "too small"),
+        ("MOST_WEIGHTS", 1_000_000, TEXT, "too large"),
     ],
 )
 def test_fast_is_float32_and_says_why_if_int8_fails_its_trial(folder, monkeypatch, limit, value, text, cause):

@@ -40,11 +40,9 @@ class ChunkTokenizer:
         before = tuple(framed.ids[:controls_before])
         after = tuple(framed.ids[controls_before + 2 * len(bare) :])
         # This also shows that the normalizer leaves a space a blank, and that the text stands once in its row.
-        is_framed_plainly = framed.ids == [*before, *bare, *bare, *after] and tokenizer.encode("").ids == [
-            *before,
-            *after,
-        ]
-        if not (bare and before + after and is_framed_plainly) or any(framed.type_ids):
+        frames_a_text = framed.ids == [*before, *bare, *bare, *after]
+        frames_no_text = tokenizer.encode("").ids == [*before, *after]
+        if not (bare and before + after and frames_a_text and frames_no_text) or any(framed.type_ids):
             return None
         return cls(tokenizer, before, after)
 

@@ -84,7 +84,8 @@ class Engine:
     def budget(self, graph: GraphName, precision: Precision | None, *, shared: bool = False) -> Budget:
         """What a call may hold. `shared` is for one that other requests wait for."""
         device, arithmetic = self.device, self.arithmetic(graph, precision)
-        padded_to = 1 if self.padded else device.lane_multiple if device.counts_padding else None
+        lane_padding = device.lane_multiple if device.counts_padding else None
+        padded_to = 1 if self.padded else lane_padding
         if self._manifest.head == "mask":
             tokens, shared_tokens, rows = device.mask_budget, 2 * device.shared_budget, device.mask_rows
         else:

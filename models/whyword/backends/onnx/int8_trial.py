@@ -22,7 +22,7 @@ from whyword.backends.onnx.tokens import Tokens
 from whyword.bundles import bundle
 from whyword.bundles.backward import EncoderShape
 from whyword.bundles.ig_graph import build_ig
-from whyword.bundles.int8_graph import Int8Graph, ObservingGraph, fit_evenings
+from whyword.bundles.int8_graph import Factor, Int8Graph, ObservingGraph, fit_evenings
 from whyword.bundles.lean_graph import build_lean_forward
 from whyword.bundles.onnx_writer import Graph
 from whyword.bundles.stored_model import StoredModel, derive_ig
@@ -36,6 +36,8 @@ MOST_GRADIENT_ERROR = 0.14
 LEAST_SPEEDUP = 1.15
 NARROWEST = 256
 """In a narrower model the products are too small a part of the time."""
+MOST_WEIGHTS = 900_000_000
+"""In the layers. The ig graph holds each of them twice, and an ONNX file ends at 2 GiB."""
 
 _MOST_SHARE_OF_SPREAD = 0.1
 _TIMINGS = 3
@@ -49,6 +51,9 @@ def make_and_try(folder: Path, manifest: bundle.Manifest, tokens: Tokens, graph:
     model = StoredModel.read(folder, manifest)
     if model.shape.width < NARROWEST:
         return Trial(obstacle="the model is too small to gain from int8")
+    in_layers = [each for name, each in model.weights.items() if Factor(name, transposed=False).is_in_a_layer]
+    if sum(math.prod(each.dims) for each in in_layers) > MOST_WEIGHTS:
+        return Trial(obstacle="the model is too large for an int8 graph")
     log.info("Making the int8 %s graph of %s, which happens once", graph, manifest.name)
     maker = _GradientMaker(model, tokens) if graph == "ig" else _ForwardMaker(model, tokens)
     maker.write(file)
