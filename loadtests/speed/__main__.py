@@ -30,10 +30,6 @@ def main() -> None:
             faithfulness.against_captum(lineup.xlmr, lineup.captum, judged)
         if judged and "lxt" in args.parts:
             faithfulness.against_lxt(lineup.mbert, lineup.lxt, judged)
-        if "efficiency" in args.parts:
-            from loadtests.speed import efficiency  # It imports torch, which `fast` does without.
-
-            efficiency.print_shares(lineup.xlmr, lineup.stock.model.config, timed[len(timed) // 2])
 
 
 def _arguments() -> argparse.Namespace:

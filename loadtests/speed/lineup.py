@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from loadtests.speed.lxt_lrp import LxtLrp
     from loadtests.speed.stock import StockTools
 
-PARTS = ("fast", "stock", "captum", "lxt", "efficiency")
+PARTS = ("fast", "stock", "captum", "lxt")
 
 _WARM_UP = "Warm up now"
 _PRECISIONS: tuple[Precision, ...] = ("float32", "fast")
@@ -68,10 +68,9 @@ class Lineup:
             case "captum":
                 captum = _warm("Captum's LayerIntegratedGradients", self.captum.at_defaults)
                 return [Match(_ours(self.xlmr, "ig", precision), captum) for precision in _PRECISIONS]
-            case "lxt":
+            case _:
                 lxt = _warm("LXT's AttnLRP on mBERT", self.lxt.relevance)
                 return [Match(_ours(self.mbert, "lrp", precision), lxt) for precision in _PRECISIONS]
-        return []
 
     def _against_float32(self) -> list[Match]:
         ours = partial(_ours, self.xlmr)
