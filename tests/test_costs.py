@@ -1,7 +1,7 @@
 """A request's estimated cost, against what it really takes."""
 
-import random
 import gc
+import random
 import time
 import tracemalloc
 

@@ -126,7 +126,7 @@ def test_error_bars_hold_int8s_noise_even_when_every_mask_has_run(wide):
         misses += list(np.abs(scores(fast) - scores(exact)))
         errors += [word.error for word in fast.words]
 
-    assert 0.85 < np.mean(np.array(misses) < 1.96 * np.array(errors))
+    assert np.mean(np.array(misses) < 1.96 * np.array(errors)) > 0.85
     assert np.mean(errors) < 3 * np.mean(misses)
 
 

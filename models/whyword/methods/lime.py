@@ -71,7 +71,8 @@ def _shared_noise_effects(text: MaskedText, masks: Masks, operator: Floats) -> F
     """The part of the model's noise that the bootstrap misses, [words + 1, sources].
 
     Noise is in the residuals, so the bootstrap counts it, but as if each row had its own. The k rows of one mask share
-    theirs, which gives k² times one row's variance in the place of k. And what all rows with a word share leaves no residual.
+    theirs, which gives k² times one row's variance in the place of k. And what all rows with a word share leaves no
+    residual.
     """
     if not text.noise:
         return operator[:, :0]
