@@ -224,6 +224,6 @@ def test_the_runtimes_lack_of_memory_is_not_blamed_on_the_model(fails, monkeypat
     def run(*_):
         raise RuntimeError("Error in execution: Non-zero status code. Status Message: std::bad_alloc")
 
-    monkeypatch.setattr(onnxruntime.InferenceSession, "run_with_iobinding", run)
+    monkeypatch.setattr(onnxruntime.InferenceSession, "run", run)
 
     fails([*PREDICT, "bundle"], 1, "[out_of_memory]")
