@@ -152,7 +152,11 @@ def test_the_service_keeps_precisions_apart_under_load_on_both_protocols(wide, f
     with serve(folder, reply_cache_mb=0) as server, ThreadPoolExecutor(8) as threads:
         for address in server.url, server.grpc_url:
             with Client(address) as client:
-                assert list(threads.map(lambda request: client.explain(**request), requests * 2)) == expected * 2
+                replies = list(threads.map(lambda request: client.explain(**request), requests * 2))
+            for reply, alone in zip(replies, expected * 2, strict=True):
+                assert (reply.prediction, reply.provenance) == (alone.prediction, alone.provenance)
+                # The last digit of ig's gradient depends on its call, in either precision.
+                np.testing.assert_allclose(scores(reply), scores(alone), rtol=0, atol=1e-6 * (reply.method == "ig"))
 
 
 @pytest.mark.usefixtures("own_cache")
