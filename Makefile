@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # The tests run on the CPU. Pin another torch with `make test TORCH=torch==…`.
 TORCH ?= torch==2.13.0
 # These tests keep deadlines, so they run with nothing beside them.
-TIMED := tests/test_scheduler.py tests/test_service.py tests/test_connections.py tests/test_stalls.py tests/test_costs.py
+TIMED := tests/service/test_scheduler.py tests/service/test_service.py tests/service/test_connections.py tests/service/test_stalls.py tests/tasks/test_costs.py
 
 export BENTOML_DO_NOT_TRACK := true
 export ORT_DISABLE_TELEMETRY := 1

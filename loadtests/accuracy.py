@@ -2,7 +2,7 @@
 
 import whyword
 from loadtests import corpus
-from whyword.text.examples import read_examples
+from whyword.data.examples import read_examples
 
 
 def main() -> None:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from whyword.text.corpora.source import Source
-from whyword.text.tables import Layout
+from whyword.data.corpora.source import CorpusSource
+from whyword.data.tables import Layout
 from whyword.text.words import split_words
 
 LANGUAGES = ("en", "da", "it")
@@ -44,7 +44,7 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
 
 def read(data: Path) -> list[Sentence]:
     """250 sentences in each of English, Danish and Italian. An id is a line of SST's dev split."""
-    source = Source(data / "sst-rationales", (), Layout(), format="sheets", joined=data / "sst" / "dev.txt")
+    source = CorpusSource(data / "sst-rationales", (), Layout(), format="sheets", joined=data / "sst" / "dev.txt")
     return sorted((Sentence(**row.fields) for row in source), key=lambda sentence: LANGUAGES.index(sentence.language))
 
 

@@ -11,9 +11,9 @@ import whyword
 from loadtests import corpus
 from whyword import fingerprints
 from whyword.arrays import Floats
-from whyword.backends.onnx.runner import CachingRunner, DirectRunner
+from whyword.backends.runner import CachingRunner, DirectRunner
 from whyword.bundles.cache import cache_folder
-from whyword.files import replacing
+from whyword.data.files import replacing
 from whyword.methods.masked import MaskedText
 from whyword.tasks.explained_text import TextUnderExplanation
 
@@ -39,7 +39,7 @@ def scores(explanation: whyword.Explanation) -> Floats:
 def masked_text(model: whyword.Model, text: str) -> MaskedText:
     """Valued at the predicted label's probability."""
     explained = TextUnderExplanation(model.classifier, whyword.ExplainRequest(text=text))
-    runner = CachingRunner(DirectRunner(model.classifier.engine))
+    runner = CachingRunner(DirectRunner(model.classifier.backend))
     return explained.masked(runner, int(explained.windowed.logits(runner).argmax()))
 
 

@@ -19,7 +19,7 @@ from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 from scipy.special import erf, softmax
 
-from whyword.backends.onnx import devices, engine, sessions
+from whyword.backends.onnx import backend, devices, sessions
 
 Array = NDArray[Any]
 
@@ -99,6 +99,6 @@ def emulated_gpu() -> Iterator[devices.Device]:
 
     with (
         mock.patch.object(sessions, "open_half_session", ReferenceSession),
-        mock.patch.object(engine, "run_session", run),
+        mock.patch.object(backend, "run_session", run),
     ):
         yield dataclasses.replace(devices.CUDA, provider=devices.CPU.provider)

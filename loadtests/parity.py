@@ -6,8 +6,8 @@ import torch
 import whyword
 from loadtests import corpus
 from loadtests.float16 import emulated_gpu
-from whyword.backends.onnx.engine import Engine
-from whyword.backends.onnx.runner import DirectRunner
+from whyword.backends.onnx.backend import OnnxBackend
+from whyword.backends.runner import DirectRunner
 from whyword.bundles.checkpoint import Checkpoint
 from whyword_training.loading import load_torch
 
@@ -26,10 +26,10 @@ def main() -> None:
         some = rows[::25]
         with torch.inference_mode():
             truth = np.array([stock(torch.tensor([row.ids])).logits[0].numpy() for row in some], float)
-        together = classifier.engine.logits(some)
-        alone = np.array([classifier.engine.logits([row])[0] for row in some])
+        together = classifier.backend.logits(some)
+        alone = np.array([classifier.backend.logits([row])[0] for row in some])
         with emulated_gpu() as gpu:
-            half = DirectRunner(Engine(model.located.bundle, classifier.manifest, gpu)).logits(some)
+            half = DirectRunner(OnnxBackend(model.located.bundle, classifier.manifest, gpu)).logits(some)
         drift = np.abs(classifier.probabilities(half) - classifier.probabilities(together)).max()
         print(
             f"{name}: the same tokens for {same} of {len(texts)} texts. On {len(some)}, logits within "

@@ -8,7 +8,7 @@ import numpy as np
 import whyword
 from loadtests import corpus, exact, reviews
 from loadtests.short_texts import held_out
-from whyword.backends.onnx.runner import DirectRunner
+from whyword.backends.runner import DirectRunner
 from whyword.text.masking import delete
 from whyword.text.words import split_words
 
@@ -25,15 +25,15 @@ def compare_log_odds(model: whyword.Model, texts: Sequence[str]) -> None:
         is_absent = random.random(len(words)) < random.random()
         passages.append(delete((text,), [word for word, gone in zip(words, is_absent, strict=True) if gone]))
     rows = classifier.tokens.rows(passages)
-    runner = DirectRunner(classifier.engine)
+    runner = DirectRunner(classifier.backend)
     fast, float32 = runner.at("fast").logits(rows), runner.at("float32").logits(rows)
     errors = classifier.log_odds(fast, 0) - classifier.log_odds(float32, 0)
-    print(f"{len(rows)} rows in {classifier.engine.arithmetic('forward', 'fast')}: the log-odds are off by", end=" ")
+    print(f"{len(rows)} rows in {classifier.backend.arithmetic('forward', 'fast')}: the log-odds are off by", end=" ")
     print(f"{np.sqrt(np.mean(errors**2)):.3f} (root mean square), and at most by {np.abs(errors).max():.2f}")
-    print(f"Its own trial found {classifier.engine.noise('fast'):.3f}")
+    print(f"Its own trial found {classifier.backend.noise('fast'):.3f}")
 
     some = range(0, len(rows), 10)
-    same = sum((classifier.engine.logits([rows[index]], "fast")[0] == fast[index]).all() for index in some)
+    same = sum((classifier.backend.logits([rows[index]], "fast")[0] == fast[index]).all() for index in some)
     print(f"{same} of {len(some)} rows have the same bits alone as in a batch")
 
 

@@ -11,7 +11,7 @@ import transformers
 
 import whyword
 from whyword.backends.onnx.devices import thread_count
-from whyword.text.corpora.questions import read_questions
+from whyword.data.corpora.questions import read_questions
 
 
 def copies(tokenizer: Any, statement: str) -> list[tuple[list[int], int, int]]:

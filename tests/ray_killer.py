@@ -4,8 +4,8 @@ import os
 import signal
 import sys
 
+from whyword.workflows.batches import cluster
 from whyword_cli.main import main
-from whyword_client.batch import cluster
 
 
 class FragileModel:

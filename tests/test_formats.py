@@ -9,10 +9,10 @@ import pytest
 
 import whyword
 from tests.batches import assert_same, lines
+from whyword.data.examples import read_examples
 from whyword.evaluation.audit import Audit, audit
-from whyword.text.examples import read_examples
-from whyword_cli.experiment import recipes
 from whyword_cli.main import main
+from whyword_training.experiments import recipes
 
 SAMPLES = sorted((Path(__file__).parent / "formats").iterdir())
 T5 = "google-t5/t5-small"

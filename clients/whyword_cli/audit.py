@@ -5,8 +5,8 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from whyword.data.overwriting import AUDIT_FIGURES, AUDIT_PAGE
 from whyword.errors import InvalidInput
-from whyword.overwriting import AUDIT_FIGURES, AUDIT_PAGE
 from whyword_cli import audit_summary, options
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from whyword_cli import layout, options
 from whyword_cli.terminal import printable
 
 if TYPE_CHECKING:
-    from whyword_client.batch import Explainer, Tally
+    from whyword.workflows.batches import BatchProgress, Explainer
 
 log = logging.getLogger("whyword")
 
@@ -66,7 +66,7 @@ def add_source_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def source_options(args: argparse.Namespace) -> dict[str, Any]:
-    """The arguments of `Items` that say how to read the input."""
+    """The arguments of `BatchItems` that say how to read the input."""
     return {
         "layout": layout.from_flags(args),
         "format": args.format,
@@ -76,13 +76,13 @@ def source_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _batch(args: argparse.Namespace) -> int:
-    from whyword_client.batch import Items, run_batch
+    from whyword.workflows.batches import BatchItems, run_batch
 
     if args.url and args.ray is not None:
         raise InvalidInput("give --url or --ray, but not both")
     if args.actors is not None and args.ray is None:
         raise InvalidInput("--actors counts Ray's actors; give --ray too, or leave it out")
-    items = Items(args.input, subset=args.subset, **source_options(args), **options.explain_options(args))
+    items = BatchItems(args.input, subset=args.subset, **source_options(args), **options.explain_options(args))
     with _open(args, items.choosing) as (explainer, model), progress_bar() as progress:
         tally = run_batch(items, args.output, explainer, model, progress=progress)
     earlier = f" ({tally.earlier} from earlier runs)" if tally.earlier else ""
@@ -101,7 +101,7 @@ def _open(args: argparse.Namespace, choosing: bool) -> Iterator[tuple["Explainer
         with Client(args.url, timeout=None, retries=args.retries) as client:
             yield client, options.served(client.models(), args.model, "choose" if choosing else "predict")
     elif args.ray is not None:
-        from whyword_client.batch.cluster import Cluster
+        from whyword.workflows.batches.cluster import Cluster
 
         # Ray prints its news of dead actors, which must not land among lines that go to /dev/stdout.
         with redirect_stdout(sys.stderr), Cluster(args.ray, name, device=args.device, actors=args.actors) as cluster:
@@ -112,7 +112,7 @@ def _open(args: argparse.Namespace, choosing: bool) -> Iterator[tuple["Explainer
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[["Tally"], None]]:
+def progress_bar() -> Iterator[Callable[["BatchProgress"], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
@@ -120,7 +120,7 @@ def progress_bar() -> Iterator[Callable[["Tally"], None]]:
     columns = BarColumn(), MofNCompleteColumn(), "{task.fields[failed]} failed", TimeRemainingColumn()
     bar = Progress(*columns, console=console, disable=not console.is_terminal, speed_estimate_period=300)
 
-    def show(tally: "Tally") -> None:
+    def show(tally: "BatchProgress") -> None:
         if not bar.task_ids:  # Starting at the rows of earlier runs keeps them out of the estimate of the pace.
             bar.add_task("", total=tally.total, completed=tally.done, failed=0)
         bar.update(bar.task_ids[0], completed=tally.done, failed=tally.failed)

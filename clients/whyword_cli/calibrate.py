@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 import whyword
-from whyword.overwriting import CALIBRATOR
+from whyword.data.overwriting import CALIBRATOR
 from whyword.schema import Failure, Method
 from whyword_cli import batch, layout, options
 from whyword_cli.terminal import printable
@@ -49,9 +49,9 @@ def _calibrate(args: argparse.Namespace) -> None:
 
     from whyword.evaluation import calibration
     from whyword.tasks import calibrate
-    from whyword_client.batch import Items
+    from whyword.workflows.batches import BatchItems
 
-    items = Items(args.data, samples=args.samples, seed=args.seed, **batch.source_options(args))
+    items = BatchItems(args.data, samples=args.samples, seed=args.seed, **batch.source_options(args))
     items.require_clear_unit()
     model = whyword.load(args.model, device=args.device)
     file = None if args.dry_run else _output_file(model, args.output)

@@ -5,9 +5,9 @@ import logging
 import re
 from pathlib import Path
 
+from whyword.data.files import write_text
+from whyword.data.streams import is_stream
 from whyword.errors import InvalidInput
-from whyword.files import write_text
-from whyword.streams import is_stream
 from whyword_cli import layout, options, translate
 
 log = logging.getLogger("whyword")
@@ -43,8 +43,8 @@ def register(commands: options.Commands) -> None:
 
 
 def _corpus(args: argparse.Namespace) -> None:
+    from whyword.data.tables import Table
     from whyword.schema import ExplainRequest, parse
-    from whyword.text.tables import Table
 
     if odd := [code for code in (args.source, *args.to) if not re.fullmatch(r"[\w-]+", code)]:
         raise InvalidInput(f"{odd[0]!r} is no language code; write one such as da")
@@ -56,10 +56,10 @@ def _corpus(args: argparse.Namespace) -> None:
     if not assertions:
         raise InvalidInput(f"{args.assertions}: it holds no rows", code="invalid_file")
     options.require_torch()
-    from whyword_training.mickey import Plan, build
+    from whyword_training.mickey import CorpusPlan, build
     from whyword_training.translation import Translator
 
-    plan = Plan(**{name: value for name in _PLAN if (value := getattr(args, name)) is not None})
+    plan = CorpusPlan(**{name: value for name in _PLAN if (value := getattr(args, name)) is not None})
     settings = translate.translator_options(args)
     counts = build(
         assertions, args.to, args.output, plan, lambda source, target: Translator(source, target, **settings)
@@ -69,7 +69,7 @@ def _corpus(args: argparse.Namespace) -> None:
 
 
 def _mcp(args: argparse.Namespace) -> None:
-    from whyword.text.corpora.questions import read_questions
+    from whyword.data.corpora.questions import read_questions
     from whyword_training.mcp import instances
 
     options.require_apart([args.output], args.data)

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 
 import whyword
-from whyword.overwriting import EVALUATION
+from whyword.data.overwriting import EVALUATION
 from whyword_cli import options, terminal
 
 log = logging.getLogger("whyword")
@@ -28,9 +28,9 @@ def register(commands: options.Commands) -> None:
 
 
 def _evaluate(args: argparse.Namespace) -> None:
-    from whyword.text.corpora.questions import read_questions
+    from whyword.data.corpora.questions import read_questions
     from whyword.views.grids import Grid, interval, percent
-    from whyword_client.answering import evaluate
+    from whyword.workflows.answering import evaluate
 
     options.require_apart([args.json, args.predictions], args.data)
     if args.json:

@@ -5,8 +5,8 @@ import json
 import logging
 from pathlib import Path
 
-from whyword.files import replacing, require_empty
-from whyword.overwriting import FORWARD_SCORE
+from whyword.data.files import replacing, require_empty
+from whyword.data.overwriting import FORWARD_SCORE
 from whyword_cli import options, terminal
 
 log = logging.getLogger("whyword")
@@ -33,9 +33,9 @@ def register(commands: options.Commands) -> None:
 
 
 def _sheets(args: argparse.Namespace) -> None:
+    from whyword.data.tables.writing import write_xlsx
     from whyword.evaluation import forward
     from whyword.evaluation.audit.results import Result, read_results
-    from whyword.text.tables.writing import write_xlsx
 
     require_empty(args.output)
     results = (line for _, line in read_results(args.results) if isinstance(line, Result))

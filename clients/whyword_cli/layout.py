@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from typing import get_args
 
+from whyword.data.tables import Layout
 from whyword.errors import InvalidInput
 from whyword.text.span_units import SpanUnit
-from whyword.text.tables import Layout
 
 
 def add_flags(parser: argparse.ArgumentParser, fields: Sequence[str]) -> None:

@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 import whyword
-from whyword.files import require_usable_name
+from whyword.data.files import require_usable_name
 from whyword_cli import failures, options, standard_streams
 from whyword_cli.terminal import printable
 

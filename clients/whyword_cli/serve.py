@@ -24,9 +24,11 @@ def register(commands: options.Commands) -> None:
 
 
 def _serve(args: argparse.Namespace) -> None:
-    from whyword_service.settings import Settings
+    from whyword_service.settings import ServiceSettings
 
-    settings = Settings.read(**{name: value for name, value in vars(args).items() if name in Settings.model_fields})
+    settings = ServiceSettings.read(
+        **{name: value for name, value in vars(args).items() if name in ServiceSettings.model_fields}
+    )
     for handler in logging.getLogger("whyword").handlers:
         handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     from whyword_service.server import serve

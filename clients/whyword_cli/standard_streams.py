@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TextIO
 
-from whyword.streams import descriptor_of
+from whyword.data.streams import descriptor_of
 
 _STDOUT = 1
 

@@ -5,8 +5,8 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
+from whyword.data.tables import Layout
 from whyword.errors import InvalidInput
-from whyword.text.tables import Layout
 from whyword_cli import layout, options
 from whyword_training.recipe import FULL, LORA
 
@@ -54,8 +54,8 @@ def register(commands: options.Commands) -> None:
 
 
 def _train(args: argparse.Namespace) -> None:
-    from whyword.text.corpora.questions import read_questions
-    from whyword.text.examples import read_examples
+    from whyword.data.corpora.questions import read_questions
+    from whyword.data.examples import read_examples
 
     given = {name: value for name in (*_RECIPE_FLAGS, "lora_rank") if (value := getattr(args, name)) is not None}
     recipe = replace(LORA if args.lora or "lora_rank" in given else FULL, **given)

@@ -5,9 +5,9 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from whyword.data.files import replacing, require_writable
+from whyword.data.streams import is_stream
 from whyword.errors import InvalidInput
-from whyword.files import replacing, require_writable
-from whyword.streams import is_stream
 from whyword_cli import layout, options
 
 log = logging.getLogger("whyword")
@@ -66,8 +66,8 @@ def _translate(args: argparse.Namespace) -> None:
 
 
 def _write(args: argparse.Namespace) -> None:
-    from whyword.text.examples import read_examples
-    from whyword.text.tables.writing import write_xlsx
+    from whyword.data.examples import read_examples
+    from whyword.data.tables.writing import write_xlsx
 
     inputs = [path for path in (args.data, args.corrected) if path]
     options.require_apart([args.output, args.review], inputs)

@@ -34,7 +34,7 @@ from whyword_client import address
 from whyword_client.http_transport import HttpTransport
 from whyword_client.retries import retrying
 from whyword_client.transport import AGREEMENT, CHOOSE, EXPLAIN, MODELS, PREDICT, PROBE, Call, R, Transport
-from whyword_client.window import Window
+from whyword_client.window import InFlight
 
 DEFAULT_URL = "http://127.0.0.1:3000"
 
@@ -175,8 +175,10 @@ class AsyncClient:
     def __repr__(self) -> str:
         return f"<whyword_client.AsyncClient {self.url}>"
 
-    def _window(self) -> Window:
-        return Window(lambda request: self._attempt(EXPLAIN, request), widest=self._concurrency, retries=self._retries)
+    def _window(self) -> InFlight:
+        return InFlight(
+            lambda request: self._attempt(EXPLAIN, request), widest=self._concurrency, retries=self._retries
+        )
 
     async def _call(self, call: Call[R], request: BaseModel | None) -> R:
         return await retrying(lambda: self._attempt(call, request), self._retries)

@@ -26,7 +26,7 @@ from whyword.schema import (
 from whyword.schema.containers import explain_items, predict_items
 from whyword_client import background
 from whyword_client.async_client import DEFAULT_URL, AsyncClient, Item
-from whyword_client.window import Window
+from whyword_client.window import InFlight
 
 
 class Client:
@@ -154,7 +154,7 @@ def _drawn(items: Any) -> Any:
     return list(items) if isinstance(items, Iterable) and not isinstance(items, str | bytes | Mapping) else items
 
 
-async def _advance(window: Window, more: list[Any]) -> Explanation | Failure:
+async def _advance(window: InFlight, more: list[Any]) -> Explanation | Failure:
     for fields in more:
         window.add(fields)
     return await window.take()

@@ -21,7 +21,7 @@ class _Flight:
     outcome: "asyncio.Task[Outcome]"
 
 
-class Window:
+class InFlight:
     """The items that have been sent and not yet taken. Each is a request of its own, with its own deadline.
 
     Long explanations share the service's time, so our own requests can fill its queue, or make one another late.

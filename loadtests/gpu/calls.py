@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from whyword.backends.onnx.engine import Engine, GateQuery
-from whyword.backends.onnx.graphs import GraphName
-from whyword.backends.onnx.packing import Row
+from whyword.backends.graphs import GraphName
+from whyword.backends.onnx.backend import GateQuery, OnnxBackend
+from whyword.backends.onnx.packing import TokenRow
 from whyword.bundles.bundle import Head
 from whyword.schema import Precision
 
@@ -20,11 +20,11 @@ class CallKind:
     graph: GraphName
     precision: Precision | None = None
 
-    def rows(self, lengths: Sequence[int]) -> list[Row]:
+    def rows(self, lengths: Sequence[int]) -> list[TokenRow]:
         asked = (1, 1) if self.head == "mask" else None
-        return [Row((5,) * length, (0,) * length, asked) for length in lengths]
+        return [TokenRow((5,) * length, (0,) * length, asked) for length in lengths]
 
-    def call(self, engine: Engine, rows: Sequence[Row]) -> None:
+    def call(self, engine: OnnxBackend, rows: Sequence[TokenRow]) -> None:
         """One call, whatever the budget."""
         if self.graph == "lrp":
             engine.traces(rows, [None] * len(rows), self.precision)

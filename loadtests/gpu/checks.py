@@ -106,4 +106,4 @@ def succeeded(results: Iterable[Explanation | Failure]) -> list[Explanation]:
 
 
 def _own_arithmetic(models: Models, head: Head) -> str:
-    return models[head].head().engine.arithmetic("forward", None)
+    return models[head].head().backend.arithmetic("forward", None)

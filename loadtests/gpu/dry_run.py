@@ -22,8 +22,8 @@ from loadtests.gpu import checks
 from loadtests.gpu.calls import CALL_KINDS, CallKind
 from loadtests.gpu.random_models import TINY, XLMR, Models, write_models
 from whyword.backends.onnx import devices
-from whyword.backends.onnx.engine import Engine
-from whyword.backends.onnx.packing import Call
+from whyword.backends.onnx.backend import OnnxBackend
+from whyword.backends.onnx.packing import ModelCall
 
 _MOST_MIB = 2048
 _TF32_MATH_MODE = "3"
@@ -79,7 +79,7 @@ def main() -> int:
                 case.ask(models, precision)
         events = {name: _events_of_a_call(kind, models, log) for name, kind in CALL_KINDS.items()}
         for kind in CALL_KINDS.values():
-            _make_full_calls(kind, models[kind.head].head().engine, shape.window)
+            _make_full_calls(kind, models[kind.head].head().backend, shape.window)
         log.read()
 
     mib_beside_weights = (log.peak_bytes - opened.weight_bytes) >> 20
@@ -128,14 +128,14 @@ def _watching_sessions(log: CudaLog) -> Iterator[OpenedSessions]:
 
 def _events_of_a_call(kind: CallKind, models: Models, log: CudaLog) -> Counter[str]:
     """Of the second, since the first may open a session."""
-    engine, rows = models[kind.head].head().engine, kind.rows([24, 17, 9])
+    engine, rows = models[kind.head].head().backend, kind.rows([24, 17, 9])
     kind.call(engine, rows)
     log.read()
     kind.call(engine, rows)
     return log.read()
 
 
-def _make_full_calls(kind: CallKind, engine: Engine, window: int) -> None:
+def _make_full_calls(kind: CallKind, engine: OnnxBackend, window: int) -> None:
     """Fill calls as the service does, with rows in the order in which they come."""
     budget, generator = engine.budget(kind.graph, kind.precision), random.Random(0)
     many = budget.tokens // 2
@@ -144,7 +144,7 @@ def _make_full_calls(kind: CallKind, engine: Engine, window: int) -> None:
     mixes += [generator.choices(range(2, window + 1), k=many) for _ in range(_RANDOM_MIXES)]
     for lengths in mixes:
         rows_by_length = dict(zip(set(lengths), kind.rows(list(set(lengths))), strict=True))
-        call = Call(budget)
+        call = ModelCall(budget)
         for length in lengths:
             call.add(rows_by_length[length])
         kind.call(engine, call.rows)

@@ -8,8 +8,8 @@ import whyword
 from loadtests.gpu.calls import CALL_KINDS, CallKind
 from loadtests.gpu.clock import median_seconds
 from loadtests.gpu.random_models import Models
+from whyword.backends.onnx.backend import OnnxBackend
 from whyword.backends.onnx.devices import AttentionKernels
-from whyword.backends.onnx.engine import Engine
 
 _SHARES_OF_THE_BUDGET = (1 / 16, 1 / 4, 1 / 2, 1, 2)
 _TYPICAL_TOKENS = 24
@@ -25,8 +25,8 @@ def sweep_attention(model: whyword.Model, *, limit: float) -> dict[str, list[dic
     kind, head = CALL_KINDS["forward"], model.classifier
     by_kernel = {}
     for name, kernel in AttentionKernels.__members__.items():
-        device = dataclasses.replace(head.engine.device, half_attention=kernel)
-        engine = Engine(model.located.bundle, head.manifest, device)
+        device = dataclasses.replace(head.backend.device, half_attention=kernel)
+        engine = OnnxBackend(model.located.bundle, head.manifest, device)
         lengths = (_TYPICAL_TOKENS, head.manifest.window)
         by_kernel[name.lower()] = [_time_call(kind, engine, length, 1 / 2, limit) for length in lengths]
     return by_kernel
@@ -36,11 +36,11 @@ def _sweep(kind: CallKind, model: whyword.Model, limit: float) -> list[dict[str,
     head = model.head()
     lengths = (_TYPICAL_TOKENS, head.manifest.window)
     return [
-        _time_call(kind, head.engine, length, share, limit) for length in lengths for share in _SHARES_OF_THE_BUDGET
+        _time_call(kind, head.backend, length, share, limit) for length in lengths for share in _SHARES_OF_THE_BUDGET
     ]
 
 
-def _time_call(kind: CallKind, engine: Engine, length: int, share: float, limit: float) -> dict[str, Any]:
+def _time_call(kind: CallKind, engine: OnnxBackend, length: int, share: float, limit: float) -> dict[str, Any]:
     budget = engine.budget(kind.graph, kind.precision)
     count = max(1, int(share * min(budget.tokens // length, budget.rows)))
     call = {"share_of_budget": share, "rows": count, "tokens": count * length}

@@ -35,7 +35,7 @@ from whyword.schema import (
 from whyword.version import __version__
 
 if TYPE_CHECKING:
-    from whyword.tasks.model import Model
+    from whyword.model import Model
 
 DEFAULT_MODEL = "xlmr-sentiment"
 
@@ -75,14 +75,14 @@ def load(model: str | Path = DEFAULT_MODEL, *, device: str = "auto") -> "Model":
     The first load of anything but a bundle builds one in the cache, downloading what that needs. A model that
     only torch can read is exported then, if the train extra is installed.
     """
-    from whyword.tasks.model import Model
+    from whyword.model import Model
 
     return Model.load(model, device=device)
 
 
 def __getattr__(name: str) -> Any:
     if name == "Model":
-        from whyword.tasks.model import Model
+        from whyword.model import Model
 
         return Model
     raise AttributeError(f"module 'whyword' has no attribute {name!r}")

@@ -25,7 +25,7 @@ from whyword_service.guard import EXCHANGE, Exchange, Guard, reply, to_json
 from whyword_service.http_server import HttpServer
 from whyword_service.memory import give_back_when_quiet, settle_after_start, tune_allocator
 from whyword_service.routes import ROUTES
-from whyword_service.settings import Settings
+from whyword_service.settings import ServiceSettings
 
 F = TypeVar("F")
 
@@ -44,7 +44,7 @@ class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]
     def to_asgi(self, is_main: bool = True) -> Any:
         if self.core is None:
             logging.getLogger("whyword").setLevel(logging.INFO)
-            self.core = Core(Settings.read())
+            self.core = Core(ServiceSettings.read())
             # This is the worker of `bentoml serve`, which makes its server next, and has no setting for the class.
             uvicorn.Server = partial(HttpServer, settings=self.core.settings)  # type: ignore[misc, assignment]
         app: Any = super().to_asgi(is_main)

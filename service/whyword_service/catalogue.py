@@ -1,15 +1,15 @@
 """The served models. They are fixed at the start: no request makes the service load one."""
 
 import whyword
+from whyword.model import head_for
 from whyword.schema import ModelList, ModelRequest, quote_some
 from whyword.tasks.classifier import Classifier
-from whyword.tasks.model import head_for
-from whyword_service.settings import Settings
+from whyword_service.settings import ServiceSettings
 from whyword_service.warm_up import warm_up
 
 
 class Catalogue:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ServiceSettings) -> None:
         self._models: dict[str, whyword.Model] = {}
         self._aliases: dict[str, str] = {}
         for given in dict.fromkeys(settings.models):
@@ -25,7 +25,7 @@ class Catalogue:
     def release_memory(self) -> None:
         for model in self._models.values():
             if model.info().verbs:
-                model.head().engine.release_memory()
+                model.head().backend.release_memory()
 
     def classifier(self, request: ModelRequest) -> Classifier:
         """By its name, or by what the operator gave to load it. The default is the first that has the head."""

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from whyword_service.settings import Settings
+from whyword_service.settings import ServiceSettings
 
 log = logging.getLogger("whyword.service")
 
@@ -24,7 +24,7 @@ _MOST_HEAD_BYTES = 65_536
 _SECONDS_BEFORE_EVICTION = 0.25  # In a burst, a new connection's request is on its way.
 
 
-def most_connections(settings: Settings) -> int:
+def most_connections(settings: ServiceSettings) -> int:
     """For each of the two protocols: the setting, or as many as the limit on open files allows once it is raised."""
     if sys.platform == "win32":
         return settings.max_connections
@@ -46,7 +46,7 @@ class _Wait(NamedTuple):
 class Connections:
     """When all places are taken, the one that has waited longest on its client gives way to a new one."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ServiceSettings) -> None:
         self._most, self._idle_seconds = most_connections(settings), settings.idle_seconds
         self._open: set[Connection] = set()
         self._waits: dict[Connection, _Wait] = {}

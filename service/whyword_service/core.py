@@ -37,10 +37,10 @@ from whyword_service.catalogue import Catalogue
 from whyword_service.checking import Checker
 from whyword_service.limits import MB, require_memory, require_within_limits
 from whyword_service.metrics import Metrics
-from whyword_service.observing import CURRENT, Seen, observe
+from whyword_service.observing import CURRENT, RequestLog, observe
 from whyword_service.priority import new_threads_give_way
 from whyword_service.scheduler import Scheduler
-from whyword_service.settings import Settings
+from whyword_service.settings import ServiceSettings
 from whyword_service.tickets import Ticket, TicketRunner
 
 M = TypeVar("M", bound=BaseModel)
@@ -63,7 +63,7 @@ _MOST_CACHED_BYTES = 250_000  # A cached reply passes no admission, and each cal
 class Core:
     """Call its coroutines from one event loop. Cancelling one stops its work at the next model call or checkpoint."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ServiceSettings) -> None:
         self.settings, self.metrics = settings, Metrics()
         self.draining = False
         with new_threads_give_way():
@@ -90,7 +90,9 @@ class Core:
     def release_memory(self) -> None:
         self._catalogue.release_memory()
 
-    def observe(self, *, protocol: str, route: str, request_id: str | None = None) -> AbstractContextManager[Seen]:
+    def observe(
+        self, *, protocol: str, route: str, request_id: str | None = None
+    ) -> AbstractContextManager[RequestLog]:
         return observe(self.metrics, protocol=protocol, route=route, request_id=request_id)
 
     def authenticate(self, authorization: str | None) -> None:

@@ -13,9 +13,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from whyword.errors import Error, InvalidInput, Overloaded, TooLarge, Unauthenticated, Unavailable
 from whyword.schema import Failure, parse
 from whyword_service.core import Core
-from whyword_service.observing import HUNG_UP, Seen
-from whyword_service.outlet import LINES, Outlet
+from whyword_service.observing import HUNG_UP, RequestLog
 from whyword_service.pages import pages
+from whyword_service.response_sender import LINES, ResponseSender
 from whyword_service.routes import ROUTES, Route
 from whyword_service.sites import foreign_site
 
@@ -68,11 +68,11 @@ class Guard:
         foreign = foreign_site(scope, headers, self._core.settings)
         asks_for_page = scope["method"] in ("GET", "HEAD") and not foreign
         if asks_for_page and path in self._pages:
-            return await self._pages[path]()(scope, receive, Outlet(send))
+            return await self._pages[path]()(scope, receive, ResponseSender(send))
         if asks_for_page and path in _BENTOML_PAGES and not self._core.draining:
             return await self._app(scope, receive, send)
 
-        route, outlet = ROUTES.get(path), Outlet(send)
+        route, outlet = ROUTES.get(path), ResponseSender(send)
         allowed = route.verb if route else "GET" if path in (*self._pages, *_BENTOML_PAGES) else None
         try:
             with self._core.observe(
@@ -98,7 +98,9 @@ class Guard:
             refusal = reply(to_json(Failure.of(error)), error.status, _error_headers(error, allowed))
             await refusal(scope, receive, outlet)
 
-    async def _answer(self, route: Route, seen: Seen, scope: Scope, receive: Receive, send: Outlet) -> None:
+    async def _answer(
+        self, route: Route, seen: RequestLog, scope: Scope, receive: Receive, send: ResponseSender
+    ) -> None:
         if route.request is None:
             await reply(to_json(self._core.models()))(scope, receive, send)
             return

@@ -8,13 +8,13 @@ import uvicorn
 import uvicorn.server
 
 from whyword_service.connections import Connection, Connections
-from whyword_service.settings import Settings
+from whyword_service.settings import ServiceSettings
 
 
 class HttpServer(uvicorn.server.Server):
     """It serves the sockets that `run` is given."""
 
-    def __init__(self, config: uvicorn.Config, settings: Settings) -> None:
+    def __init__(self, config: uvicorn.Config, settings: ServiceSettings) -> None:
         super().__init__(config)
         self._connections = Connections(settings)
         self._accepting: list[asyncio.Task[None]] = []

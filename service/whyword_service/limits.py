@@ -7,12 +7,12 @@ from pydantic import BaseModel
 from whyword.errors import TooLarge
 from whyword.schema import BatchRequest, ChooseRequest, ExplainRequest, PredictRequest, ProbeRequest, ScoreRequest
 from whyword.tasks.cost import Cost
-from whyword_service.settings import Settings
+from whyword_service.settings import ServiceSettings
 
 MB = 2**20
 
 
-def require_within_limits(request: BaseModel, settings: Settings) -> None:
+def require_within_limits(request: BaseModel, settings: ServiceSettings) -> None:
     most_characters = settings.max_text_chars
 
     def limit_texts(field: str, texts: Sequence[str]) -> None:
@@ -40,7 +40,7 @@ def require_within_limits(request: BaseModel, settings: Settings) -> None:
             _limit("scores", len(request.scores), most_characters, "items")
 
 
-def require_memory(cost: Cost, settings: Settings) -> None:
+def require_memory(cost: Cost, settings: ServiceSettings) -> None:
     if cost.memory > settings.queue_mb * MB:
         raise TooLarge(
             f"the request needs about {cost.memory / MB:,.0f} MB of memory, and the limit is {settings.queue_mb:,}; "

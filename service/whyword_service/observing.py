@@ -20,7 +20,7 @@ HUNG_UP = 499
 
 
 @dataclass
-class Seen:
+class RequestLog:
     id: str
     status: int = 200
     method: str = ""
@@ -29,14 +29,16 @@ class Seen:
     arrived: float = field(default_factory=time.monotonic)
 
 
-CURRENT: ContextVar[Seen | None] = ContextVar("seen", default=None)
+CURRENT: ContextVar[RequestLog | None] = ContextVar("seen", default=None)
 """The request that the running task works for."""
 
 
 @contextmanager
-def observe(metrics: Metrics, *, protocol: str, route: str, request_id: str | None) -> Iterator[Seen]:
+def observe(metrics: Metrics, *, protocol: str, route: str, request_id: str | None) -> Iterator[RequestLog]:
     """`route` must come from a fixed set. Any exception but a `whyword.Error` leaves as one with the request's id."""
-    seen = Seen(request_id if request_id and re.fullmatch(r"[A-Za-z0-9_.:-]{1,64}", request_id) else uuid.uuid4().hex)
+    seen = RequestLog(
+        request_id if request_id and re.fullmatch(r"[A-Za-z0-9_.:-]{1,64}", request_id) else uuid.uuid4().hex
+    )
     code = ""
     outer = CURRENT.set(seen)
     try:

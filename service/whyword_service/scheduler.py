@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from whyword.backends.onnx.devices import thread_count
-from whyword.backends.onnx.pace import RECENT_SECONDS
-from whyword.backends.onnx.packing import Call, Row, count_tokens
+from whyword.backends.onnx.packing import ModelCall, TokenRow, count_tokens
+from whyword.backends.pace import RECENT_SECONDS
 from whyword.errors import Overloaded, Unavailable
 from whyword.tasks.classifier import Classifier
 from whyword.tasks.cost import Cost
@@ -84,7 +84,7 @@ class Scheduler:
         others = ahead if reserved else claims
         late = max(shortfall([*others, new], factor), backlog - self._max_seconds)
         if not ahead and (shortfall([new], factor) > 0 or new.work > self._max_seconds):
-            idle_work = ticket.cost.seconds(ticket.classifier.engine.idle_seconds_per_token())
+            idle_work = ticket.cost.seconds(ticket.classifier.backend.idle_seconds_per_token())
             if idle_work * factor <= new.time_left < new.work:  # It would fit but for the load on the machine.
                 raise _overloaded(seconds=RECENT_SECONDS)
             # Waiting cannot help a request that is late by itself, so with nothing ahead it runs at its own risk.
@@ -131,7 +131,7 @@ class Scheduler:
         self._call(call, shares)
         return True
 
-    def _fill(self) -> tuple[Call, dict[Order, int]]:
+    def _fill(self) -> tuple[ModelCall, dict[Order, int]]:
         """The next call, and how many of its rows each order has."""
         orders = sorted(self._orders, key=lambda order: not order.ticket.urgent)
         # Long requests stop taking turns when time is short, and pass even urgent ones when they would else be late.
@@ -139,13 +139,13 @@ class Scheduler:
         if not orders[-1].ticket.urgent and shortfall(self._claims(), factor) > 0:
             orders.sort(key=lambda order: (not order.ticket.guarded, order.ticket.due))
         first = orders[0]
-        engine = first.ticket.classifier.engine
+        engine = first.ticket.classifier.backend
         # Everything that arrives waits for the call in progress, so only many urgent requests together get a large one.
-        call = Call(engine.budget(first.graph, first.precision, shared=not first.ticket.urgent))
+        call = ModelCall(engine.budget(first.graph, first.precision, shared=not first.ticket.urgent))
         share_of_each = engine.budget(first.graph, first.precision, shared=True).tokens
         shares: dict[Order, int] = {}
         for order in orders:
-            same_graph = order.ticket.classifier.engine is engine and order.graph == first.graph
+            same_graph = order.ticket.classifier.backend is engine and order.graph == first.graph
             alike = same_graph and order.arithmetic == first.arithmetic
             if not alike or (order.ticket.urgent != first.ticket.urgent and not engine.device.rows_ride_free):
                 continue
@@ -160,7 +160,7 @@ class Scheduler:
         self._orders.append(first)
         return call, shares
 
-    def _call(self, call: Call, shares: dict[Order, int]) -> None:
+    def _call(self, call: ModelCall, shares: dict[Order, int]) -> None:
         leader = next(iter(shares))
         classifier = leader.ticket.classifier
         self._record(classifier.name, call, shares)
@@ -194,7 +194,7 @@ class Scheduler:
             else:
                 order.done.set_result(order.results)
 
-    def _record(self, model: str, call: Call, shares: dict[Order, int]) -> None:
+    def _record(self, model: str, call: ModelCall, shares: dict[Order, int]) -> None:
         metrics = self._metrics
         metrics.rows.labels(model).inc(len(call.rows))
         metrics.tokens.labels(model).inc(call.tokens)
@@ -213,9 +213,9 @@ def _overloaded(*, seconds: float) -> Overloaded:
     return error
 
 
-def _run_graph(leader: Order, rows: Sequence[Row], queries: Sequence[Any]) -> list[Any]:
+def _run_graph(leader: Order, rows: Sequence[TokenRow], queries: Sequence[Any]) -> list[Any]:
     """A result for each row, from the graph that `leader` asks for."""
-    engine = leader.ticket.classifier.engine
+    engine = leader.ticket.classifier.backend
     if leader.graph == "lrp":
         return engine.traces(rows, queries, leader.precision)
     if leader.graph == "ig":

@@ -15,7 +15,7 @@ from whyword.errors import InvalidInput
 from whyword_service.app import service
 from whyword_service.core import Core
 from whyword_service.http_server import HttpServer
-from whyword_service.settings import Settings
+from whyword_service.settings import ServiceSettings
 
 log = logging.getLogger("whyword.service")
 
@@ -35,7 +35,7 @@ class _Server(HttpServer):
         await asyncio.gather(service.drain(), super().shutdown(sockets))
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: ServiceSettings) -> None:
     """Serve until SIGTERM or SIGINT, and then finish the requests in progress."""
     _check_tls(settings)
     with _bind(settings) as listener:  # Before the models load, so that a taken port is told at once.
@@ -60,7 +60,7 @@ def serve(settings: Settings) -> None:
     last_resort.start()
 
 
-def _bind(settings: Settings) -> socket.socket:
+def _bind(settings: ServiceSettings) -> socket.socket:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     # asyncio turns Nagle's delay off only on a socket that names its protocol.
     listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
@@ -75,7 +75,7 @@ def _bind(settings: Settings) -> socket.socket:
     return listener
 
 
-def _check_tls(settings: Settings) -> None:
+def _check_tls(settings: ServiceSettings) -> None:
     if settings.tls_cert:
         try:
             ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.tls_cert, settings.tls_key, password="")

@@ -16,7 +16,7 @@ Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _SAFEGUARDS = ("api_key", "tls_cert", "tls_key")
 
 
-class Settings(BaseSettings):
+class ServiceSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="WHYWORD_", frozen=True)
 
     models: Annotated[list[str], NoDecode, Field(min_length=1)] = [whyword.DEFAULT_MODEL]

@@ -10,7 +10,7 @@ from starlette.types import Scope
 
 from whyword.errors import Error
 from whyword.hosts import is_local
-from whyword_service.settings import Settings
+from whyword_service.settings import ServiceSettings
 
 _FIX = "name it in WHYWORD_ALLOWED_HOSTS, or set WHYWORD_API_KEY"
 
@@ -19,7 +19,7 @@ class ForeignSite(Error):
     code, status = "foreign_site", 403
 
 
-def foreign_site(scope: Scope, headers: Headers, settings: Settings) -> ForeignSite | None:
+def foreign_site(scope: Scope, headers: Headers, settings: ServiceSettings) -> ForeignSite | None:
     """The refusal, if the request may have come from such a page."""
     if settings.api_key is not None:
         return None

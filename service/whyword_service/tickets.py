@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from whyword.arrays import Floats
-from whyword.backends.onnx.engine import GateGradient, GateQuery, Trace
-from whyword.backends.onnx.graphs import Arithmetic, GraphName
-from whyword.backends.onnx.packing import Row
+from whyword.backends.graphs import Arithmetic, GraphName
+from whyword.backends.onnx.backend import GateGradient, GateQuery, Trace
+from whyword.backends.onnx.packing import TokenRow
 from whyword.errors import Unavailable
 from whyword.schema import Precision
 from whyword.tasks.classifier import Classifier
@@ -30,7 +30,7 @@ class Order:
 
     ticket: "Ticket"
     graph: GraphName
-    rows: Sequence[Row]
+    rows: Sequence[TokenRow]
     queries: Sequence[Any] = ()
     """For a backward graph, what is asked of each row."""
     precision: Precision | None = None
@@ -39,11 +39,11 @@ class Order:
 
     @cached_property
     def arithmetic(self) -> Arithmetic:
-        return self.ticket.classifier.engine.arithmetic(self.graph, self.precision)
+        return self.ticket.classifier.backend.arithmetic(self.graph, self.precision)
 
     @cached_property
     def token_cost(self) -> float:
-        return self.ticket.classifier.engine.token_cost(self.graph, self.precision)
+        return self.ticket.classifier.backend.token_cost(self.graph, self.precision)
 
 
 class Ticket:
@@ -74,7 +74,7 @@ class Ticket:
 
     def claim(self, now: float) -> Claim:
         """Its arithmetic is taken to go along with its tokens."""
-        in_model = max(self.tokens_left, 1) * self.classifier.engine.seconds_per_token()
+        in_model = max(self.tokens_left, 1) * self.classifier.backend.seconds_per_token()
         return Claim(in_model + self._arithmetic_seconds * self.share_left, self.due - now, self.urgent, self.guarded)
 
     @contextmanager
@@ -131,13 +131,13 @@ class TicketRunner:
     def at(self, precision: Precision | None) -> "TicketRunner":
         return TicketRunner(self.ticket, precision)
 
-    def logits(self, rows: Sequence[Row]) -> Floats:
+    def logits(self, rows: Sequence[TokenRow]) -> Floats:
         return np.array(self.ticket.wait_for(Order(self.ticket, "forward", rows, (), self.precision)))
 
-    def traces(self, rows: Sequence[Row], labels: Sequence[int | None]) -> list[Trace]:
+    def traces(self, rows: Sequence[TokenRow], labels: Sequence[int | None]) -> list[Trace]:
         return self.ticket.wait_for(Order(self.ticket, "lrp", rows, labels, self.precision))
 
-    def gate_gradients(self, rows: Sequence[Row], queries: Sequence[GateQuery]) -> list[GateGradient]:
+    def gate_gradients(self, rows: Sequence[TokenRow], queries: Sequence[GateQuery]) -> list[GateGradient]:
         return self.ticket.wait_for(Order(self.ticket, "ig", rows, queries, self.precision))
 
     def checkpoint(self) -> None:

@@ -9,16 +9,16 @@ import numpy as np
 import torch
 
 from whyword.backends.onnx import devices
-from whyword.backends.onnx.engine import Engine
-from whyword.backends.onnx.tokens import Tokens
+from whyword.backends.onnx.backend import OnnxBackend
+from whyword.backends.onnx.tokens import BundleTokenizer
 from whyword.bundles import bundle, calibrators
+from whyword.bundles.architectures.bert import Encoder
 from whyword.bundles.checkpoint import Checkpoint
 from whyword.bundles.convert import write_packed
-from whyword.bundles.families import Encoder
 from whyword.bundles.store import find_source, is_users
 from whyword.bundles.tokenizer_files import TokenizerSetup
+from whyword.data.files import replacing, require_empty, staging
 from whyword.errors import InvalidInput, UnsupportedModel
-from whyword.files import replacing, require_empty, staging
 from whyword_training.loading import load_torch
 from whyword_training.padded import stock_outputs, write_padded
 from whyword_training.pickles import as_safetensors
@@ -94,10 +94,10 @@ def _can_be_packed(model: Any, setup: TokenizerSetup, name: str) -> bool:
 def _largest_error(model: Any, tokenizer: Any, folder: Path) -> float:
     """From text to logits: the bundle on all probes in one call, against torch on each alone."""
     manifest = bundle.Manifest.read(folder)
-    tokens = Tokens(folder / bundle.TOKENIZER, manifest)
+    tokens = BundleTokenizer(folder / bundle.TOKENIZER, manifest)
     encoded = [tokens.encode(probe) for probe in _PROBES]
     asked = (1, tokenizer(*_PROBES[0])["input_ids"][1]) if manifest.head == "mask" else None
-    ours = Engine(folder, manifest, devices.CPU).logits([each.row._replace(asked=asked) for each in encoded])
+    ours = OnnxBackend(folder, manifest, devices.CPU).logits([each.row._replace(asked=asked) for each in encoded])
     theirs = []
     for each in encoded:
         inputs = dict(tokenizer(*each.passage, truncation=True, max_length=manifest.window, return_tensors="pt"))

@@ -15,11 +15,12 @@ import torch
 from pydantic import BaseModel
 from transformers import AutoTokenizer
 
+from whyword.backends.torch_window import window_of
 from whyword.bundles import hub
 from whyword.bundles.checkpoint import Checkpoint
-from whyword.bundles.json_files import read_json
-from whyword.errors import DeviceUnavailable, Error, InvalidInput, UnsupportedModel
-from whyword.files import (
+from whyword.data.corpora.questions import Question
+from whyword.data.examples import Example
+from whyword.data.files import (
     move_into_place,
     remove_leftovers,
     remove_staging,
@@ -29,16 +30,15 @@ from whyword.files import (
     storing,
     write_text,
 )
+from whyword.data.json_files import read_json
+from whyword.errors import DeviceUnavailable, Error, InvalidInput, UnsupportedModel
 from whyword.schema import parse
-from whyword.text.corpora.questions import Question
-from whyword.text.examples import Example
 from whyword_training import hold_out
 from whyword_training.loading import require_stock
 from whyword_training.loop import fit, plan_batches
 from whyword_training.objectives import Choosing, Classifying, Objective, Prepared
 from whyword_training.recipe import Recipe
 from whyword_training.saving import raising_os_errors
-from whyword_training.window import window_of
 
 log = logging.getLogger("whyword")
 
@@ -211,7 +211,7 @@ def _go_on(model: Any, start: Checkpoint, objective: Objective, recipe: Recipe) 
     return adapted
 
 
-def _with_lora(model: Any, rank: int, source: hub.Source, task: str | None) -> Any:
+def _with_lora(model: Any, rank: int, source: hub.Snapshot, task: str | None) -> Any:
     """Adapt query, value and the first feed-forward matrix. The lowest third of the layers needs no gradient."""
     layers = model.config.num_hidden_layers
     config = peft.LoraConfig(

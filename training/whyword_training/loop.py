@@ -13,8 +13,8 @@ from torch.optim.lr_scheduler import LRScheduler
 from tqdm.auto import tqdm
 from transformers import get_linear_schedule_with_warmup
 
+from whyword.data.files import replacing
 from whyword.errors import InvalidInput
-from whyword.files import replacing
 from whyword_training.objectives import Prepared
 from whyword_training.recipe import Recipe
 from whyword_training.saving import raising_os_errors

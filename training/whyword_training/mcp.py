@@ -4,8 +4,8 @@ import json
 import random
 from collections.abc import Sequence
 
+from whyword.data.corpora.questions import Question
 from whyword.errors import InvalidInput
-from whyword.text.corpora.questions import Question
 
 
 def instances(probes: Sequence[Question], *, options: int = 8, seed: int = 0) -> str:

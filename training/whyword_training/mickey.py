@@ -12,10 +12,10 @@ from pathlib import Path
 import torch
 import transformers
 
+from whyword.data.files import require_empty
+from whyword.data.journal import Line, resume_jsonl
+from whyword.data.overwriting import PROBES
 from whyword.errors import InvalidInput
-from whyword.files import require_empty
-from whyword.journal import Line, continued
-from whyword.overwriting import PROBES
 from whyword_training.distractors import Distractor
 from whyword_training.finetune import choose_device
 from whyword_training.translation import Translator, pretrained
@@ -24,7 +24,7 @@ _WORK = ".work"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class CorpusPlan:
     source: str = "en"
     masker: str = "FacebookAI/roberta-base"
     encoder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -43,7 +43,7 @@ def build(
     assertions: Sequence[str],
     languages: Sequence[str],
     folder: Path,
-    plan: Plan,
+    plan: CorpusPlan,
     translator: Callable[[str, str], Translator],
 ) -> dict[str, int]:
     """Write mickey_LANGUAGE.jsonl for each language, and count what became of the assertions.
@@ -82,7 +82,7 @@ def build(
     }
 
 
-def _with_distractors(assertions: Sequence[str], output: Path, plan: Plan) -> list[Line]:
+def _with_distractors(assertions: Sequence[str], output: Path, plan: CorpusPlan) -> list[Line]:
     def work(first: int) -> Iterator[Line]:
         distractor = Distractor(plan.masker, ranks=plan.ranks, device=plan.device)
         for truth in assertions[first:]:
@@ -96,7 +96,7 @@ def _with_distractors(assertions: Sequence[str], output: Path, plan: Plan) -> li
         {"id": hashlib.sha256(truth.encode()).hexdigest()[:16], "provenance": settings | {"format": 1}}
         for truth in assertions
     ]
-    return continued(output, stamps, work, unit="assertion")
+    return resume_jsonl(output, stamps, work, unit="assertion")
 
 
 def _translated(
@@ -105,7 +105,7 @@ def _translated(
     back: Translator,
     similarity: Callable[[], "_Similarity"],
     output: Path,
-    plan: Plan,
+    plan: CorpusPlan,
 ) -> list[Line]:
     def work(first: int) -> Iterator[Line]:
         translations = there([statement for probe in probes[first:] for statement in probe["probes"]])
@@ -115,7 +115,7 @@ def _translated(
             yield {"probes": statements, "back": returned, "similarities": similarity()(probe["probes"], returned)}
 
     provenance = there.provenance | {"back": back.model, "encoder": plan.encoder}
-    return continued(output, [{"id": probe["id"], "provenance": provenance} for probe in probes], work, unit="probe")
+    return resume_jsonl(output, [{"id": probe["id"], "provenance": provenance} for probe in probes], work, unit="probe")
 
 
 class _Similarity:

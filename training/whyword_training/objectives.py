@@ -9,11 +9,11 @@ from typing import Any, Protocol
 import torch
 from transformers import AutoConfig, AutoModelForMultipleChoice, AutoModelForSequenceClassification
 
+from whyword.data.corpora.questions import Question
+from whyword.data.examples import Example
+from whyword.data.labels import is_number
+from whyword.data.tables import fold_label
 from whyword.errors import InvalidInput
-from whyword.text.corpora.questions import Question
-from whyword.text.examples import Example
-from whyword.text.labels import is_number
-from whyword.text.tables import fold_label
 
 _HEAD_SPREAD = 0.02
 

@@ -9,14 +9,14 @@ from typing import Any
 
 import torch
 
-from whyword.backends.onnx.packing import Row, pad
+from whyword.backends.onnx.packing import TokenRow, pad
+from whyword.backends.torch_window import window_of
 from whyword.bundles import bundle
 from whyword.bundles.convert import finish_bundle
 from whyword.bundles.tokenizer_files import TokenizerSetup
 from whyword.errors import UnsupportedModel
 from whyword_training.loading import head_of
 from whyword_training.longformer import longformer_logits
-from whyword_training.window import window_of
 
 Inputs = dict[str, torch.Tensor]
 
@@ -56,7 +56,7 @@ def write_padded(
 
 def _export_graph(model: Any, tokenizer: Any, file: Path, *, pad_id: int, name: str) -> None:
     asked = (1, 1) if head_of(model) == "mask" else None
-    example = pad([Row((int(pad_id == 0),) * length, (0,) * length, asked) for length in (7, 5, 3)], pad_id=pad_id)
+    example = pad([TokenRow((int(pad_id == 0),) * length, (0,) * length, asked) for length in (7, 5, 3)], pad_id=pad_id)
     names = [key for key in example if key != "token_type_ids" or key in tokenizer.model_input_names]
     axes = tuple(dict.fromkeys(range(example[key].ndim), torch.export.Dim.DYNAMIC) for key in names)
     try:

@@ -11,9 +11,9 @@ from typing import Any
 import torch
 import transformers
 
+from whyword.data.examples import Example
+from whyword.data.journal import Line, resume_jsonl
 from whyword.errors import InvalidInput, ModelNotFound
-from whyword.journal import Line, continued
-from whyword.text.examples import Example
 from whyword.text.words import is_blank, split_sentences
 from whyword_training.finetune import choose_device
 
@@ -121,4 +121,4 @@ def translate_examples(examples: Sequence[Example], translator: Translator, outp
         }
         for number, example in enumerate(examples)
     ]
-    return continued(output, stamps, work, unit="text")
+    return resume_jsonl(output, stamps, work, unit="text")

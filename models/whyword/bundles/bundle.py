@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from whyword.bundles.integrity import checksum
-from whyword.bundles.json_files import read_json
+from whyword.data.json_files import read_json
 from whyword.errors import InvalidInput, UnsupportedModel
 from whyword.schema import parse
 

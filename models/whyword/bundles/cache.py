@@ -8,8 +8,8 @@ from pathlib import Path
 import filelock
 import platformdirs
 
+from whyword.data.files import replacing
 from whyword.errors import InvalidInput, StorageError
-from whyword.files import replacing
 
 log = logging.getLogger("whyword")
 

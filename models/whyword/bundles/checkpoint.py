@@ -9,9 +9,9 @@ from typing import Any
 
 from whyword import fingerprints
 from whyword.bundles import hub
-from whyword.bundles.json_files import read_json, read_json_if_there
 from whyword.bundles.lora import Lora
 from whyword.bundles.weights import Weights, plain_name, saved_shapes
+from whyword.data.json_files import read_json, read_json_if_there
 from whyword.errors import ModelNotFound, UnsupportedModel
 
 _VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json")

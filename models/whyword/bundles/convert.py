@@ -5,13 +5,13 @@ from pathlib import Path
 from onnx import TensorProto
 
 from whyword.bundles import bundle, known_keys
-from whyword.bundles.backward import EncoderShape
+from whyword.bundles.architectures.bert import Encoder
 from whyword.bundles.bundle import Head
 from whyword.bundles.checkpoint import Checkpoint
-from whyword.bundles.families import Encoder
-from whyword.bundles.graph import build_forward, build_mask
-from whyword.bundles.lrp_graph import build_lrp
-from whyword.bundles.onnx_writer import Graph, write_weights
+from whyword.bundles.graphs.backward import EncoderShape
+from whyword.bundles.graphs.forward import build_forward, build_mask
+from whyword.bundles.graphs.lrp import build_lrp
+from whyword.bundles.graphs.writer import Graph, write_weights
 from whyword.bundles.tokenizer_files import TokenizerSetup, read_tokenizer
 from whyword.bundles.weights import require_floats
 from whyword.errors import UnsupportedModel

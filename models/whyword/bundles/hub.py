@@ -6,7 +6,7 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from whyword.bundles.json_files import read_json
+from whyword.data.json_files import read_json
 from whyword.errors import Error, ModelNotFound, StorageError, UnsupportedModel
 
 TRAINING = "training.json"
@@ -55,7 +55,7 @@ class PickleOnly(UnsupportedModel):
 
 
 @dataclass(frozen=True)
-class Source:
+class Snapshot:
     """A checkpoint on this machine. `name` and `revision` find it again."""
 
     name: str
@@ -63,7 +63,7 @@ class Source:
     folder: Path
 
 
-def fetch(name: str, revision: str | None = None, *, allow_pickle: bool = False) -> Source:
+def fetch(name: str, revision: str | None = None, *, allow_pickle: bool = False) -> Snapshot:
     """Resolve a folder, one of `BASES`, a hub id or `id@revision`.
 
     A hub id follows its branch, and while the hub is away its last download is used.
@@ -74,11 +74,11 @@ def fetch(name: str, revision: str | None = None, *, allow_pickle: bool = False)
             raise UnsupportedModel(f"{name} is still being trained; run its `whyword train` command again to finish")
         if not _has_safetensors(folder) and not pickles(folder):
             raise UnsupportedModel(f"{name} holds no safetensors weights; name a folder that `save_pretrained` wrote")
-        source = Source(str(folder), None, folder)
+        source = Snapshot(str(folder), None, folder)
     else:
         repository, _, pinned = BASES.get(name, name).partition("@")
         folder = _download(repository, pinned or revision, allow_pickle)
-        source = Source(repository, folder.name, folder)
+        source = Snapshot(repository, folder.name, folder)
     if not _has_safetensors(folder) and not (allow_pickle and pickles(folder)):
         raise PickleOnly.of(name)
     return source

@@ -17,7 +17,7 @@ def _names(text: str) -> frozenset[str]:
 
 
 CONFIG_KEYS = _names(
-    # Implemented, or checked in `families`.
+    # Implemented, or checked in `architectures.bert`.
     """model_type architectures auto_map id2label problem_type tokenizer_class tie_word_embeddings pad_token_id
     hidden_size dim num_hidden_layers n_layers num_attention_heads n_heads max_position_embeddings layer_norm_eps
     hidden_act activation is_decoder is_causal add_cross_attention position_embedding_type """

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from whyword.bundles import bundle, hub, integrity
 from whyword.bundles.cache import bundle_folder, cached
-from whyword.bundles.json_files import read_json_if_there
+from whyword.data.json_files import read_json_if_there
 from whyword.errors import ModelNotFound, UnsupportedModel
 
 log = logging.getLogger("whyword")
@@ -22,7 +22,7 @@ _LARGEST_READ = 6_000_000
 
 
 @dataclass(frozen=True)
-class Located:
+class BundleLocation:
     """A model's name, its bundle, and the folder that it came from: the same one, for a bundle."""
 
     name: str
@@ -60,12 +60,12 @@ def find_source(model: str | Path, *, allow_pickle: bool = False) -> tuple[str, 
     return hub.BASES.get(str(model), str(model)) if source.revision else source.folder.name, source.folder
 
 
-def locate(model: str | Path) -> Located:
+def locate(model: str | Path) -> BundleLocation:
     """Find the model's bundle, undamaged. That of a checkpoint is built and cached the first time."""
     name, source = find_source(model)
     if bundle.is_bundle(source):
         _verify(source)
-        return Located(name, source, source, is_users(model))
+        return BundleLocation(name, source, source, is_users(model))
 
     def write(folder: Path) -> None:
         _build(str(model), name, source, folder)
@@ -78,7 +78,7 @@ def locate(model: str | Path) -> Located:
         log.warning("The cached bundle is built again, since %s", error.message.partition(";")[0])
         shutil.rmtree(folder, ignore_errors=True)
         _verify(cached(folder, write))
-    return Located(name, folder, source, is_users(model))
+    return BundleLocation(name, folder, source, is_users(model))
 
 
 def _is_embedded(model: str | Path) -> bool:

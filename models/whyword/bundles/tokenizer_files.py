@@ -9,8 +9,8 @@ from typing import Any
 from tokenizers import AddedToken, Tokenizer
 
 from whyword.bundles import hub, known_keys
-from whyword.bundles.json_files import read_json_if_there
 from whyword.bundles.tokenizer_kinds import CLASS_OF_MODEL, KINDS, TokenizerKind
+from whyword.data.json_files import read_json_if_there
 from whyword.errors import UnsupportedModel
 
 NAMED_TOKENS = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")

@@ -6,9 +6,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from whyword.data.corpora.questions import Question
 from whyword.evaluation.statistics import Estimate, proportion
 from whyword.methods.normalise import TIE
-from whyword.text.corpora.questions import Question
 
 
 class LanguageScore(BaseModel):

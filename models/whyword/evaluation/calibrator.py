@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from whyword.arrays import Floats
-from whyword.bundles.json_files import read_json
+from whyword.data.json_files import read_json
+from whyword.data.overwriting import CALIBRATOR
 from whyword.errors import InvalidInput, UnsupportedModel
-from whyword.overwriting import CALIBRATOR
 from whyword.schema import Method, parse
 
 FORMAT = 2

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
+from whyword.data.tables import Layout, Table, as_id
+from whyword.data.tables.columns import unreadable
+from whyword.data.tables.writing import unguarded
 from whyword.errors import InvalidInput
 from whyword.text.letters import canonical
-from whyword.text.tables import Layout, Table, as_id
-from whyword.text.tables.columns import unreadable
-from whyword.text.tables.writing import unguarded
 from whyword.text.words import split_words
 
 

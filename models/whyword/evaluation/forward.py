@@ -9,19 +9,19 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
+from whyword.data.tables import Table, fold_label
+from whyword.data.tables.columns import unreadable
 from whyword.errors import InvalidInput
 from whyword.evaluation import statistics
 from whyword.evaluation.audit.results import Result
 from whyword.evaluation.statistics import Estimate
 from whyword.schema import quote_some
-from whyword.text.tables import Table, fold_label
-from whyword.text.tables.columns import unreadable
 
 Source = Literal["person", "model"]
 COLUMNS = ("item", "text", "choices", "answer")
 
 
-class Item(BaseModel):
+class StudyItem(BaseModel):
     """One row of one reader's sheet."""
 
     reader: int
@@ -38,7 +38,7 @@ class Key(BaseModel):
     format: Literal[1] = 1
     source: Source
     seed: int
-    items: dict[str, Item]
+    items: dict[str, StudyItem]
 
     @classmethod
     def read(cls, path: Path) -> "Key":
@@ -78,7 +78,7 @@ def make(
         need = "a rationale and one gold label" if source == "person" else "its predicted label explained"
         raise InvalidInput(f"no result has {need}")
 
-    generator, items, sheets = random.Random(seed), dict[str, Item](), dict[str, list[list[str]]]()
+    generator, items, sheets = random.Random(seed), dict[str, StudyItem](), dict[str, list[list[str]]]()
     numbers = iter(generator.sample(range(10**7, 10**8), readers * sum(map(len, usable.values()))))
     for language, found in usable.items():
         # With the texts in order of their labels, taking every second one shows each label's rationales equally often.
@@ -91,7 +91,7 @@ def make(
                     list(result.prediction.probabilities),
                     f"i{next(numbers)}",
                 )
-                items[name] = Item(
+                items[name] = StudyItem(
                     reader=reader, text=place, language=language, shown=shown, truth=truth, labels=labels
                 )
                 rows.append(
@@ -128,7 +128,7 @@ def score(key: Key, sheets: Sequence[Path]) -> tuple[list[Outcome], int]:
     return outcomes + ([_outcome("all", given)] if languages[1:] else []), blank
 
 
-def _outcome(language: str | None, given: Sequence[tuple[Item, bool]]) -> Outcome:
+def _outcome(language: str | None, given: Sequence[tuple[StudyItem, bool]]) -> Outcome:
     by_text: dict[tuple[str | None, int], tuple[list[bool], list[bool]]] = {}
     for item, right in given:
         by_text.setdefault((item.language, item.text), ([], []))[item.shown].append(right)

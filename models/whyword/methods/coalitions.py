@@ -27,7 +27,7 @@ def most_refitted(words: int, samples: int) -> int:
 
 
 @dataclass(frozen=True)
-class Pool:
+class MaskPool:
     """Masks in complementary pairs, equally many of each size (Musco and Witter 2025). The first is the empty one.
 
     With every mask in the pool the map is exact. Otherwise it is KernelSHAP's weighted regression.
@@ -41,7 +41,7 @@ class Pool:
     """[masks]. The share of the masks of this size that the pool leaves out."""
 
     @classmethod
-    def draw(cls, words: int, size: int, random: np.random.Generator) -> "Pool":
+    def draw(cls, words: int, size: int, random: np.random.Generator) -> "MaskPool":
         """At most `size` masks, all distinct."""
         halves, left = [np.zeros((1, words), bool)], size // 2 - 1
         for present in sorted(range(1, words // 2 + 1), key=lambda present: _pairs(words, present)):

@@ -9,7 +9,7 @@ import numpy as np
 from whyword.arrays import Floats, Ints, Masks
 from whyword.methods import blas
 from whyword.methods.algebra import log_odds, sigmoid
-from whyword.methods.coalitions import MOST_FITTED, Pool, most_refitted, pool_size
+from whyword.methods.coalitions import MOST_FITTED, MaskPool, most_refitted, pool_size
 from whyword.methods.masked import Attribution, MaskedText, too_few_samples
 from whyword.methods.surrogate import Surrogate
 from whyword.methods.uncertainty import draw_scores, standard_errors
@@ -42,7 +42,7 @@ def shapley(
     The errors include the text's `noise`, so with noise they stay above 0 even when every mask has run.
     """
     random, words = np.random.default_rng(seed), len(text)
-    pool = Pool.draw(words, pool_size(words, samples), random)
+    pool = MaskPool.draw(words, pool_size(words, samples), random)
     budget = min(samples, len(pool.masks))
     may_stop = tolerance is not None or top_k is not None
     runs_all_at_once = budget == len(pool.masks) and not may_stop
@@ -88,7 +88,7 @@ def _is_settled(scores: Floats, draws: Floats, top_k: int, absolute: bool) -> bo
 class _Game:
     """The pool's masks, of which `budget` at most will run. `values` are the model's for those that have."""
 
-    def __init__(self, text: MaskedText, pool: Pool, budget: int, random: np.random.Generator) -> None:
+    def __init__(self, text: MaskedText, pool: MaskPool, budget: int, random: np.random.Generator) -> None:
         self._text, self._pool, self._budget, self._random = text, pool, budget, random
         self._influence = np.linalg.norm(pool.operator, axis=0)
         self._noise = text.noise_in_log_odds(pool.masks)

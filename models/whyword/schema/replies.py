@@ -189,7 +189,7 @@ class Explanation(Reply):
 
     def save_html(self, path: str | Path) -> None:
         """Write what a notebook shows as a page that needs no other file."""
-        from whyword.overwriting import EXPLANATION_PAGE
+        from whyword.data.overwriting import EXPLANATION_PAGE
         from whyword.views.card import card
         from whyword.views.document import document
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whyword.arrays import Floats, Ints
-from whyword.backends.onnx.runner import Runner
+from whyword.backends.runner import Runner
 from whyword.methods import load_method
 from whyword.methods.by_sentence import by_sentence
 from whyword.methods.masked import Attribution, MaskedText
@@ -59,7 +59,7 @@ def _noise(text: TextUnderExplanation, plan: Plan) -> float:
     if plan.graph != "forward":
         return 0.0
     classifier = text.classifier
-    return classifier.engine.noise(plan.precision) * (math.sqrt(2) if classifier.manifest.head == "choice" else 1)
+    return classifier.backend.noise(plan.precision) * (math.sqrt(2) if classifier.manifest.head == "choice" else 1)
 
 
 def _run_method(text: MaskedText, plan: Plan, request: ExplainRequest) -> Attribution:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from whyword.backends.onnx.runner import DirectRunner
+from whyword.backends.runner import DirectRunner
 from whyword.errors import InvalidInput
 from whyword.evaluation import agreement, calibration
 from whyword.evaluation.calibrator import Calibrator
@@ -32,8 +32,8 @@ def samples(classifier: Classifier, texts: Sequence[Annotated]) -> Iterator[cali
     """Explain each text. All are checked before the first one runs."""
     if (groups := len({text.group for text in texts})) < _FEWEST_GROUPS:
         raise InvalidInput(f"calibrating needs at least {_FEWEST_GROUPS} different texts, and there are {groups}")
-    jobs, runner = [_job(classifier, text) for text in texts], DirectRunner(classifier.engine)
-    has_gradients = classifier.engine.has_gradients
+    jobs, runner = [_job(classifier, text) for text in texts], DirectRunner(classifier.backend)
+    has_gradients = classifier.backend.has_gradients
     for first in range(0, len(jobs), _TRACED_TOGETHER):
         chunk = jobs[first : first + _TRACED_TOGETHER]
         traces = trace_together(runner, chunk if has_gradients else [])
@@ -52,7 +52,7 @@ def fit(classifier: Classifier, fitted_to: Sequence[calibration.Sample], method:
         raise InvalidInput("the rationales mark every word or none, so there is nothing to learn")
     return Calibrator(
         fingerprint=classifier.manifest.fingerprint,
-        method="lrp" if classifier.engine.has_gradients else method,
+        method="lrp" if classifier.backend.has_gradients else method,
         texts=len(fitted_to),
         highlight=highlight,
         keyword=keyword,

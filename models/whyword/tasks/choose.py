@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from whyword.backends.onnx.runner import CachingRunner, Runner
+from whyword.backends.runner import CachingRunner, Runner
 from whyword.schema import Choice, ChooseRequest
 from whyword.tasks.classifier import Classifier, require_within_limit, require_words
 from whyword.tasks.windows import WindowedText

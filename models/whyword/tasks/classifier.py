@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from whyword.arrays import Floats
+from whyword.backends.onnx.backend import OnnxBackend
 from whyword.backends.onnx.devices import Device
-from whyword.backends.onnx.engine import Engine
 from whyword.backends.onnx.int8 import Int8Model
-from whyword.backends.onnx.tokens import Encoded, Tokens
+from whyword.backends.onnx.tokens import BundleTokenizer, Encoded
 from whyword.bundles import bundle, calibrators
-from whyword.bundles.store import Located
+from whyword.bundles.store import BundleLocation
 from whyword.errors import InvalidInput, TooLarge
 from whyword.evaluation.calibrator import Calibrator
 from whyword.schema import GRADIENT_METHODS, MASKING_METHODS, MOST_CHARACTERS, Notice, Prediction, quote_some
@@ -25,20 +25,20 @@ class Classifier:
 
     name: str
     manifest: bundle.Manifest
-    tokens: Tokens
-    engine: Engine
+    tokens: BundleTokenizer
+    engine: OnnxBackend
     calibrator: Calibrator | None
 
     @classmethod
-    def open(cls, located: Located, manifest: bundle.Manifest, device: Device) -> "Classifier":
-        tokens = Tokens(located.bundle / bundle.TOKENIZER, manifest)
+    def open(cls, located: BundleLocation, manifest: bundle.Manifest, device: Device) -> "Classifier":
+        tokens = BundleTokenizer(located.bundle / bundle.TOKENIZER, manifest)
         may_have_int8 = not device.half and manifest.layout == "packed" and manifest.head != "mask"
         int8 = Int8Model(located.bundle, manifest, tokens) if may_have_int8 else None
         return cls(
             name=located.name,
             manifest=manifest,
             tokens=tokens,
-            engine=Engine(located.bundle, manifest, device, int8),
+            engine=OnnxBackend(located.bundle, manifest, device, int8),
             calibrator=calibrators.find(located.source, manifest.fingerprint, is_users=located.is_users),
         )
 
@@ -47,11 +47,11 @@ class Classifier:
         """Those that can be named. `auto` chooses among them."""
         if self.manifest.head == "mask":
             return []
-        return [*MASKING_METHODS, *(GRADIENT_METHODS if self.engine.has_gradients else ())]
+        return [*MASKING_METHODS, *(GRADIENT_METHODS if self.backend.has_gradients else ())]
 
     def require_time(self, cost: Cost, timeout: float | None, what: str) -> None:
         """Refuse work that an idle machine cannot finish in `timeout` seconds."""
-        if timeout is not None and (seconds := cost.seconds(self.engine.idle_seconds_per_token())) > timeout:
+        if timeout is not None and (seconds := cost.seconds(self.backend.idle_seconds_per_token())) > timeout:
             raise InvalidInput(
                 f"timeout: these {what} need about {seconds:.3g} s, and the deadline is {timeout:g} s; "
                 "send fewer or shorter ones",

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from whyword.arrays import Floats
-from whyword.backends.onnx.engine import Trace
-from whyword.backends.onnx.runner import CachingRunner, Runner
+from whyword.backends.onnx.backend import Trace
+from whyword.backends.runner import CachingRunner, Runner
 from whyword.errors import InvalidInput
 from whyword.evaluation import agreement, faithfulness
 from whyword.evaluation.calibrator import Calibrator
@@ -95,7 +95,7 @@ class ExplainJob:
 
     def _method_runner(self, exact: CachingRunner) -> CachingRunner:
         """Whatever the method's precision, it gets the whole text's logits from `exact`, and so adds up to them."""
-        engine, plan = self._classifier.engine, self._plan
+        engine, plan = self._classifier.backend, self._plan
         if engine.arithmetic(plan.graph, plan.precision) == engine.arithmetic(plan.graph, plan.prediction_precision):
             return exact
         rows = self.text.windowed.rows
@@ -107,7 +107,7 @@ class ExplainJob:
         """Only a request that names `fast` is told, since `auto` promises no arithmetic."""
         if self.request.precision != "fast":
             return []
-        cause = self._classifier.engine.why_not_fast(self._plan.graph)
+        cause = self._classifier.backend.why_not_fast(self._plan.graph)
         return [Notice(code="not_fast", message=f"fast ran in float32, since {cause}")] if cause else []
 
     def _fitting_calibrator(self) -> Calibrator | None:
@@ -173,8 +173,8 @@ class ExplainJob:
             fingerprint=self._classifier.manifest.fingerprint,
             calibrator=self._calibrator.digest if self._calibrator else None,
             version=__version__,
-            device=self._classifier.engine.device.name,
-            precision=self._classifier.engine.arithmetic(self._plan.graph, self._plan.precision),
+            device=self._classifier.backend.device.name,
+            precision=self._classifier.backend.arithmetic(self._plan.graph, self._plan.precision),
             seed=self.request.seed,
             rows=sum(runner.row_count for runner in runners),
             tokens=sum(runner.token_count for runner in runners),

@@ -1,6 +1,6 @@
 """What an explanation will cost, and which changes to its request would meet a deadline.
 
-The figures for arithmetic and memory are fitted to timings; tests/test_costs.py holds them to what really runs.
+The figures for arithmetic and memory are fitted to timings; tests/tasks/test_costs.py holds them to what really runs.
 """
 
 import functools
@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections import Counter
 from dataclasses import replace
 
-from whyword.backends.onnx.graphs import TOKEN_COST
+from whyword.backends.graphs import TOKEN_COST
 from whyword.errors import InvalidInput
 from whyword.evaluation import faithfulness
 from whyword.methods import by_sentence, ig
@@ -41,7 +41,7 @@ def estimate(text: TextUnderExplanation, request: ExplainRequest, plan: Plan, *,
     cost = replace(text.windowed.cost, tokens=_passes(text, plan) * text.windowed.token_count)
     samples = plan.samples_a_window(len(text.windows))
     word_counts = text.sentences_a_window if of_sentences else [window.player_count for window in text.windows]
-    token_cost = text.classifier.engine.token_cost(plan.graph, plan.precision)
+    token_cost = text.classifier.backend.token_cost(plan.graph, plan.precision)
     for window, words in zip(text.windows, word_counts, strict=True):
         of_a_mask = _of_a_mask(window, words)
         cost += replace(of_a_mask, tokens=of_a_mask.tokens * token_cost) * _masks(plan, words, samples)
@@ -51,7 +51,7 @@ def estimate(text: TextUnderExplanation, request: ExplainRequest, plan: Plan, *,
 
 def check(cost: Cost, text: TextUnderExplanation, request: ExplainRequest, plan: Plan, timeout: float) -> None:
     """Refuse what an idle machine cannot finish in `timeout` seconds, and name the options that it can."""
-    seconds = cost.seconds(text.classifier.engine.idle_seconds_per_token())
+    seconds = cost.seconds(text.classifier.backend.idle_seconds_per_token())
     if seconds <= timeout:
         return
     offers = _offers(text, request, plan, timeout)
@@ -67,7 +67,7 @@ def _idle_seconds(
     text: TextUnderExplanation, request: ExplainRequest, plan: Plan, *, of_sentences: bool = False
 ) -> float:
     cost = estimate(text, request, plan, of_sentences=of_sentences)
-    return cost.seconds(text.classifier.engine.idle_seconds_per_token())
+    return cost.seconds(text.classifier.backend.idle_seconds_per_token())
 
 
 def _rounded(seconds: float) -> str:
@@ -77,7 +77,7 @@ def _rounded(seconds: float) -> str:
 def _offers(text: TextUnderExplanation, request: ExplainRequest, plan: Plan, timeout: float) -> list[str]:
     """Changes to the request, each of which brings it within `timeout` seconds."""
     offers = []
-    for method in GRADIENT_METHODS if text.classifier.engine.has_gradients else ():
+    for method in GRADIENT_METHODS if text.classifier.backend.has_gradients else ():
         if _idle_seconds(text, request, Plan(method, "logit", plan.samples, precision=request.precision)) <= timeout:
             offers.append(f"method: {method}")
     if plan.method in GRADIENT_METHODS:
@@ -171,7 +171,7 @@ def _passes(text: TextUnderExplanation, plan: Plan) -> float:
         return TOKEN_COST["lrp"] * (1 if len(text.windows) == 1 else 1.5)
     first = TOKEN_COST["lrp" if text.classifier.calibrator else "forward"]
     if plan.method == "ig":
-        return first + ig.STEPS * text.classifier.engine.token_cost("ig", plan.precision)
+        return first + ig.STEPS * text.classifier.backend.token_cost("ig", plan.precision)
     return first
 
 

@@ -7,8 +7,8 @@ from itertools import compress
 import numpy as np
 
 from whyword.arrays import Floats, Masks
-from whyword.backends.onnx.engine import Trace
-from whyword.backends.onnx.runner import Runner
+from whyword.backends.onnx.backend import Trace
+from whyword.backends.runner import Runner
 from whyword.errors import InvalidInput
 from whyword.evaluation.features import WordTrace, word_features
 from whyword.methods.masked import MaskedText

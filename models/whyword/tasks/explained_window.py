@@ -8,8 +8,8 @@ from itertools import chain, pairwise
 import numpy as np
 
 from whyword.arrays import Floats, Ints, Masks
-from whyword.backends.onnx.engine import GateGradient, GateQuery
-from whyword.backends.onnx.runner import Runner
+from whyword.backends.onnx.backend import GateGradient, GateQuery
+from whyword.backends.runner import Runner
 from whyword.methods.masked import Gradients, MaskedText
 from whyword.schema import Scale
 from whyword.tasks.classifier import Classifier
@@ -65,7 +65,7 @@ class WindowUnderExplanation:
             return self.classifier.probabilities(logits)[:, label]
 
         gradients = None
-        if self.classifier.engine.has_gradients:
+        if self.classifier.backend.has_gradients:
             gradients = Gradients(partial(self._relevance, runner, label), partial(self._to_gates, runner, label))
         joined = [(left.segment, left.end) == (right.segment, right.start) for left, right in pairwise(self.players)]
         return MaskedText(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from whyword.backends.onnx.graphs import GraphName
+from whyword.backends.graphs import GraphName
 from whyword.methods.by_sentence import FEWEST_SAMPLES
 from whyword.schema import GRADIENT_METHODS, ExplainRequest, NamedMethod, Precision, Scale
 from whyword.tasks.explained_text import TextUnderExplanation
@@ -59,7 +59,7 @@ def _plan_method(request: ExplainRequest, text: TextUnderExplanation) -> Plan:
     if _is_short(text):
         by_length = max(_FEWEST_SHORT_SAMPLES, _SAMPLES_A_WORD * len(text.players))
         return Plan("shapley", scale, request.samples or by_length)
-    if text.classifier.engine.has_gradients:
+    if text.classifier.backend.has_gradients:
         return Plan("ig", "logit", samples)
     return Plan("shapley", scale, samples, by_sentence=True)
 

@@ -1,7 +1,7 @@
 """Classifying texts."""
 
-from whyword.backends.onnx.packing import Row
-from whyword.backends.onnx.runner import CachingRunner, Runner
+from whyword.backends.onnx.packing import TokenRow
+from whyword.backends.runner import CachingRunner, Runner
 from whyword.schema import Prediction, Predictions, PredictRequest
 from whyword.tasks.classifier import Classifier, require_words
 from whyword.tasks.cost import Cost
@@ -23,7 +23,7 @@ class PredictJob:
 
     def run(self, runner: Runner) -> Predictions:
         cached = CachingRunner(runner)
-        rows: list[Row] = []
+        rows: list[TokenRow] = []
         for text in self._distinct.values():
             runner.checkpoint()
             rows += text.rows

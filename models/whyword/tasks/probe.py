@@ -3,8 +3,8 @@
 import numpy as np
 
 from whyword.arrays import Floats
-from whyword.backends.onnx.packing import Row
-from whyword.backends.onnx.runner import Runner
+from whyword.backends.onnx.packing import TokenRow
+from whyword.backends.runner import Runner
 from whyword.errors import InvalidInput
 from whyword.methods.normalise import TIE, ranks
 from whyword.schema import Masking, Probe, ProbedWord, ProbeRequest, Statement
@@ -99,7 +99,7 @@ class _Statement:
             shares[shares[:, token - 1].argmax() if token else 0, token] = 1
         return np.asarray(shares / shares.sum(axis=0))
 
-    def copies(self, mask_id: int, masking: Masking) -> list[Row]:
+    def copies(self, mask_id: int, masking: Masking) -> list[TokenRow]:
         """One for each token. `word` also masks the later tokens of its word: Kauf and Ivanova's PLL-word-l2r."""
         owners = self.shares().argmax(axis=0).tolist() if masking == "word" else range(len(self._positions))
         ids, types, _ = self.encoded.row
@@ -110,5 +110,5 @@ class _Statement:
                 if owner != owners[token]:
                     break
                 masked[later] = mask_id
-            rows.append(Row(tuple(masked), types, (at, ids[at])))
+            rows.append(TokenRow(tuple(masked), types, (at, ids[at])))
         return rows

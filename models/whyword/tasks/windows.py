@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from whyword.arrays import Floats
-from whyword.backends.onnx.packing import Row
-from whyword.backends.onnx.runner import Runner
-from whyword.backends.onnx.tokens import Encoded, Tokens
+from whyword.backends.onnx.packing import TokenRow
+from whyword.backends.onnx.tokens import BundleTokenizer, Encoded
+from whyword.backends.runner import Runner
 from whyword.errors import TooLarge
 from whyword.schema import LongText, Notice
 from whyword.tasks.classifier import Classifier, unknown_words
@@ -30,7 +30,7 @@ _SPARE_CHARACTERS = 1_000_000
 class Window:
     """A piece of each text. It makes one row, or for multiple choice a row for each option."""
 
-    tokens: Tokens
+    tokens: BundleTokenizer
     pieces: tuple[Piece, ...]
     texts: tuple[str, ...]
     """What the pieces hold."""
@@ -40,7 +40,7 @@ class Window:
         return [self.tokens.encode(passage) for passage in passages_of(self.texts)]
 
     @property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[TokenRow]:
         return [encoded.row for encoded in self.inputs]
 
     @property
@@ -94,7 +94,7 @@ class WindowedText:
         return self.is_cut or len(self.windows) > 1
 
     @property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[TokenRow]:
         return [row for window in self.windows for row in window.rows]
 
     @property
@@ -154,7 +154,7 @@ def _characters_in_rows(texts: Sequence[str]) -> int:
     return sum(len(text) for passage in passages_of(texts) for text in passage)
 
 
-def _first_window(tokens: Tokens, texts: Sequence[str]) -> tuple[Piece, ...]:
+def _first_window(tokens: BundleTokenizer, texts: Sequence[str]) -> tuple[Piece, ...]:
     """What is left when the texts are cut at the window. Every option gets the same part of a question."""
     first, *others = texts
     if len(others) > 1:

@@ -27,7 +27,7 @@ _SOME, _MOST = 0.1, 0.7
 # The share of rows that must look odd by default. Small ranges fit the words of any text, so those need most.
 _RIVALS_OF_CHARACTERS: dict[SpanUnit, float] = {"utf16": _SOME, "grapheme": _SOME, "whitespace": _MOST, "word": _MOST}
 
-Run = tuple[int, int]
+NumberRun = tuple[int, int]
 """Numbers from the first up to the second."""
 
 
@@ -40,7 +40,7 @@ def is_punctuation(text: str) -> bool:
     return all(unicodedata.category(each)[0] == "P" or (each.isascii() and not each.isalnum()) for each in visible)
 
 
-def runs_of(numbers: Iterable[int]) -> list[Run]:
+def runs_of(numbers: Iterable[int]) -> list[NumberRun]:
     """Neighbouring numbers together."""
     groups = groupby(enumerate(sorted(set(numbers))), lambda pair: pair[1] - pair[0])
     members = ([number for _, number in group] for _, group in groups)
@@ -69,7 +69,7 @@ class CountedText:
     def count(self, unit: SpanUnit) -> int:
         return len(self._pieces_of(unit))
 
-    def spans(self, unit: SpanUnit, run: Run) -> list[Span]:
+    def spans(self, unit: SpanUnit, run: NumberRun) -> list[Span]:
         """What the numbers name, without blanks. A word between blanks loses the punctuation around it."""
         pieces, (start, end) = self._pieces_of(unit), run
         if not 0 <= start < end <= len(pieces):
@@ -82,7 +82,7 @@ class CountedText:
         whole = Span(0, pieces[start].start, pieces[end - 1].end)
         return [] if is_blank(whole.text(self._passage)) else [whole]
 
-    def is_odd(self, unit: SpanUnit, run: Run) -> bool:
+    def is_odd(self, unit: SpanUnit, run: NumberRun) -> bool:
         """Whether hardly anybody would mark so: past the text, from a punctuation mark on, or a part of a word."""
         pieces, (start, end) = self._pieces_of(unit), run
         if not 0 <= start < end <= len(pieces):
@@ -92,7 +92,7 @@ class CountedText:
         first, last = pieces[start].start, pieces[end - 1].end
         return is_punctuation(self._passage[0][first:last]) or not self._inside_words.isdisjoint([first, last])
 
-    def counts_alike(self, one: SpanUnit, other: SpanUnit, runs: Sequence[Run]) -> bool:
+    def counts_alike(self, one: SpanUnit, other: SpanUnit, runs: Sequence[NumberRun]) -> bool:
         try:
             return all(self.spans(one, run) == self.spans(other, run) for run in runs)
         except InvalidInput:
@@ -136,7 +136,7 @@ class Marked(NamedTuple):
     """One row's text, and the numbers that mark it."""
 
     text: CountedText
-    runs: Sequence[Run]
+    runs: Sequence[NumberRun]
 
 
 def likelier_unit(rows: Sequence[Marked], default: SpanUnit) -> SpanUnit | None:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from whyword.evaluation.audit import wording
-from whyword.evaluation.audit.leaning import FEWEST_TEXTS_OF_A_WORD
 from whyword.evaluation.audit.report import Audit, Group, LanguageTest
+from whyword.evaluation.audit.word_usage import FEWEST_TEXTS_OF_A_WORD
 from whyword.views import glossary, grids, plots, report_texts
 from whyword.views.document import document, escape
 from whyword.views.findings import findings

@@ -13,7 +13,7 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
-from whyword.backends.onnx.packing import Row
+from whyword.backends.onnx.packing import TokenRow
 from whyword.text.words import clusters
 
 # Each of these sees one character or grapheme cluster at a time, or composes characters, which a space never joins.
@@ -46,7 +46,7 @@ class ChunkTokenizer:
             return None
         return cls(tokenizer, before, after)
 
-    def rows(self, texts: Sequence[str]) -> list[Row] | None:
+    def rows(self, texts: Sequence[str]) -> list[TokenRow] | None:
         """The rows, however long they are. None if a chunk cannot be read apart from the space beside it."""
         chunks_by_text = [text.split(" ") for text in texts]
         chunks = list(set(chain.from_iterable(chunks_by_text)))
@@ -62,7 +62,7 @@ class ChunkTokenizer:
             for chunk in own_chunks:
                 ids += ids_of[chunk]
             ids += self.after
-            rows.append(Row(tuple(ids), (0,) * len(ids)))
+            rows.append(TokenRow(tuple(ids), (0,) * len(ids)))
         return rows
 
 

@@ -11,10 +11,10 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from whyword.backends.graphs import GraphName
 from whyword.backends.onnx.devices import CPU, open_session
-from whyword.backends.onnx.graphs import GraphName
 from whyword.backends.onnx.saturation import pairs_saturate
-from whyword.backends.onnx.tokens import Tokens
+from whyword.backends.onnx.tokens import BundleTokenizer
 from whyword.bundles import bundle, cache, integrity
 from whyword.errors import StorageError, UnsupportedModel
 
@@ -41,7 +41,7 @@ class Trial(BaseModel):
 class Int8Model:
     """Of a packed bundle on the CPU. Any number of threads may use it, and processes may share its cache."""
 
-    def __init__(self, folder: Path, manifest: bundle.Manifest, tokens: Tokens) -> None:
+    def __init__(self, folder: Path, manifest: bundle.Manifest, tokens: BundleTokenizer) -> None:
         self._folder, self._manifest, self._tokens = folder, manifest, tokens
         self._cache = cache.cache_folder() / "int8"
         self._trials: dict[GraphName, Trial] = {"lrp": Trial(obstacle="lrp gains too little from int8")}

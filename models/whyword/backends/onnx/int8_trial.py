@@ -12,20 +12,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyword.arrays import Floats
+from whyword.backends.graphs import GraphName
 from whyword.backends.onnx import trial_texts
 from whyword.backends.onnx.devices import CPU, open_session, run_session
-from whyword.backends.onnx.graphs import GraphName
 from whyword.backends.onnx.int8 import Trial
-from whyword.backends.onnx.packing import Budget, Row, pack, split_calls
+from whyword.backends.onnx.packing import Budget, TokenRow, pack, split_calls
 from whyword.backends.onnx.saturation import pairs_saturate
-from whyword.backends.onnx.tokens import Tokens
+from whyword.backends.onnx.tokens import BundleTokenizer
 from whyword.bundles import bundle
-from whyword.bundles.backward import EncoderShape
-from whyword.bundles.ig_graph import build_ig
-from whyword.bundles.int8_graph import Factor, Int8Graph, ObservingGraph, fit_evenings
-from whyword.bundles.lean_graph import build_lean_forward
-from whyword.bundles.onnx_writer import Graph
-from whyword.bundles.stored_model import StoredModel, derive_ig
+from whyword.bundles.graphs.backward import EncoderShape
+from whyword.bundles.graphs.ig import build_ig
+from whyword.bundles.graphs.int8 import Factor, Int8Graph, ObservingGraph, fit_evenings
+from whyword.bundles.graphs.lean import build_lean_forward
+from whyword.bundles.graphs.stored_model import StoredModel, derive_ig
+from whyword.bundles.graphs.writer import Graph
 
 log = logging.getLogger("whyword")
 
@@ -46,7 +46,9 @@ _OPENINGS = (0.05, 0.2, 0.4, 0.8)
 Inputs = Mapping[str, NDArray[Any]]
 
 
-def make_and_try(folder: Path, manifest: bundle.Manifest, tokens: Tokens, graph: GraphName, file: Path) -> Trial:
+def make_and_try(
+    folder: Path, manifest: bundle.Manifest, tokens: BundleTokenizer, graph: GraphName, file: Path
+) -> Trial:
     """Write the graph to `file`. The texts that it is tried on are not those that it was fitted to."""
     model = StoredModel.read(folder, manifest)
     if model.shape.width < NARROWEST:
@@ -69,7 +71,7 @@ class _ForwardMaker:
     build: Callable[[Graph, EncoderShape], None] = staticmethod(build_lean_forward)
     variants_to_fit, variants_to_try = 3, 12
 
-    def __init__(self, model: StoredModel, tokens: Tokens) -> None:
+    def __init__(self, model: StoredModel, tokens: BundleTokenizer) -> None:
         self.model, self._tokens = model, tokens
 
     def write(self, file: Path) -> None:
@@ -98,7 +100,7 @@ class _ForwardMaker:
     def float32_graph(self) -> Path | bytes:
         return self.model.folder / bundle.GRAPH
 
-    def inputs(self, rows: Sequence[Row]) -> Inputs:
+    def inputs(self, rows: Sequence[TokenRow]) -> Inputs:
         return pack(rows, multiple=CPU.lane_multiple)
 
     def measured(self, session: Any, inputs: Inputs) -> NDArray[Any]:
@@ -116,7 +118,7 @@ class _ForwardMaker:
             return Trial(error=error)
         return Trial(obstacle=f"int8 moves this model's log-odds by {error:.2g}, and {allowed:.2g} is allowed")
 
-    def _rows(self, texts: Sequence[str], variants: int) -> list[Row]:
+    def _rows(self, texts: Sequence[str], variants: int) -> list[TokenRow]:
         """Single texts with deletions, a few pairs, and one long text."""
         pairs = list(pairwise(texts))[::4]
         passages = [*trial_texts.with_deletions(texts, variants=variants), *pairs, (" ".join(texts[:6]),)]
@@ -133,7 +135,7 @@ class _GradientMaker(_ForwardMaker):
     def float32_graph(self) -> bytes:
         return derive_ig(self.model)
 
-    def inputs(self, rows: Sequence[Row]) -> Inputs:
+    def inputs(self, rows: Sequence[TokenRow]) -> Inputs:
         """The rows take turns at the openings and the labels. Their first and last tokens stay open."""
         gates = []
         for index, row in enumerate(rows):

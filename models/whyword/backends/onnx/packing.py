@@ -17,7 +17,7 @@ LANE = 16
 """A lane's least length. Attention costs its square, so a lane is otherwise as short as the longest row allows."""
 
 
-class Row(NamedTuple):
+class TokenRow(NamedTuple):
     """One input of the model, control tokens included."""
 
     ids: tuple[int, ...]
@@ -26,7 +26,7 @@ class Row(NamedTuple):
     """For a masked language model: a masked position, and the token whose log-probability there is wanted."""
 
 
-def count_tokens(rows: Iterable[Row]) -> int:
+def count_tokens(rows: Iterable[TokenRow]) -> int:
     return sum([len(row.ids) for row in rows])
 
 
@@ -45,16 +45,16 @@ class Budget:
         return self.tokens // (longest + -longest % self.padded_to)
 
 
-class Call:
+class ModelCall:
     """The rows of one model call, as they are added."""
 
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
         self._longest = 0
-        self.rows: list[Row] = []
+        self.rows: list[TokenRow] = []
         self.tokens = 0
 
-    def add(self, row: Row) -> bool:
+    def add(self, row: TokenRow) -> bool:
         """Add the row if the call then stays within its budget."""
         longest = max(self._longest, len(row.ids))
         if self.budget.padded_to:
@@ -69,7 +69,7 @@ class Call:
         return True
 
 
-def split_calls(rows: Sequence[Row], budget: Budget) -> Iterator[list[int]]:
+def split_calls(rows: Sequence[TokenRow], budget: Budget) -> Iterator[list[int]]:
     """The rows' indices, call by call. Rows of like length go together, the longest first."""
     lengths = [len(row.ids) for row in rows]
     order = sorted(range(len(rows)), key=lengths.__getitem__, reverse=True)
@@ -85,7 +85,7 @@ def split_calls(rows: Sequence[Row], budget: Budget) -> Iterator[list[int]]:
         first += count
 
 
-def pack(rows: Sequence[Row], *, multiple: int = 1) -> dict[str, Ints]:
+def pack(rows: Sequence[TokenRow], *, multiple: int = 1) -> dict[str, Ints]:
     """The inputs of the packed graph. Within a lane, a row starts at a `multiple` of slots, which must divide `LANE`.
 
     `slots` is the token in each slot of each lane, `owners` its row (-1 for an empty slot), `places` the slot of
@@ -109,7 +109,7 @@ def pack(rows: Sequence[Row], *, multiple: int = 1) -> dict[str, Ints]:
     return inputs | {"slots": slots.reshape(-1, lane), "owners": owners.reshape(-1, lane), "places": places}
 
 
-def pack_without_lanes(rows: Sequence[Row]) -> dict[str, NDArray[np.integer]]:
+def pack_without_lanes(rows: Sequence[TokenRow]) -> dict[str, NDArray[np.integer]]:
     """The inputs of the float16 graph: the tokens and `firsts` as in `pack`, and two for `PackedMultiHeadAttention`.
 
     `bounds`, [rows + 1], is where each row starts and the last one ends. `offsets`, [rows, longest], lists where
@@ -123,7 +123,7 @@ def pack_without_lanes(rows: Sequence[Row]) -> dict[str, NDArray[np.integer]]:
     return {**inputs, "bounds": bounds, "offsets": offsets.reshape(is_padding.shape)}
 
 
-def pad(rows: Sequence[Row], *, pad_id: int) -> dict[str, Ints]:
+def pad(rows: Sequence[TokenRow], *, pad_id: int) -> dict[str, Ints]:
     """The inputs of a graph that torch exported, each [rows, longest]."""
     ids = np.full((len(rows), max(len(row.ids) for row in rows)), pad_id, np.int64)
     types, present = np.zeros_like(ids), np.zeros_like(ids)
@@ -133,7 +133,7 @@ def pad(rows: Sequence[Row], *, pad_id: int) -> dict[str, Ints]:
     return {"input_ids": ids, "attention_mask": present, "token_type_ids": types} | _asked(rows)
 
 
-def _end_to_end(rows: Sequence[Row]) -> tuple[dict[str, Ints], Ints]:
+def _end_to_end(rows: Sequence[TokenRow]) -> tuple[dict[str, Ints], Ints]:
     """The inputs that do not depend on how attention keeps the rows apart, and the rows' lengths."""
     ids: list[int] = []
     types: list[int] = []
@@ -161,7 +161,7 @@ def _as_array(values: list[int]) -> Ints:
     return array
 
 
-def _asked(rows: Sequence[Row]) -> dict[str, Ints]:
+def _asked(rows: Sequence[TokenRow]) -> dict[str, Ints]:
     if rows[0].asked is None:
         return {}
     return dict(zip(("at", "wanted"), np.array([row.asked for row in rows], np.int64).T.copy(), strict=True))

@@ -7,14 +7,14 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from whyword.backends.graphs import Arithmetic, GraphName
 from whyword.backends.onnx.devices import CPU, Device, inspect_graph, open_half_session, open_session
-from whyword.backends.onnx.graphs import Arithmetic, GraphName
 from whyword.backends.onnx.int8 import Int8Model
 from whyword.bundles import bundle
 from whyword.errors import UnsupportedModel
 
 if TYPE_CHECKING:
-    from whyword.bundles.stored_model import StoredModel
+    from whyword.bundles.graphs.stored_model import StoredModel
 
 _LRP_OUTPUTS = 3
 
@@ -55,14 +55,14 @@ class Sessions:
         return open_session(self._folder / bundle.GRAPH, self._device)
 
     def _open_half(self) -> Any:
-        from whyword.bundles.half_graph import derive_half
+        from whyword.bundles.graphs.half import derive_half
 
         return open_half_session(derive_half(self._stored_model()), self._device, weights_folder=self._folder)
 
     def _open_ig(self) -> Any:
         """On the CPU its session serves `lrp` too from now on, in the memory that `lrp`'s own had."""
-        from whyword.bundles.joint_graph import join_backward
-        from whyword.bundles.stored_model import derive_ig
+        from whyword.bundles.graphs.joint import join_backward
+        from whyword.bundles.graphs.stored_model import derive_ig
 
         ig_graph = derive_ig(self._stored_model())
         if self._device.provider != CPU.provider:
@@ -75,7 +75,7 @@ class Sessions:
         return joint
 
     def _stored_model(self) -> "StoredModel":
-        from whyword.bundles.stored_model import StoredModel
+        from whyword.bundles.graphs.stored_model import StoredModel
 
         return StoredModel.read(self._folder, self._manifest)
 

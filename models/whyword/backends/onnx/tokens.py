@@ -10,7 +10,7 @@ from tokenizers import Encoding
 
 from whyword.backends.onnx.chunks import ChunkTokenizer
 from whyword.backends.onnx.controls import without_spellable_controls
-from whyword.backends.onnx.packing import Row
+from whyword.backends.onnx.packing import TokenRow
 from whyword.bundles.bundle import Manifest
 from whyword.errors import UnsupportedModel
 from whyword.text.words import Passage, Span, split_words
@@ -23,7 +23,7 @@ class Encoded:
     passage: Passage
     """What is left after the cut at the window."""
     truncated: bool
-    row: Row
+    row: TokenRow
     places: NDArray[np.int32]
     """Each token's segment, start and end, [tokens, 3]. A control token's segment is -1.
 
@@ -33,7 +33,7 @@ class Encoded:
     """The characters for which the model has no token."""
 
 
-class Tokens:
+class BundleTokenizer:
     """A bundle's tokenizer. It is never changed after loading, so threads may share it."""
 
     def __init__(self, file: Path, manifest: Manifest) -> None:
@@ -56,7 +56,7 @@ class Tokens:
         unknown = tuple(Span(*place) for place in places[is_unknown].tolist())
         return Encoded(passage, passage != whole, self._row(encoding), places, unknown)
 
-    def rows(self, passages: Sequence[Passage]) -> list[Row]:
+    def rows(self, passages: Sequence[Passage]) -> list[TokenRow]:
         """The rows of passages that were masked from one that fits."""
         return [
             # Deleting a word can join two others, and so add tokens.
@@ -72,18 +72,18 @@ class Tokens:
         """The tokens that a row has for its texts, beside the control tokens."""
         return int(self.window - self._tokenizer.num_special_tokens_to_add(pair))
 
-    def _uncut_rows(self, passages: Sequence[Passage]) -> list[Row]:
+    def _uncut_rows(self, passages: Sequence[Passage]) -> list[TokenRow]:
         texts = [passage[0] for passage in passages if len(passage) == 1]
         if self._by_chunks and len(texts) == len(passages) and (rows := self._by_chunks.rows(texts)):
             return rows
         inputs = [passage if len(passage) == 2 else passage[0] for passage in passages]
         return [self._row(encoding) for encoding in self._tokenizer.encode_batch_fast(inputs)]
 
-    def _row(self, encoding: Encoding) -> Row:
+    def _row(self, encoding: Encoding) -> TokenRow:
         # GPT-2 has no control tokens, so its row of an empty text would have no token to answer from.
         ids = tuple(encoding.ids) or (self._manifest.pad_id,)
         has_types = self._manifest.feeds_types and len(encoding) > 0
-        return Row(ids, tuple(encoding.type_ids) if has_types else (0,) * len(ids))
+        return TokenRow(ids, tuple(encoding.type_ids) if has_types else (0,) * len(ids))
 
     def _shorten(self, passage: Passage) -> Passage:
         """Cut the longer text, down to half of the window if the other needs the rest."""

@@ -7,12 +7,12 @@ from typing import get_args
 from whyword.evaluation import statistics
 from whyword.evaluation.audit import wording
 from whyword.evaluation.audit.report import FEWEST_TEXTS, Baseline, BaselineComparison, Metric
-from whyword.evaluation.audit.tally import Tally
+from whyword.evaluation.audit.tally import GroupTally
 
 _AGREEMENTS: tuple[Metric, ...] = ("roc_auc", "rbo_ext")
 
 
-def compare(tallies: Sequence[Tally], *, alpha: float) -> list[BaselineComparison]:
+def compare(tallies: Sequence[GroupTally], *, alpha: float) -> list[BaselineComparison]:
     """Each language against each baseline, text by text and one-sided, with Holm's correction over all those tests."""
     tests = []
     for metric, baseline, tally in product(_AGREEMENTS, get_args(Baseline), tallies):
@@ -40,7 +40,7 @@ def compare(tallies: Sequence[Tally], *, alpha: float) -> list[BaselineCompariso
     ]
 
 
-def verdict(tallies: Sequence[Tally], comparisons: Sequence[BaselineComparison]) -> str:
+def verdict(tallies: Sequence[GroupTally], comparisons: Sequence[BaselineComparison]) -> str:
     """It names every language that has agreement, and no other. Empty if none has."""
     standings: dict[str, str] = {}
     too_few: dict[str, str] = {}

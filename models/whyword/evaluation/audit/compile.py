@@ -21,7 +21,7 @@ from whyword.evaluation.audit.report import (
     WrongReason,
 )
 from whyword.evaluation.audit.results import Result
-from whyword.evaluation.audit.tally import COLUMNS, ERASURE_COLUMNS, Line, Tally
+from whyword.evaluation.audit.tally import COLUMNS, ERASURE_COLUMNS, GroupTally, Line
 
 Paths = str | Path | Iterable[str | Path]
 Estimates = Mapping[str, Figure | None]
@@ -93,7 +93,7 @@ def _paths(given: Paths) -> list[Path]:
     return [Path(given)] if isinstance(given, str | Path) else list(map(Path, given))
 
 
-def _group(tally: Tally, wrong_reasons: list[WrongReason], seed: int) -> Group:
+def _group(tally: GroupTally, wrong_reasons: list[WrongReason], seed: int) -> Group:
     estimates = figures(tally.table, COLUMNS, seed=seed)
     return Group(
         model=tally.model,

@@ -7,7 +7,7 @@ from pathlib import Path
 from whyword import fingerprints
 from whyword.errors import InvalidInput
 from whyword.evaluation.audit.results import FailedRow, Result, read_results
-from whyword.evaluation.audit.tally import Place, Tally
+from whyword.evaluation.audit.tally import GroupTally, Place
 from whyword.evaluation.audit.unfinished import UnfinishedBatch, unfinished_batch
 from whyword.evaluation.audit.wording import counted
 from whyword.schema import Notice, quote_some
@@ -21,7 +21,7 @@ class Corpus:
         self.failures = Counter[str | None]()
         self.unfinished: list[UnfinishedBatch] = []
         self._first_failure = ""
-        self._tallies: dict[tuple[str, str, str, str | None], Tally] = {}
+        self._tallies: dict[tuple[str, str, str, str | None], GroupTally] = {}
         for index, path in enumerate(self._paths):
             self._read(index, path)
         if not self._tallies:
@@ -34,9 +34,9 @@ class Corpus:
             if weights[tally.model] > 1:
                 tally.model += f"@{tally.fingerprint[:8]}{tally.fingerprint[fingerprints.SHORT :]}"
 
-    def runs(self) -> list[list[Tally]]:
+    def runs(self) -> list[list[GroupTally]]:
         """The languages of each model and method."""
-        runs: dict[tuple[str, str], list[Tally]] = {}
+        runs: dict[tuple[str, str], list[GroupTally]] = {}
         for tally in self.tallies:
             runs.setdefault((tally.model, tally.method), []).append(tally)
         return list(runs.values())
@@ -88,7 +88,7 @@ class Corpus:
                 continue
             key = line.provenance.model, line.provenance.fingerprint, line.run_method, line.language
             if key not in self._tallies:
-                self._tallies[key] = Tally(line)
+                self._tallies[key] = GroupTally(line)
             try:
                 self._tallies[key].add(line, (index, number))
             except InvalidInput as error:

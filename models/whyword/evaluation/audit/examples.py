@@ -10,7 +10,7 @@ from whyword.arrays import Floats, Masks
 from whyword.evaluation.audit.languages import by_id
 from whyword.evaluation.audit.report import WrongReason
 from whyword.evaluation.audit.results import Result
-from whyword.evaluation.audit.tally import Line, Tally
+from whyword.evaluation.audit.tally import GroupTally, Line
 from whyword.schema import Agreement
 
 CONFIDENT = 0.9
@@ -28,7 +28,7 @@ class Translations(NamedTuple):
     typical: list[list[Line]]
 
 
-def wrong_reasons(tally: Tally) -> list[Line]:
+def wrong_reasons(tally: GroupTally) -> list[Line]:
     """Of the confident, correct texts that disagree with people, the lowest.
 
     A text disagrees on the mean of its annotators, and its line is the first of theirs that disagrees too.
@@ -69,9 +69,9 @@ def describe(result: Result) -> WrongReason:
     )
 
 
-def translations(tallies: Sequence[Tally]) -> Translations:
+def translations(tallies: Sequence[GroupTally]) -> Translations:
     """A few of the ids that the most languages share. None is most different unless two languages have agreement."""
-    versions_by_id: dict[str, list[tuple[Tally, int]]] = {}
+    versions_by_id: dict[str, list[tuple[GroupTally, int]]] = {}
     for tally in tallies:
         if tally.language is None:
             continue
@@ -81,12 +81,12 @@ def translations(tallies: Sequence[Tally]) -> Translations:
     fewest_languages = max(2, min(widest_counts, default=0))
     agreements = {tally: _agreement(tally).tolist() for tally in tallies}
 
-    def gap(versions: list[tuple[Tally, int]]) -> float:
+    def gap(versions: list[tuple[GroupTally, int]]) -> float:
         values = [agreements[tally][text] for tally, text in versions]
         measured = [value for value in values if not math.isnan(value)]
         return float(max(measured, default=0) - min(measured, default=0))
 
-    def first_lines(texts: list[list[tuple[Tally, int]]]) -> list[list[Line]]:
+    def first_lines(texts: list[list[tuple[GroupTally, int]]]) -> list[list[Line]]:
         return [[tally.lines_of(text)[0] for tally, text in versions] for versions in texts]
 
     translated = [versions for versions in versions_by_id.values() if len(versions) >= fewest_languages]
@@ -103,7 +103,7 @@ def _disagrees(roc_auc: Floats | float, rbo_ext: Floats | float, random_rbo: Flo
     return disagrees
 
 
-def _agreement(tally: Tally) -> Floats:
+def _agreement(tally: GroupTally) -> Floats:
     """The mean of ROC AUC and RBO, or the one that a text has. In a short text either alone is easily 0."""
     auc, rbo = tally.column("roc_auc"), tally.column("rbo_ext")
     mean: Floats = (np.where(np.isnan(auc), rbo, auc) + np.where(np.isnan(rbo), auc, rbo)) / 2

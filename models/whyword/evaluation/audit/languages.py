@@ -9,12 +9,12 @@ import numpy as np
 from whyword.evaluation import statistics
 from whyword.evaluation.audit import wording
 from whyword.evaluation.audit.report import FEWEST_TEXTS, NAMES, Comparison, Metric
-from whyword.evaluation.audit.tally import Tally
+from whyword.evaluation.audit.tally import GroupTally
 
 _NAMED_PAIRS = 6
 
 
-def compare(tallies: Sequence[Tally], *, alpha: float) -> list[Comparison]:
+def compare(tallies: Sequence[GroupTally], *, alpha: float) -> list[Comparison]:
     """Every pair of languages on every metric, with Holm's correction over all of those tests.
 
     A test is paired by id where at least half of the smaller side's texts have a translation that has the metric too.
@@ -55,7 +55,7 @@ def compare(tallies: Sequence[Tally], *, alpha: float) -> list[Comparison]:
     ]
 
 
-def by_id(tally: Tally) -> dict[str, int]:
+def by_id(tally: GroupTally) -> dict[str, int]:
     """The text of each id. An id that names several texts names none."""
     texts: dict[str, int] = {}
     for index, name in enumerate(tally.ids):
@@ -64,7 +64,7 @@ def by_id(tally: Tally) -> dict[str, int]:
     return {name: index for name, index in texts.items() if index >= 0}
 
 
-def verdict(tallies: Sequence[Tally], comparisons: Sequence[Comparison]) -> str:
+def verdict(tallies: Sequence[GroupTally], comparisons: Sequence[Comparison]) -> str:
     """For each metric that a text has: the languages that were compared, and why the others were not."""
     language_count = sum(tally.language is not None for tally in tallies)
     judged = [each for each in comparisons if not each.too_few_texts]

@@ -8,7 +8,7 @@ import numpy as np
 from whyword.arrays import Floats
 from whyword.evaluation.audit import wording
 from whyword.evaluation.audit.corpus import Corpus
-from whyword.evaluation.audit.tally import Tally
+from whyword.evaluation.audit.tally import GroupTally
 
 _NEEDS = {
     "accuracy": ("accuracy", "a gold label that the model knows"),
@@ -22,8 +22,8 @@ _NEEDS = {
 class Match(NamedTuple):
     """One method and language in both results. `old_texts` and `new_texts` are the places of the texts they share."""
 
-    old: Tally
-    new: Tally
+    old: GroupTally
+    new: GroupTally
     old_texts: list[int]
     new_texts: list[int]
 
@@ -32,7 +32,7 @@ class Match(NamedTuple):
         return self.old.column(name)[self.old_texts], self.new.column(name)[self.new_texts]
 
 
-def match(old: Tally, new: Tally) -> Match:
+def match(old: GroupTally, new: GroupTally) -> Match:
     """Texts are matched by their content, whatever their ids."""
     unmatched: dict[int, list[int]] = {}
     for text, content in reversed(list(enumerate(new.contents))):
@@ -49,7 +49,7 @@ def group_name(method: str, language: str | None) -> str:
     return f"{wording.language_name(language)} ({method})"
 
 
-def missing_rows(old: Tally, new: Tally | None, new_corpus: Corpus) -> list[str]:
+def missing_rows(old: GroupTally, new: GroupTally | None, new_corpus: Corpus) -> list[str]:
     """A sentence, if the new results lack a text or one of its annotators, with the cause where it shows."""
     old_rows = _rows_by_content(old)
     missing = old_rows - _rows_by_content(new) if new else old_rows
@@ -86,7 +86,7 @@ def lost_measures(matched: Match) -> list[str]:
     return sentences
 
 
-def _rows_by_content(tally: Tally) -> Counter[int]:
+def _rows_by_content(tally: GroupTally) -> Counter[int]:
     rows = Counter[int]()
     for content, count in zip(tally.contents, tally.row_counts, strict=True):
         rows[content] += count

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from whyword.data.corpora import files
+from whyword.data.tables import as_id, fold_label
+from whyword.data.tables.columns import unreadable
+from whyword.data.tables.decoding import undecoded
 from whyword.errors import InvalidInput
 from whyword.schema import Explanation, Failure, parse
 from whyword.schema.replies import RESULT_FORMAT
-from whyword.text.corpora import files
-from whyword.text.tables import as_id, fold_label
-from whyword.text.tables.columns import unreadable
-from whyword.text.tables.decoding import undecoded
 
 
 class Result(Explanation):

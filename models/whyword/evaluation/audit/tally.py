@@ -14,9 +14,9 @@ from whyword.arrays import Floats
 from whyword.errors import InvalidInput
 from whyword.evaluation.agreement import among
 from whyword.evaluation.audit import metrics
-from whyword.evaluation.audit.leaning import Leaning
 from whyword.evaluation.audit.report import Annotators
 from whyword.evaluation.audit.results import Result
+from whyword.evaluation.audit.word_usage import WordUsage
 from whyword.schema import ResolvedRationale, Settings, Word
 
 SCORINGS = ("absolute", "signed", "word_length", "random")
@@ -48,7 +48,7 @@ class Line(NamedTuple):
     random_rbo: float
 
 
-class Tally:
+class GroupTally:
     """A text counts once, as the mean of its annotators' lines. Add every line before reading anything."""
 
     def __init__(self, first: Result) -> None:
@@ -58,7 +58,7 @@ class Tally:
         self.contents: list[int] = []
         self.row_counts: list[int] = []
         """For each text, its annotators' rows. A repeated row does not count."""
-        self.leaning = Leaning()
+        self.leaning = WordUsage()
         self.repeats = 0
         self.unknown_gold = Counter[str]()
         self._texts: dict[Hashable, int] = {}

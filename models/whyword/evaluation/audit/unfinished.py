@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
-from whyword.text.tables.columns import unreadable
+from whyword.data.tables.columns import unreadable
 
 
 class UnfinishedBatch(NamedTuple):

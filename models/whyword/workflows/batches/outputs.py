@@ -1,0 +1,67 @@
+"""The files that a batch writes, and what they may not take the place of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from whyword.data.corpora.source import is_read_from_folder
+from whyword.data.files import require_usable_name
+from whyword.data.streams import is_stream
+from whyword.errors import InvalidInput
+from whyword.workflows.batches.items import BatchItems
+from whyword.workflows.batches.record import RECORD_SUFFIX, Record, record_file
+
+_TABLE_SUFFIXES = (".csv", ".parquet")
+
+
+@dataclass(frozen=True)
+class Outputs:
+    lines: Path
+    table: Path | None
+    """The CSV or Parquet that is written from the lines at the end."""
+
+    @classmethod
+    def named(cls, output: Path) -> "Outputs":
+        require_usable_name(output)
+        if output.is_dir():
+            raise InvalidInput(f"{output} is a folder; name a file such as results.jsonl")
+        suffix = output.suffix.lower()
+        if suffix in (".xlsx", ".xls", ".tsv", RECORD_SUFFIX):
+            raise InvalidInput(f"{output}: results are written as .jsonl, .csv or .parquet; name one of those")
+        return cls(output.with_suffix(".jsonl"), output) if suffix in _TABLE_SUFFIXES else cls(output, None)
+
+    def require_apart_from(self, items: BatchItems) -> None:
+        """Refuse an output that is an input or another output, under whatever name."""
+        paths = [self.lines, record_file(self.lines), *filter(None, [self.table])]
+        for place, path in enumerate(paths):
+            require_usable_name(path)
+            if _is_among(path, items.files):
+                raise InvalidInput(f"{path} is the input, and results would be written there; name another output")
+            if _is_among(path, paths[:place]):
+                raise InvalidInput(f"{path} is a link to another of the batch's outputs; name another output")
+            destination = path.resolve()
+            if destination.parent == items.path.resolve() and is_read_from_folder(destination):
+                raise InvalidInput(f"{path} would be read as a part of the input; name an output outside {items.path}")
+
+    def require_room_for_record(self) -> None:
+        """A new batch replaces the record of one whose output was deleted, and nothing else."""
+        path = record_file(self.lines)
+        if path.exists() and (path.is_symlink() or Record.stored_at(path) is None):
+            raise _in_the_way(path)
+
+    def table_to_write(self, record: Record) -> Path | None:
+        """None if there is to be no table, or if this batch has written it. Any other file there is refused."""
+        if self.table is None or is_stream(self.table) or not self.table.exists():
+            return self.table
+        if self.table.name not in record.tables:
+            raise _in_the_way(self.table)
+        return None
+
+
+def _is_among(path: Path, others: Sequence[Path]) -> bool:
+    is_linked = any(path.resolve() == other.resolve() for other in others)
+    return is_linked or (path.exists() and any(other.exists() and path.samefile(other) for other in others))
+
+
+def _in_the_way(path: Path) -> InvalidInput:
+    return InvalidInput(f"{path} is in the way; remove it, or name another output", code="output_exists")

@@ -1,0 +1,82 @@
+"""The bento, and those parts of the Dockerfile and the Kubernetes example that can run without an engine."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+import yaml
+
+import whyword
+from tests.serving import free_port, serve
+from whyword_client import Client
+from whyword_service.settings import ServiceSettings
+
+ROOT = Path(__file__).parents[2]
+DOCKERFILE = (ROOT / "Dockerfile").read_text().replace("\\\n", "")
+EXAMPLE = (ROOT / "docs" / "kubernetes.yaml").read_text()
+TEXT = "En varm, sjov film."
+
+
+def test_a_built_bento_serves_both_protocols(checkpoints, model, tmp_path, monkeypatch):
+    monkeypatch.setenv("BENTOML_HOME", str(tmp_path))
+    bentoml, port = [sys.executable, "-m", "bentoml"], free_port()
+
+    subprocess.run([*bentoml, "build", "--quiet", ROOT], check=True)
+
+    [source] = tmp_path.glob("bentos/whyword/*/src")
+    assert (source / "models/whyword/embedded/xlmr-sentiment/adapter_model.safetensors").is_file()
+    assert not {".venv", ".git", "tests"} & {path.name for path in source.iterdir()}
+    assert "://" not in (source.parent / "env/python/requirements.txt").read_text()
+    command = [*bentoml, "serve", "whyword:latest", "--host", "127.0.0.1", "--port", str(port)]
+    with serve(checkpoints(), port=port, command=command) as running:
+        for url in (running.url, running.grpc_url):
+            assert Client(url).explain(TEXT).base_value == pytest.approx(model.explain(TEXT).base_value, abs=1e-4)
+
+
+def test_the_images_health_check_tells_a_service_from_none(server):
+    _, *arguments = json.loads(re.search(r"^HEALTHCHECK .* CMD (.*)", DOCKERFILE, re.MULTILINE)[1])
+
+    def check(port):
+        environment = os.environ | {"WHYWORD_PORT": str(port)}
+        return subprocess.run([sys.executable, *arguments], env=environment, capture_output=True).returncode
+
+    assert (check(server.port), check(free_port())) == (0, 1)
+
+
+@pytest.mark.skipif(not shutil.which("sh"), reason="there is no shell")
+def test_the_images_bake_step_leaves_a_bundle_of_the_models_name(checkpoints, model, tmp_path):
+    step = re.search(r"^RUN (mkdir /models .*)", DOCKERFILE, re.MULTILINE)[1].replace("/models", f"{tmp_path}/models")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+
+    subprocess.run(
+        ["sh", "-c", step], cwd=checkpoints().parent, env=os.environ | {"BAKE": model.name, "PATH": path}, check=True
+    )
+
+    assert whyword.load(tmp_path / "models" / model.name, device="cpu").info() == model.info()
+
+
+def test_the_examples_name_only_settings_that_exist():
+    named = {name.lower() for name in re.findall(r"WHYWORD_([A-Z_]+)", DOCKERFILE + EXAMPLE)}
+
+    assert {"host", "api_key"} <= named <= set(ServiceSettings.model_fields)
+
+
+def test_the_kubernetes_example_reads_probes_and_a_metric_that_exist(server):
+    deployment, _, autoscaler = yaml.safe_load_all(EXAMPLE)
+    [container] = deployment["spec"]["template"]["spec"]["containers"]
+    [metric] = autoscaler["spec"]["metrics"]
+
+    for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
+        assert httpx.get(server.url + container[probe]["httpGet"]["path"]).status_code == 200
+    assert f"# TYPE {metric['pods']['metric']['name']} gauge" in httpx.get(f"{server.url}/metrics").text
+
+
+@pytest.mark.skipif(not shutil.which("hadolint"), reason="hadolint is not installed")
+def test_the_dockerfile_passes_the_linter():
+    subprocess.run(["hadolint", ROOT / "Dockerfile"], check=True)
