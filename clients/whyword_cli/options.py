@@ -114,7 +114,7 @@ def served(models: list[ModelInfo], name: str | None, *verbs: str) -> ModelInfo:
         if name in (None, model.name):
             return model
     only = quote_some([model.name for model in models], 30)
-    raise whyword.ModelNotFound(f"model: the service has no {name!r}, only {only}")
+    raise whyword.ModelNotFound(f"the service has no {name!r}, only {only}", field="model")
 
 
 def require_apart(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:

@@ -29,19 +29,21 @@ class Address:
 def resolve(url: str, api_key: str | None, ca: str | Path | None) -> Address:
     """Check the three, taking the last two from `WHYWORD_API_KEY` and `WHYWORD_CA` if they are None."""
     if "@" in url.partition("://")[2].partition("/")[0]:  # Checked first, as the other messages quote the address.
-        raise InvalidInput("url: a user name or password is not used; give the key as `api_key` or WHYWORD_API_KEY")
+        raise InvalidInput(
+            "a user name or password is not used; give the key as `api_key` or WHYWORD_API_KEY", field="url"
+        )
     try:
         parts = urlsplit(url)
         known = parts.scheme in ("http", "https", "grpc", "grpcs") and parts.hostname and parts.port != 0
     except ValueError:
         known = False
     if not known or parts.query or parts.fragment or not url.isprintable() or " " in url:
-        raise InvalidInput(f"url: {url!r} is no http, https, grpc or grpcs address, {_EXAMPLES}")
+        raise InvalidInput(f"{url!r} is no http, https, grpc or grpcs address, {_EXAMPLES}", field="url")
     grpc, secure = parts.scheme.startswith("grpc"), parts.scheme.endswith("s")
     if grpc and parts.path.strip("/"):
-        raise InvalidInput(f"url: a gRPC address has no path; remove {parts.path!r}")
+        raise InvalidInput(f"a gRPC address has no path; remove {parts.path!r}", field="url")
     if ca is not None and not secure:
-        raise InvalidInput(f"ca: {url} is not encrypted; use {parts.scheme}s://, or leave `ca` out")
+        raise InvalidInput(f"{url} is not encrypted; use {parts.scheme}s://, or leave `ca` out", field="ca")
     ca = ca or os.environ.get("WHYWORD_CA")
     authority = parts.netloc if parts.port else f"{parts.netloc}:{443 if secure else 50051 if grpc else 80}"
     local = is_local(parts.hostname or "")
@@ -52,7 +54,7 @@ def resolve(url: str, api_key: str | None, ca: str | Path | None) -> Address:
 def _headers(api_key: str | None) -> dict[str, str]:
     key = (os.environ.get("WHYWORD_API_KEY", "") if api_key is None else api_key).strip()
     if not (key.isascii() and key.isprintable()):
-        raise InvalidInput("api_key: a header can hold only printable ASCII")
+        raise InvalidInput("a header can hold only printable ASCII", field="api_key")
     return {"authorization": f"Bearer {key}"} if key else {}
 
 
@@ -61,7 +63,7 @@ def _pem(path: str | Path) -> str:
         pem = Path(path).read_text(encoding="ascii", errors="ignore")
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
     except (ssl.SSLError, ValueError) as error:
-        raise InvalidInput(f"ca: {path} holds no certificate in PEM") from error
+        raise InvalidInput(f"{path} holds no certificate in PEM", field="ca") from error
     except OSError as error:
-        raise InvalidInput(f"ca: cannot read {path}: {error.strerror}") from error
+        raise InvalidInput(f"cannot read {path}: {error.strerror}", field="ca") from error
     return pem

@@ -65,7 +65,7 @@ class AsyncClient:
         ca: str | Path | None = None,
     ) -> None:
         if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
-            raise InvalidInput(f"timeout: must be a number of seconds above 0, or None, not {timeout!r}")
+            raise InvalidInput(f"must be a number of seconds above 0, or None, not {timeout!r}", field="timeout")
         for name, value, least in (("retries", retries, 0), ("concurrency", concurrency, 1)):
             if not isinstance(value, int) or value < least:
                 raise InvalidInput(f"{name}: must be a whole number from {least}, not {value!r}")
@@ -200,8 +200,9 @@ def _open(found: address.Address) -> Transport:
         from whyword_client.grpc_transport import GrpcTransport
     except ModuleNotFoundError as error:
         raise InvalidInput(
-            f"url: {found.url} needs gRPC; run pip install grpcio protobuf, or use the service's HTTP address",
+            f"{found.url} needs gRPC; run pip install grpcio protobuf, or use the service's HTTP address",
             code="missing_extra",
+            field="url",
         ) from error
     return GrpcTransport(found)
 

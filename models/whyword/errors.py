@@ -2,15 +2,21 @@
 
 
 class Error(Exception):
-    """The base of every error that whyword raises on purpose."""
+    """The base of every error that whyword raises on purpose.
+
+    `field` names the part of a request or the option that is at fault, if one is. `message` is then that name and
+    the `cause`, and otherwise the cause alone.
+    """
 
     code = "internal_error"
     status = 500
     """The HTTP status that the service answers with."""
 
-    def __init__(self, message: str, *, code: str | None = None) -> None:
-        super().__init__(message)
-        self.message = message
+    def __init__(self, cause: str, *, code: str | None = None, field: str | None = None) -> None:
+        self.cause = cause
+        self.field = field
+        self.message = cause if field is None else f"{field}: {cause}"
+        super().__init__(self.message)
         if code is not None:
             self.code = code
 
@@ -69,6 +75,18 @@ class UnsupportedModel(Error):
     """The checkpoint or bundle exists, but cannot be run as it is."""
 
     code = "unsupported_model"
+
+
+class ModelFailed(Error):
+    """A wrapped model raised an exception, or gave something other than probabilities."""
+
+    code = "model_failed"
+
+
+class MethodFailed(Error):
+    """A method from outside whyword raised an exception, or gave something other than a score for each word."""
+
+    code = "method_failed"
 
 
 class DeviceUnavailable(Error):

@@ -82,7 +82,7 @@ class Model:
             name, fix = _HEADS[kind or "classify"]
             instead = f". They hold a {_HEADS[own][0]} head, for {_USES[own]}" if own else ""
             raise InvalidInput(
-                f"model: the weights of {self.name} hold no {name} head; {fix}{instead}", code="missing_head"
+                f"the weights of {self.name} hold no {name} head; {fix}{instead}", code="missing_head", field="model"
             )
         return self._classifier
 
@@ -254,7 +254,9 @@ class Model:
 
     def _for(self, request: ModelRequest) -> Classifier:
         if (name := request.model) not in (None, self.name):
-            raise ModelNotFound(f"model: this is {self.name!r}, not {name!r}; load that one, or leave `model` out")
+            raise ModelNotFound(
+                f"this is {self.name!r}, not {name!r}; load that one, or leave `model` out", field="model"
+            )
         return self.head(head_for(request))
 
     def _runner(self, request: ModelRequest) -> DirectRunner:

@@ -35,4 +35,4 @@ class Catalogue:
         if model := self._models.get(name) or self._models.get(self._aliases.get(name, "")):
             return model.head(head_for(request))
         served = quote_some(list(self._models), 20)
-        raise whyword.ModelNotFound(f"model: {quote_some([name])} is not served; use one of {served}")
+        raise whyword.ModelNotFound(f"{quote_some([name])} is not served; use one of {served}", field="model")

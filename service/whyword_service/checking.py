@@ -63,7 +63,9 @@ class _Line:
         except TimeoutError:
             if bytes_ahead:
                 raise Overloaded(_BUSY) from None
-            raise DeadlineExceeded("timeout: the deadline passed while the request was read; allow more time") from None
+            raise DeadlineExceeded(
+                "the deadline passed while the request was read; allow more time", field="timeout"
+            ) from None
 
     def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)

@@ -182,7 +182,7 @@ class Core:
         if isinstance(item, Error):
             return item
         if time.monotonic() >= end:
-            return DeadlineExceeded("timeout: the batch's deadline passed before this item's turn")
+            return DeadlineExceeded("the batch's deadline passed before this item's turn", field="timeout")
         try:
             return await self._begin(item, encode, min(end, time.monotonic() + self._timeout(item.timeout)))
         except Error as error:

@@ -50,4 +50,4 @@ def require_memory(cost: Cost, settings: ServiceSettings) -> None:
 
 def _limit(field: str, size: int, most: int, unit: str) -> None:
     if size > most:
-        raise TooLarge(f"{field}: {size:,} {unit} is over the limit of {most:,}; split it")
+        raise TooLarge(f"{size:,} {unit} is over the limit of {most:,}; split it", field=field)

@@ -14,7 +14,7 @@ def instances(probes: Sequence[Question], *, options: int = 8, seed: int = 0) ->
     Each of up to `options` languages gives one statement: a random anchor its true one, and the others a false one.
     """
     if options < 2:
-        raise InvalidInput(f"options: must be 2 or more, not {options}")
+        raise InvalidInput(f"must be 2 or more, not {options}", field="options")
     parallel: dict[str, dict[str, Question]] = {}
     for probe in probes:
         versions = parallel.setdefault(probe.id, {})

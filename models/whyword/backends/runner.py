@@ -132,7 +132,7 @@ class DirectRunner:
 
     def checkpoint(self) -> None:
         if self._timeout is not None and time.monotonic() - self._began > self._timeout:
-            raise DeadlineExceeded(f"timeout: the work took more than {self._timeout:g} s; allow more time")
+            raise DeadlineExceeded(f"the work took more than {self._timeout:g} s; allow more time", field="timeout")
 
     def _calls(self, graph: GraphName, rows: Sequence[TokenRow]) -> Iterator[list[int]]:
         return split_calls(rows, self._engine.budget(graph, self._precision))

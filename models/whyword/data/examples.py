@@ -36,7 +36,7 @@ def read_examples(path: Path, *, phrases: int = 0, seed: int = 0, layout: Layout
     The first bad row raises `InvalidInput`: a model must not learn from part of a file unnoticed.
     """
     if phrases < 0:
-        raise InvalidInput(f"phrases: must be 0 or more, not {phrases}")
+        raise InvalidInput(f"must be 0 or more, not {phrases}", field="phrases")
     table = Table(path, ("text", "text_pair", "label", "gold"), layout)
     rows = list(table)
     if not rows:
@@ -47,7 +47,9 @@ def read_examples(path: Path, *, phrases: int = 0, seed: int = 0, layout: Layout
     if table.format == "lines" and treebank.is_tree(rows[0].fields["text"]):
         return _from_trees(path, rows, phrases, seed)
     if phrases:
-        raise InvalidInput(f"phrases: only sentiment trees have labelled phrases, and {path} holds none; leave it out")
+        raise InvalidInput(
+            f"only sentiment trees have labelled phrases, and {path} holds none; leave it out", field="phrases"
+        )
     return _from_table(path, rows, flat=table.flat, renames=table.layout.gold_map)
 
 
@@ -93,7 +95,7 @@ def _from_table(path: Path, rows: Sequence[TableRow], *, flat: bool, renames: Ma
         with _blaming(path, row):
             texts = parse(ExplainRequest, {name: row.fields[name] for name in {"text", "text_pair"} & set(row.fields)})
             if not texts.text.strip():
-                raise InvalidInput("text: it is blank; fill it in, or remove the row")
+                raise InvalidInput("it is blank; fill it in, or remove the row", field="text")
             # Only in a flat file is an empty cell the way to write an empty list.
             if label is None and not (multi_label and flat):
                 raise InvalidInput(f"{column}: it is missing; fill it in, or remove the row")
@@ -115,8 +117,9 @@ def _spelled_out(labels: Sequence[Label | None], renames: Mapping[str, str]) -> 
     cells = {label for label in given if isinstance(label, str)}
     if "-1" not in renames and {"-1", "0", "1", "2"} <= cells and "-2" not in cells:
         raise InvalidInput(
-            "label: beside 0, 1 and 2, -1 often means no label; "
-            "give --gold-map -1= to leave those rows out, or --gold-map -1=-1 if it is a class"
+            "beside 0, 1 and 2, -1 often means no label; "
+            "give --gold-map -1= to leave those rows out, or --gold-map -1=-1 if it is a class",
+            field="label",
         )
     if joiner := joiner_of(cells):
         return [split_joined(label, joiner) if isinstance(label, str) else label for label in labels]

@@ -52,8 +52,9 @@ def joiner_of(cells: Collection[str]) -> str | None:
             return joiner
         if joiner in _USUAL_JOINERS and (doubtful := next((p for p in joined if set(p) & set(cells)), None)):
             raise InvalidInput(
-                f"label: {quote_some([joiner.join(doubtful)])} may be one label or several; "
-                f"write | between several, or rename one with --gold-map"
+                f"{quote_some([joiner.join(doubtful)])} may be one label or several; "
+                f"write | between several, or rename one with --gold-map",
+                field="label",
             )
     return None
 

@@ -20,7 +20,7 @@ _WIDTHS = 2 * _MIDPOINTS / STEPS
 def ig(text: MaskedText, *, samples: int, seed: int) -> Attribution:
     """`base_value` plus the scores is the label's log-odds, which must be the text's scale. It takes no samples."""
     if text.gradients is None:
-        raise InvalidInput("method: this model has no ig", code="unsupported_method")
+        raise InvalidInput("this model has no ig", code="unsupported_method", field="method")
     scores = _WIDTHS @ text.gradients.to_gates(_OPENINGS)
     (log_odds,) = text(np.ones((1, len(text)), bool))
     return Attribution(scores, float(log_odds - scores.sum()))

@@ -7,6 +7,6 @@ from whyword.methods.masked import Attribution, MaskedText
 def lrp(text: MaskedText, *, samples: int, seed: int) -> Attribution:
     """`base_value` plus the scores is the margin of the label's logit. It takes no samples."""
     if text.gradients is None:
-        raise InvalidInput("method: this model has no lrp", code="unsupported_method")
+        raise InvalidInput("this model has no lrp", code="unsupported_method", field="method")
     scores, margin = text.gradients.relevance()
     return Attribution(scores, margin - float(scores.sum()))

@@ -56,8 +56,9 @@ def _columns(given: Any, field: str) -> dict[str, Any] | None:
     if len(names) == 1 and not isinstance(given, Mapping):
         return {"text": given[names[0]]}
     raise InvalidInput(
-        f"{field}: this {type(given).__name__} has no column text, only {quote_some(list(map(str, names)), 10)}; "
-        "pass the texts alone, as a list or as one column"
+        f"this {type(given).__name__} has no column text, only {quote_some(list(map(str, names)), 10)}; "
+        "pass the texts alone, as a list or as one column",
+        field=field,
     )
 
 
@@ -80,9 +81,9 @@ def _is_missing(value: Any) -> bool:
 
 def _ordered(given: Any, field: str) -> Iterable[Any]:
     if isinstance(given, set | frozenset):
-        raise InvalidInput(f"{field}: a set has no order, so its results could not be told apart; pass a list")
+        raise InvalidInput("a set has no order, so its results could not be told apart; pass a list", field=field)
     if isinstance(given, bytes) or not isinstance(given, Iterable):
-        raise InvalidInput(f"{field}: must be a text, a list or a table, and not {type(given).__name__}")
+        raise InvalidInput(f"must be a text, a list or a table, and not {type(given).__name__}", field=field)
     return _values(given)
 
 

@@ -53,9 +53,10 @@ class Classifier:
         """Refuse work that an idle machine cannot finish in `timeout` seconds."""
         if timeout is not None and (seconds := cost.seconds(self.backend.idle_seconds_per_token())) > timeout:
             raise InvalidInput(
-                f"timeout: these {what} need about {seconds:.3g} s, and the deadline is {timeout:g} s; "
+                f"these {what} need about {seconds:.3g} s, and the deadline is {timeout:g} s; "
                 "send fewer or shorter ones",
                 code="too_slow",
+                field="timeout",
             )
 
     def probabilities(self, logits: Floats) -> Floats:
@@ -97,13 +98,13 @@ def unknown_words(inputs: Sequence[Encoded]) -> list[Notice]:
 
 def require_within_limit(text: str, field: str) -> None:
     if len(text) > MOST_CHARACTERS:
-        raise TooLarge(f"{field}: {len(text):,} characters is over the limit of {MOST_CHARACTERS:,}; split it")
+        raise TooLarge(f"{len(text):,} characters is over the limit of {MOST_CHARACTERS:,}; split it", field=field)
 
 
 def require_words(text: str, field: str) -> None:
     require_within_limit(text, field)
     if is_blank(text):
-        raise InvalidInput(f"{field}: the text is blank; give at least one word", code="blank_text")
+        raise InvalidInput("the text is blank; give at least one word", code="blank_text", field=field)
 
 
 def _words_touching(passage: Passage, spans: tuple[Span, ...]) -> list[str]:

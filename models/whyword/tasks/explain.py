@@ -31,9 +31,9 @@ class ExplainJob:
         self.text = text = TextUnderExplanation(classifier, request)
         if request.label is not None and request.label not in text.labels:
             raise InvalidInput(
-                f"label: {classifier.name} has no {quote_some([request.label])}; "
-                f"its labels are {quote_some(text.labels, 30)}",
+                f"{classifier.name} has no {quote_some([request.label])}; its labels are {quote_some(text.labels, 30)}",
                 code="unknown_label",
+                field="label",
             )
         self._rationale = request.rationale and resolve(request.rationale, text.passage, text.units, unit=request.unit)
         self._plan = make_plan(request, text)
@@ -193,12 +193,13 @@ def trace_together(runner: Runner, jobs: Sequence[ExplainJob]) -> dict[ExplainJo
 def _check_options(classifier: Classifier, request: ExplainRequest) -> None:
     if request.method not in ("auto", *classifier.methods):
         raise InvalidInput(
-            f"method: {classifier.name} is a {classifier.manifest.architecture} model that runs as torch exported it, "
+            f"{classifier.name} is a {classifier.manifest.architecture} model that runs as torch exported it, "
             f"and has no {request.method}; use auto, {', '.join(classifier.methods)}",
             code="unsupported_method",
+            field="method",
         )
     if request.options and request.text_pair is not None:
-        raise InvalidInput("text_pair: each option is the question's second text; leave text_pair out")
+        raise InvalidInput("each option is the question's second text; leave text_pair out", field="text_pair")
     if request.method not in ("auto", "shapley") and (request.settle or request.tolerance is not None):
         field = "settle" if request.settle else "tolerance"
-        raise InvalidInput(f"{field}: only shapley can stop early; set method to shapley, or leave {field} out")
+        raise InvalidInput(f"only shapley can stop early; set method to shapley, or leave {field} out", field=field)

@@ -57,9 +57,10 @@ def check(cost: Cost, text: TextUnderExplanation, request: ExplainRequest, plan:
     offers = _offers(text, request, plan, timeout)
     fix = f"these would fit: {'; '.join(offers)}" if offers else "shorten the text, or allow more time"
     raise InvalidInput(
-        f"timeout: {plan.method} on these {len(text.players)} words needs about {_rounded(seconds)} s, "
+        f"{plan.method} on these {len(text.players)} words needs about {_rounded(seconds)} s, "
         f"and the deadline is {timeout:g} s; {fix}",
         code="too_slow",
+        field="timeout",
     )
 
 

@@ -46,7 +46,9 @@ class TextUnderExplanation:
         self.plays: Masks = self.is_read & np.array([unit.start < unit.end for unit in self.units])
         self.players = list(compress(self.units, self.plays))
         if not self.players:
-            raise InvalidInput("text: no word lies within the model's window; shorten what stands before the first")
+            raise InvalidInput(
+                "no word lies within the model's window; shorten what stands before the first", field="text"
+            )
 
         kind = QuestionWindow if options else WindowUnderExplanation
         index = SpanIndex(self.players)
@@ -118,8 +120,9 @@ class TextUnderExplanation:
         most = max(_MOST_UNITS_A_WINDOW, self.classifier.manifest.window)
         if explained.player_count > most:
             raise InvalidInput(
-                f"text: the model reads {explained.player_count:,} units of it at once, and at most {most:,} can be "
-                "scored; shorten it, or use unit: sentence"
+                f"the model reads {explained.player_count:,} units of it at once, and at most {most:,} can be "
+                "scored; shorten it, or use unit: sentence",
+                field="text",
             )
         return explained
 

@@ -80,15 +80,16 @@ class _Statement:
         self.encoded = classifier.tokens.encode((text,))
         if self.encoded.truncated:  # A sum with terms left out would rank too high.
             raise InvalidInput(
-                f"{field}: it is longer than the model's {classifier.manifest.window} tokens; shorten it",
+                f"it is longer than the model's {classifier.manifest.window} tokens; shorten it",
                 code="too_long",
+                field=field,
             )
         self.words = split_words([text])
         if len(self.words) > (most := max(_MOST_WORDS, classifier.manifest.window)):
-            raise InvalidInput(f"{field}: it has more than {most:,} words; shorten it", code="too_long")
+            raise InvalidInput(f"it has more than {most:,} words; shorten it", code="too_long", field=field)
         self._positions = np.flatnonzero(self.encoded.places[:, 0] >= 0).tolist()
         if not self._positions:
-            raise InvalidInput(f"{field}: the model has no token for any of it", code="blank_text")
+            raise InvalidInput("the model has no token for any of it", code="blank_text", field=field)
         self.cost = len(self._positions) * len(self.encoded.places)
 
     def shares(self) -> Floats:

@@ -14,7 +14,9 @@ def score(request: ScoreRequest) -> ScoreReply:
     given, count = request.rationale, len(request.scores)
     ties = [entry if isinstance(entry, list) else [entry] for entry in given.rank or []]
     if not all(isinstance(mark, int) for marks in (given.span or [], *ties) for mark in marks):
-        raise InvalidInput("rationale: there is no text here, so name each word by its index", code="invalid_rationale")
+        raise InvalidInput(
+            "there is no text here, so name each word by its index", code="invalid_rationale", field="rationale"
+        )
     rationale = resolve(given, ("",), [Span(0, 0, 0)] * count)
     scores = np.array(request.scores, float)
     importance = np.abs(scores) if request.importance == "absolute" else scores

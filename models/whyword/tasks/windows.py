@@ -128,8 +128,9 @@ class WindowedText:
         most = _SPARE_CHARACTERS + _MOST_READINGS * sum(map(len, self._texts))
         if characters > most:
             raise TooLarge(
-                f"text: read again with every option and window, the texts come to {characters:,} characters, "
-                f"and the limit for them is {most:,}; shorten them, or give fewer options"
+                f"read again with every option and window, the texts come to {characters:,} characters, "
+                f"and the limit for them is {most:,}; shorten them, or give fewer options",
+                field="text",
             )
 
     def _window(self, pieces: tuple[Piece, ...]) -> Window:

@@ -126,7 +126,9 @@ def _nearly(text: list[str], words: list[list[str]]) -> list[Range]:
     most_unmatched = min(2 * edits, int((1 - _LEAST_SIMILARITY) * (len(listed) + len(written))))
     if edits > _MOST_EDITS or Indel.distance(listed, written, score_cutoff=most_unmatched) > most_unmatched:
         raise InvalidInput(
-            "words: the list does not spell this text; give the text's own words, in order", code="words_mismatch"
+            "the list does not spell this text; give the text's own words, in order",
+            code="words_mismatch",
+            field="words",
         )
     ranges: list[Range] = [None] * len(words)
     for edit in Levenshtein.opcodes(listed, written, score_hint=edits):

@@ -47,7 +47,7 @@ def resolve(rationale: Rationale, passage: Passage, words: Sequence[Span], *, un
 
 
 def _refuse(field: str, fault: str, code: str = "invalid_rationale") -> InvalidInput:
-    return InvalidInput(f"{field}: {fault}", code=code)
+    return InvalidInput(f"{fault}", code=code, field=field)
 
 
 def _listed(indices: list[int]) -> str:
@@ -95,7 +95,7 @@ class _Finder:
     def _text(self, mark: str, field: str) -> Span:
         if mark not in self._places:
             if len(self._places) == _MOST_TEXT_MARKS:
-                raise TooLarge(f"{field}: at most {_MOST_TEXT_MARKS:,} marks can be text; give indices or ranges")
+                raise TooLarge(f"at most {_MOST_TEXT_MARKS:,} marks can be text; give indices or ranges", field=field)
             self._places[mark] = self._only_place(mark, field)
         return self._places[mark]
 

@@ -31,9 +31,10 @@ def evaluate(
     """`predictions` keeps the answers. A masked language model ranks a question's options as its endings."""
     if "choose" not in info.verbs and "probe" not in info.verbs:
         raise InvalidInput(
-            f"model: {info.name} has neither a multiple-choice head nor one for masked words; "
+            f"{info.name} has neither a multiple-choice head nor one for masked words; "
             "for a classifier, use `whyword batch` and `whyword audit`",
             code="missing_head",
+            field="model",
         )
     verb: Literal["choose", "probe"] = "choose" if "choose" in info.verbs else "probe"
     fingerprint = _as_begun(info.fingerprint, predictions)

@@ -58,7 +58,7 @@ class Bench:
             for model in models
         }
         if len(found) < len(set(models)):
-            raise whyword.InvalidInput("models: two end in the same name; rename one's folder")
+            raise whyword.InvalidInput("two end in the same name; rename one's folder", field="models")
         return found
 
     def trained(self, name: str) -> Path:

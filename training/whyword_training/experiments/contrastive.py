@@ -28,7 +28,7 @@ def run(recipe: Contrastive, bench: Bench) -> dict[str, Grid]:
     train, tests = _read(recipe.train, bench), {name: _read(test, bench) for name, test in recipe.test.items()}
     probes = read_questions(bench.paths(recipe.mcp.data), subset=recipe.mcp.subset)
     if any(question.answer is None for test in tests.values() for question in test):
-        raise InvalidInput("test: a question has no answer; compare on a dev split")
+        raise InvalidInput("a question has no answer; compare on a dev split", field="test")
     hits: dict[tuple[str, str, bool], list[list[float]]] = {}
     mcp_files = {seed: bench.folder / f"mcp-seed{seed}.jsonl" for seed in recipe.seeds}
     sections = recipe.mcp, recipe.train, *recipe.test.values()

@@ -29,7 +29,9 @@ def run(recipe: Protocols, bench: Bench) -> dict[str, Grid]:
 
     sets = {language: _examples(recipe, bench.paths([path])[0]) for language, path in recipe.train.data.items()}
     if MULTI in sets or len({frozenset(example.label for example in each) for each in sets.values()}) > 1:
-        raise InvalidInput(f"train: the sets must have the same labels, which `labels` can pick; and none is {MULTI}")
+        raise InvalidInput(
+            f"the sets must have the same labels, which `labels` can pick; and none is {MULTI}", field="train"
+        )
     languages = list(sets) if {"base", "cross"}.intersection(recipe.protocols) else []
     if "multi" in recipe.protocols:
         sets[MULTI] = [example for each in sets.values() for example in each]
@@ -95,5 +97,5 @@ def _items(recipe: Protocols, bench: Bench, trained_on: str, method: Method) -> 
         importance=test.importance,
     )
     if not any(item.tags["language"] and not isinstance(item.request, Failure) for item in items):
-        raise InvalidInput(f"test: no good row of {test.data} has a language")
+        raise InvalidInput(f"no good row of {test.data} has a language", field="test")
     return items

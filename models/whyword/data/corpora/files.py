@@ -55,7 +55,7 @@ def subset(ids: Iterable[Hashable], count: int) -> set[str]:
     That is a random sample which is the same in every language and file order, and holds every smaller one.
     """
     if count < 1:
-        raise InvalidInput(f"subset: must be 1 or more, not {count}")
+        raise InvalidInput(f"must be 1 or more, not {count}", field="subset")
     return set(heapq.nsmallest(count, set(map(str, ids)), key=lambda name: hashlib.sha256(name.encode()).digest()))
 
 

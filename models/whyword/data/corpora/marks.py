@@ -47,10 +47,10 @@ def from_weights(given: Any, words: int, field: str) -> dict[str, Any]:
     """Every word whose weight is not 0 is in the span. Unless all those are 1 or -1, their sizes rank them too."""
     if not isinstance(given, list) or len(given) != words:
         count = len(given) if isinstance(given, list) else "no list of"
-        raise InvalidInput(f"{field}: it has {count} numbers for {words} words; give one for each, or give `words`")
+        raise InvalidInput(f"it has {count} numbers for {words} words; give one for each, or give `words`", field=field)
     weights = [as_number(weight, field) if isinstance(weight, str) else weight for weight in given]
     if not all(isinstance(weight, int | float) and abs(weight) < math.inf for weight in weights):
-        raise InvalidInput(f"{field}: each must be a number")
+        raise InvalidInput("each must be a number", field=field)
     sizes = [abs(weight) for weight in weights]
     span = [index for index, size in enumerate(sizes) if size]
     return {"span": span} | ({} if set(sizes) <= {0, 1} else {"rank": ranking([size or None for size in sizes])})
@@ -65,7 +65,7 @@ def from_ranges(given: Any) -> list[dict[str, Any]]:
         if isinstance(entry, list | tuple) and len(entry) == 2:
             entry = {"start": entry[0], "end": entry[1]}
         if not isinstance(entry, dict):
-            raise InvalidInput(f"ranges: {quote_some([str(entry)])} is no range; write [3, 7] or 3:7")
+            raise InvalidInput(f"{quote_some([str(entry)])} is no range; write [3, 7] or 3:7", field="ranges")
         ranges.append(entry)
     return ranges
 

@@ -45,7 +45,7 @@ class Question:
     def with_at_most(self, count: int, seed: int = 0) -> "Question":
         """The right option and some wrong ones. The draw depends on the id, so translations keep the same ones."""
         if count < 2:
-            raise InvalidInput(f"max_options: must be 2 or more, not {count}")
+            raise InvalidInput(f"must be 2 or more, not {count}", field="max_options")
         if self.answer is None or len(self.options) <= count:
             return self
         wrong = [index for index in range(len(self.options)) if index != self.answer]
@@ -162,7 +162,7 @@ def _from_record(record: Fields) -> Question:
         return Question(name, language, record["question"]["stem"], options, answer, keys)
     if "premise" in record:
         if record["question"] not in _COPA_ASKS:
-            raise InvalidInput("question: must be cause or effect")
+            raise InvalidInput("must be cause or effect", field="question")
         text = f"{record['premise']} {_COPA_ASKS[record['question']]}"
         return Question(
             name, language, text, (record["choice1"], record["choice2"]), _index(record.get("label"), "label")
@@ -192,7 +192,7 @@ def _from_cloze(prompt: str, answer: str, listed: str) -> Question:
 
 def _listed(value: Any) -> tuple[Any, ...]:
     if not isinstance(value, str | list):
-        raise InvalidInput("options: must be a list of texts")
+        raise InvalidInput("must be a list of texts", field="options")
     return tuple(as_list(value) if isinstance(value, str) else value)
 
 

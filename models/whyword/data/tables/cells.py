@@ -36,11 +36,13 @@ def as_number(cell: str, field: str) -> float:
     """A number with a decimal point or comma. One that may have a thousands separator is refused."""
     cell = cell.strip()
     if _GROUPED.fullmatch(cell):
-        raise InvalidInput(f"{field}: {cell!r} may have decimals or thousands; write it without a thousands separator")
+        raise InvalidInput(
+            f"{cell!r} may have decimals or thousands; write it without a thousands separator", field=field
+        )
     try:
         return float(cell.replace(",", "."))
     except ValueError:
-        raise InvalidInput(f"{field}: {quote_some([cell])} is not a number") from None
+        raise InvalidInput(f"{quote_some([cell])} is not a number", field=field) from None
 
 
 def as_label(value: Any, field: str) -> str:
@@ -48,7 +50,7 @@ def as_label(value: Any, field: str) -> str:
     if isinstance(value, float) and math.isfinite(value):
         value = int(value) if value.is_integer() else str(value)
     if not isinstance(value, str | int) or not str(value).strip():
-        raise InvalidInput(f"{field}: {quote_some([str(value)])} is no label; give a text or a number")
+        raise InvalidInput(f"{quote_some([str(value)])} is no label; give a text or a number", field=field)
     return unicodedata.normalize("NFC", str(value).strip())
 
 

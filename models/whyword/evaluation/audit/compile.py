@@ -39,7 +39,7 @@ def audit(results: Paths, *, against: Paths = (), margin: float = 0.01, alpha: f
         if not fine:
             raise InvalidInput(f"{name}: must be a fraction such as 0.02, not {value}")
     if seed < 0:
-        raise InvalidInput(f"seed: must be 0 or more, not {seed}")
+        raise InvalidInput(f"must be 0 or more, not {seed}", field="seed")
     corpus, old = Corpus(_paths(results)), _paths(against)
     judged = gate.judge(corpus, Corpus(old), margin=margin, alpha=alpha) if old else None
 

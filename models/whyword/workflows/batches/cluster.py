@@ -41,7 +41,7 @@ class ActorPool:
 def plan(nodes: Sequence[Mapping[str, float]], device: str, actors: int | None = None) -> ActorPool:
     """An actor for each GPU of the nodes' resources, or else as many as their CPUs hold, up to `actors`."""
     if actors is not None and actors < 1:
-        raise InvalidInput(f"actors: must be 1 or more, not {actors}")
+        raise InvalidInput(f"must be 1 or more, not {actors}", field="actors")
     gpus = sum(int(node.get("GPU", 0)) for node in nodes) if device != "cpu" else 0
     if gpus:
         return ActorPool(min(gpus, actors or gpus), cpus=0, gpus=1)

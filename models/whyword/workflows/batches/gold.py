@@ -33,8 +33,9 @@ class GoldNames:
             return cls(model, by_place=True)
         numbers = sorted(used, key=int)
         raise InvalidInput(
-            f"gold: the labels are the numbers {quote_some(numbers, 10)}, and {model.name} has "
-            f"{quote_some(model.labels, 10)}; say which is which, as in --gold-map {numbers[0]}={model.labels[0]}"
+            f"the labels are the numbers {quote_some(numbers, 10)}, and {model.name} has "
+            f"{quote_some(model.labels, 10)}; say which is which, as in --gold-map {numbers[0]}={model.labels[0]}",
+            field="gold",
         )
 
     def named(self, gold: Label | None) -> Label | None:

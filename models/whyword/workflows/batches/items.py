@@ -203,7 +203,7 @@ class BatchItems:
             )
         if name == "language":
             if not isinstance(value, str):
-                raise InvalidInput("language: must be a text, such as da")
+                raise InvalidInput("must be a text, such as da", field="language")
             return value.strip() or None
         if isinstance(value, bool | list | dict | bytes) or (isinstance(value, float) and not math.isfinite(value)):
             raise InvalidInput(f"{name}: must be a text or a number")

@@ -50,7 +50,7 @@ def with_rationale(fields: Mapping[str, Any], unit: SpanUnit | None) -> dict[str
         return others | {"rationale": rationale}
     rationale = _given(fields)
     if len(span := _listed(rationale.get("span"))) > 2 and all(mark in (0, 1) for mark in span):
-        raise InvalidInput("span: it has a 0 or a 1 for each word, and not indices; name it with --mask-column")
+        raise InvalidInput("it has a 0 or a 1 for each word, and not indices; name it with --mask-column", field="span")
     if "ranges" in fields:
         rationale["span"] = marks.from_ranges(fields["ranges"])
     return others | ({"rationale": _recounted(rationale, text, unit)} if rationale else {})
@@ -125,7 +125,7 @@ def _marks(entry: Any, text: CountedText, unit: SpanUnit, field: str) -> list[An
     try:
         spans = (text.second() if in_second_text else text).spans(unit, run)
     except InvalidInput as error:
-        raise InvalidInput(f"{field}: {error.message}", code="invalid_rationale") from None
+        raise InvalidInput(f"{error.message}", code="invalid_rationale", field=field) from None
     return [span._replace(segment=span.segment + in_second_text)._asdict() for span in spans]
 
 

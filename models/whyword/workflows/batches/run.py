@@ -190,23 +190,28 @@ def _require_fit(items: BatchItems, model: ModelInfo) -> None:
     defaults = items.defaults
     if items.choosing and model.labels:
         raise InvalidInput(
-            f"model: the rows have options, and {model.name} has no multiple-choice head; name one that has, "
+            f"the rows have options, and {model.name} has no multiple-choice head; name one that has, "
             "or give --skip-columns options",
             code="missing_head",
+            field="model",
         )
     if not model.labels and "explain" not in model.verbs:
         raise InvalidInput(
-            f"model: {model.name} has no classification head; fine-tune it with `whyword train`", code="missing_head"
+            f"{model.name} has no classification head; fine-tune it with `whyword train`",
+            code="missing_head",
+            field="model",
         )
     if model.labels and defaults.label not in (None, *model.labels):
         raise InvalidInput(
-            f"label: {model.name} has no {defaults.label!r}; its labels are {quote_some(model.labels, 30)}",
+            f"{model.name} has no {defaults.label!r}; its labels are {quote_some(model.labels, 30)}",
             code="unknown_label",
+            field="label",
         )
     if defaults.method not in ("auto", *model.methods):
         raise InvalidInput(
-            f"method: {model.name} has no {defaults.method}; use auto, {', '.join(model.methods)}",
+            f"{model.name} has no {defaults.method}; use auto, {', '.join(model.methods)}",
             code="unsupported_method",
+            field="method",
         )
 
 
