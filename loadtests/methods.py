@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 from functools import partial
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
@@ -12,14 +12,15 @@ from loadtests import corpus, exact
 from loadtests.shapley import by_definition, look_up
 from loadtests.timing import seconds
 from whyword.evaluation import agreement, faithfulness
-from whyword.methods import load_method
 from whyword.methods.masked import MaskedText
 from whyword.methods.normalise import ranks
-from whyword.schema import GRADIENT_METHODS, Method, NamedMethod, ResolvedRationale
+from whyword.methods.registry import all_methods, find_method
+from whyword.schema import ResolvedRationale
 from whyword.text.alignment import align
 from whyword.text.words import split_words
 
-SAMPLING: tuple[NamedMethod, ...] = ("shapley", "shap", "lime")
+BY_GRADIENTS = ("lrp", "ig")
+SAMPLING = ("shapley", "shap", "lime")
 SEEDS = 4
 TIMED = 3
 
@@ -47,10 +48,10 @@ def compare(model: whyword.Model, sentences: list[corpus.Sentence]) -> None:
         words = model.explain(sentence.text, method="lrp").words
         text, truth = MaskedText([word.text for word in words], look_up(values)), by_definition(values)
         runs = {"auto": [exact.scores(model.explain(sentence.text, seed=seed)) for seed in range(SEEDS)]}
-        for method in GRADIENT_METHODS:
+        for method in BY_GRADIENTS:
             runs[method] = [exact.scores(model.explain(sentence.text, method=method))] * SEEDS
         for method in SAMPLING:
-            runs[method] = [load_method(method)(text, samples=500, seed=seed).scores for seed in range(SEEDS)]
+            runs[method] = [find_method(method).function(text, samples=500, seed=seed).scores for seed in range(SEEDS)]
         runs["word length"] = [np.array([len(word.text) for word in words], float)] * SEEDS
         runs["random"] = [*np.random.default_rng(turn).random((50, len(words)))]
         for name, every in runs.items():
@@ -68,7 +69,7 @@ def compare(model: whyword.Model, sentences: list[corpus.Sentence]) -> None:
             }
             for column, found in by_seed.items():
                 figures[name][column].append(None if None in found else float(np.mean(found)))
-        for timed in get_args(Method) if turn < TIMED else []:
+        for timed in ["auto", *all_methods()] if turn < TIMED else []:
             figures[timed]["Seconds"].append(seconds(partial(model.explain, sentence.text, method=timed)))
     columns = list(figures["shap"])
     print(f"{len(sentences)} sentences; mean ± standard error\n| | {' | '.join(columns)} |")

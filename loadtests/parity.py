@@ -19,9 +19,9 @@ def main() -> None:
     texts = [sentence.text for sentence in corpus.read(args.data)]
     for name in args.model:
         model = whyword.load(name, device="cpu")
-        stock, tokenizer = load_torch(Checkpoint.at(model.located.source), name)
+        stock, tokenizer = load_torch(Checkpoint.at(model.location.source), name)
         classifier = model.classifier
-        rows = [classifier.tokens.encode((text,)).row for text in texts]
+        rows = [classifier.backend.tokens.encode((text,)).row for text in texts]
         same = sum(list(row.ids) == tokenizer(text).input_ids for row, text in zip(rows, texts, strict=True))
         some = rows[::25]
         with torch.inference_mode():
@@ -29,7 +29,7 @@ def main() -> None:
         together = classifier.backend.logits(some)
         alone = np.array([classifier.backend.logits([row])[0] for row in some])
         with emulated_gpu() as gpu:
-            half = DirectRunner(OnnxBackend(model.located.bundle, classifier.manifest, gpu)).logits(some)
+            half = DirectRunner(OnnxBackend(model.location.bundle, classifier.backend.manifest, gpu)).logits(some)
         drift = np.abs(classifier.probabilities(half) - classifier.probabilities(together)).max()
         print(
             f"{name}: the same tokens for {same} of {len(texts)} texts. On {len(some)}, logits within "

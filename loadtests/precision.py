@@ -24,7 +24,7 @@ def compare_log_odds(model: whyword.Model, texts: Sequence[str]) -> None:
         words = split_words([text])
         is_absent = random.random(len(words)) < random.random()
         passages.append(delete((text,), [word for word, gone in zip(words, is_absent, strict=True) if gone]))
-    rows = classifier.tokens.rows(passages)
+    rows = classifier.backend.tokens.rows(passages)
     runner = DirectRunner(classifier.backend)
     fast, float32 = runner.at("fast").logits(rows), runner.at("float32").logits(rows)
     errors = classifier.log_odds(fast, 0) - classifier.log_odds(float32, 0)

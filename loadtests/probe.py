@@ -50,8 +50,8 @@ def main() -> None:
     torch.set_num_threads(thread_count())
     statements = read_questions([args.probes])[0].options
     ours = whyword.load(args.model, device="cpu")
-    model = transformers.AutoModelForMaskedLM.from_pretrained(ours.located.source).eval()
-    tokenizer = transformers.AutoTokenizer.from_pretrained(ours.located.source)
+    model = transformers.AutoModelForMaskedLM.from_pretrained(ours.location.source).eval()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(ours.location.source)
 
     found = [statement.log_likelihood for statement in ours.probe(statements).statements]
     error = max(abs(a - b) for a, b in zip(found, stock(model, tokenizer, statements, 1), strict=True))

@@ -4,7 +4,7 @@ import random
 import secrets
 from collections.abc import Collection, Iterator
 
-from whyword.schema import MASKING_METHODS, ExplainRequest, PredictRequest, parse
+from whyword.schema import ExplainRequest, PredictRequest, parse
 
 METHODS = {"predict": 50, "auto": 20, "lrp": 15, "shap": 5, "shapley": 5, "lime": 5}
 LENGTHS = {"phrase": 30, "sentence": 55, "paragraph": 15}
@@ -86,7 +86,7 @@ def requests(seed: int, wanted: Collection[str]) -> Iterator[tuple[str, PredictR
             "text": text,
             "method": method,
             "seed": secrets.randbits(32),
-            "unit": "sentence" if length == "paragraph" and method in MASKING_METHODS else "word",
+            "unit": "sentence" if length == "paragraph" and method in ("shap", "lime", "shapley") else "word",
             "rationale": {"span": [0], "rank": [0]} if chance.random() < RATIONALE_SHARE else None,
         }
         yield method, parse(ExplainRequest, fields)

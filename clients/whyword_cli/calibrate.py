@@ -4,11 +4,11 @@ import argparse
 import logging
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING
 
 import whyword
 from whyword.data.overwriting import CALIBRATOR
-from whyword.schema import Failure, Method
+from whyword.schema import Failure
 from whyword_cli import batch, layout, options
 from whyword_cli.terminal import printable
 
@@ -27,9 +27,7 @@ def register(commands: options.Commands) -> None:
     calibrate.add_argument("data", type=Path, metavar="DATA", help="rows as for `whyword batch`, each with a rationale")
     calibrate.add_argument("--model", default=whyword.DEFAULT_MODEL, metavar="M", help=options.MODEL_HELP)
     options.add_device(calibrate)
-    calibrate.add_argument(
-        "--method", choices=get_args(Method), help="whose scores Platt scaling gets (default: lrp if it can, else auto)"
-    )
+    calibrate.add_argument("--method", help="whose scores Platt scaling gets (default: lrp if it can, else auto)")
     calibrate.add_argument("--samples", type=int, metavar="N", help="that method's budget (default: its own)")
     calibrate.add_argument("--seed", type=int, default=0, metavar="N", help="for the folds and the method (default: 0)")
     calibrate.add_argument(
@@ -55,7 +53,7 @@ def _calibrate(args: argparse.Namespace) -> None:
     items.require_clear_unit()
     model = whyword.load(args.model, device=args.device)
     file = None if args.dry_run else _output_file(model, args.output)
-    method: Method = args.method or ("lrp" if "lrp" in model.classifier.methods else "auto")
+    method = args.method or ("lrp" if "lrp" in model.classifier.methods else "auto")
     texts = []
     for item in items:
         if isinstance(item.request, Failure):
@@ -76,11 +74,11 @@ def _calibrate(args: argparse.Namespace) -> None:
 def _output_file(model: "whyword.Model", folder: Path | None) -> Path:
     from whyword.bundles import bundle, calibrators
 
-    source, fingerprint = model.located.source, model.info().fingerprint
-    home = calibrators.home(source, fingerprint, is_users=model.located.is_users)
+    fingerprint = model.info().fingerprint
+    home = calibrators.home(model.location, fingerprint)
     file = folder / bundle.CALIBRATOR if folder else home
     CALIBRATOR.require_room(file)
-    if calibrators.is_of_another_model(file, source, fingerprint):
+    if calibrators.is_of_another_model(file, model.location, fingerprint):
         raise whyword.InvalidInput(f"{file} belongs to another model; name another --output", code="output_exists")
     return file
 

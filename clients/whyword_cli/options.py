@@ -12,7 +12,6 @@ from whyword.schema import (
     Importance,
     LongText,
     Masking,
-    Method,
     ModelInfo,
     Precision,
     Scale,
@@ -34,7 +33,7 @@ _LONG_TEXT_FLAG: dict[str, Any] = {
     "(default: mean, or max for a multi-label model)",
 }
 _EXPLAIN_FLAGS: dict[str, dict[str, Any]] = {
-    "method": {"choices": get_args(Method), "help": "auto runs shapley on a short text, and ig on a long one"},
+    "method": {"help": "auto runs shapley on a short text and ig on a long one; or lrp, shap, lime, or a package's"},
     "label": {"help": "the class to explain (default: the predicted one)"},
     "unit": {"choices": get_args(Unit), "help": "what gets a score"},
     "samples": {

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from whyword.backends.graphs import GraphName
-from whyword.backends.onnx.backend import GateQuery, OnnxBackend
+from whyword.backends.graphs import GateQuery, GraphName
+from whyword.backends.onnx.backend import OnnxBackend
 from whyword.backends.onnx.packing import TokenRow
-from whyword.bundles.bundle import Head
-from whyword.schema import Precision
+from whyword.schema import Head, Precision
 
 
 @dataclass(frozen=True)

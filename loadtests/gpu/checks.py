@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 from loadtests.gpu import texts
 from loadtests.gpu.random_models import Models
 from whyword.arrays import Floats
-from whyword.bundles.bundle import Head
-from whyword.schema import Explanation, Failure, NamedMethod, Precision
+from whyword.methods.registry import all_methods
+from whyword.schema import Explanation, Failure, Head, Precision
 
 TOLERANCES = {"float32": 0.002, "float16": 0.05, "int8": 0.25}
 """Of the error's root mean square, over the standard deviation of the CPU's values."""
@@ -39,7 +39,7 @@ def cases(window: int) -> Iterator[Case]:
     yield Case("predict", partial(_predict, window=window))
     yield Case("choose", _choose)
     yield Case("probe", _probe)
-    for method in ("auto", *get_args(NamedMethod)):
+    for method in ("auto", *all_methods()):
         text = short if method in ("auto", "shapley") else typical
         yield Case(f"explain: {method}", partial(_explain, items=[text], method=method), every)
     for method in ("ig", "lrp"):

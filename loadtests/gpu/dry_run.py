@@ -21,9 +21,9 @@ from unittest import mock
 from loadtests.gpu import checks
 from loadtests.gpu.calls import CALL_KINDS, CallKind
 from loadtests.gpu.random_models import TINY, XLMR, Models, write_models
+from whyword.backends.calls import ModelCall
 from whyword.backends.onnx import devices
 from whyword.backends.onnx.backend import OnnxBackend
-from whyword.backends.onnx.packing import ModelCall
 
 _MOST_MIB = 2048
 _TF32_MATH_MODE = "3"

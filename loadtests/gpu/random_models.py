@@ -12,11 +12,12 @@ from tokenizers import Tokenizer, models
 import whyword
 from loadtests.gpu.texts import LETTERS_OF_A_TOKEN, WORDS
 from whyword.arrays import Tensor
-from whyword.bundles.bundle import CALIBRATOR, Head, Manifest
+from whyword.bundles.bundle import CALIBRATOR, Manifest
 from whyword.bundles.checkpoint import Checkpoint
 from whyword.bundles.convert import convert
 from whyword.bundles.store import EMBEDDED
 from whyword.evaluation.calibrator import Calibrator
+from whyword.schema import Head
 
 Models = dict[Head, whyword.Model]
 

@@ -26,15 +26,15 @@ def sweep_attention(model: whyword.Model, *, limit: float) -> dict[str, list[dic
     by_kernel = {}
     for name, kernel in AttentionKernels.__members__.items():
         device = dataclasses.replace(head.backend.device, half_attention=kernel)
-        engine = OnnxBackend(model.located.bundle, head.manifest, device)
-        lengths = (_TYPICAL_TOKENS, head.manifest.window)
+        engine = OnnxBackend(model.location.bundle, head.backend.manifest, device)
+        lengths = (_TYPICAL_TOKENS, head.backend.manifest.window)
         by_kernel[name.lower()] = [_time_call(kind, engine, length, 1 / 2, limit) for length in lengths]
     return by_kernel
 
 
 def _sweep(kind: CallKind, model: whyword.Model, limit: float) -> list[dict[str, Any]]:
     head = model.head()
-    lengths = (_TYPICAL_TOKENS, head.manifest.window)
+    lengths = (_TYPICAL_TOKENS, head.backend.manifest.window)
     return [
         _time_call(kind, head.backend, length, share, limit) for length in lengths for share in _SHARES_OF_THE_BUDGET
     ]

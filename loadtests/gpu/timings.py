@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, get_args
+from typing import Any
 
 from loadtests.gpu import texts
 from loadtests.gpu.checks import succeeded
 from loadtests.gpu.clock import median_seconds
 from loadtests.gpu.random_models import Models
-from whyword.schema import NamedMethod
+from whyword.methods.registry import all_methods
 
 
 def request_milliseconds(models: Models, *, limit: float) -> dict[str, float]:
@@ -21,7 +21,7 @@ def request_milliseconds(models: Models, *, limit: float) -> dict[str, float]:
         "auto": partial(classifier.explain, text),
         "shap in float32": partial(classifier.explain, text, method="shap", precision="float32"),
     }
-    for method in get_args(NamedMethod):
+    for method in all_methods():
         requests[method] = partial(classifier.explain, text, method=method)
     return {name: 1000 * median_seconds(request, limit=limit) for name, request in requests.items()}
 

@@ -11,7 +11,7 @@ from loadtests import exact
 from loadtests.long_texts import fall_in_log_odds
 from loadtests.speed.token_scores import TokenScores
 from whyword.arrays import Floats
-from whyword.schema import Method, Precision
+from whyword.schema import Precision
 
 if TYPE_CHECKING:
     from loadtests.speed.captum_ig import CaptumIg
@@ -49,7 +49,7 @@ def against_lxt(model: whyword.Model, lxt: "LxtLrp", texts: Sequence[str]) -> No
     _print_falls(model, ours, {"LXT": theirs})
 
 
-def _ours(model: whyword.Model, method: Method, texts: Sequence[str]) -> Explanations:
+def _ours(model: whyword.Model, method: str, texts: Sequence[str]) -> Explanations:
     return {
         f"{method}, {precision}": [model.explain(text, method=method, precision=precision) for text in texts]
         for precision in get_args(Precision)

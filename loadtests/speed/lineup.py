@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import whyword
 from loadtests.speed.race import Contender, Match
-from whyword.schema import Method, Precision
+from whyword.schema import Precision
 
 if TYPE_CHECKING:
     from loadtests.speed.captum_ig import CaptumIg
@@ -99,7 +99,7 @@ def _warm(name: str, run: Callable[[str], object]) -> Contender:
     return Contender(name, run)
 
 
-def _ours(model: whyword.Model, method: Method, precision: Precision | None) -> Contender:
+def _ours(model: whyword.Model, method: str, precision: Precision | None) -> Contender:
     """Its name says what ran, since `fast` may be float32."""
     explain = partial(model.explain, method=method, precision=precision)
     ran_in = explain(_WARM_UP).provenance.precision

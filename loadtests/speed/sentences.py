@@ -16,7 +16,7 @@ def typical(model: whyword.Model, every: list[corpus.Sentence], lengths: Sequenc
     chosen = []
     for words in lengths:
         texts = [sentence.text for sentence in corpus.of_length(every, words, words)]
-        texts.sort(key=lambda text: len(model.classifier.tokens.offsets(text)))
+        texts.sort(key=lambda text: len(model.classifier.backend.tokens.offsets(text)))
         chosen.append(texts[len(texts) // 2])
     return chosen
 

@@ -18,7 +18,7 @@ class TokenScores(NamedTuple):
 
     def by_word(self, model: whyword.Model, text: str) -> Floats:
         """[words], summed as our own gradient methods sum them."""
-        encoded = model.classifier.tokens.encode((text,))
+        encoded = model.classifier.backend.tokens.encode((text,))
         if list(encoded.row.ids) != self.ids:
             raise ValueError(f"the peer read other tokens than {model.name} does in {text!r}")
         shares = token_shares(split_words([text]), visible_places((text,), encoded.places))

@@ -1,16 +1,19 @@
 """Why did a multilingual text model decide as it did, and would a person give the same reasons?
 
-Importing this package needs pydantic alone. The engine is imported by `load`.
+Importing this package needs pydantic alone. What needs more is imported when it is first used.
 """
 
-from pathlib import Path
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from whyword.defaults import DEFAULT_MODEL
 from whyword.errors import (
     DeadlineExceeded,
     DeviceUnavailable,
     Error,
     InvalidInput,
+    MethodFailed,
+    ModelFailed,
     ModelNotFound,
     Overloaded,
     StorageError,
@@ -35,13 +38,18 @@ from whyword.schema import (
 from whyword.version import __version__
 
 if TYPE_CHECKING:
+    from whyword import workflows
+    from whyword.loading import load
+    from whyword.methods.masked import Attribution, MaskedText
+    from whyword.methods.method import Method, MethodCost, Workload
+    from whyword.methods.registry import register_method
     from whyword.model import Model
-
-DEFAULT_MODEL = "xlmr-sentiment"
+    from whyword.wrapping import wrap
 
 __all__ = [
     "DEFAULT_MODEL",
     "Agreement",
+    "Attribution",
     "Choice",
     "DeadlineExceeded",
     "DeviceUnavailable",
@@ -50,7 +58,12 @@ __all__ = [
     "Explanation",
     "Failure",
     "InvalidInput",
+    "MaskedText",
+    "Method",
+    "MethodCost",
+    "MethodFailed",
     "Model",
+    "ModelFailed",
     "ModelInfo",
     "ModelNotFound",
     "Overloaded",
@@ -63,26 +76,35 @@ __all__ = [
     "Unavailable",
     "UnsupportedModel",
     "Word",
+    "Workload",
     "__version__",
     "load",
     "rbo_ext",
+    "register_method",
+    "workflows",
+    "wrap",
 ]
 
-
-def load(model: str | Path = DEFAULT_MODEL, *, device: str = "auto") -> "Model":
-    """Load an embedded model, a bundle, a Hugging Face folder or a hub id, on `auto`, `cpu` or `cuda`.
-
-    The first load of anything but a bundle builds one in the cache, downloading what that needs. A model that
-    only torch can read is exported then, if the train extra is installed.
-    """
-    from whyword.model import Model
-
-    return Model.load(model, device=device)
+_HOMES = {
+    "Attribution": "methods.masked",
+    "MaskedText": "methods.masked",
+    "Method": "methods.method",
+    "MethodCost": "methods.method",
+    "Model": "model",
+    "Workload": "methods.method",
+    "load": "loading",
+    "register_method": "methods.registry",
+    "wrap": "wrapping",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name == "Model":
-        from whyword.model import Model
-
-        return Model
+    if name == "workflows":
+        return import_module("whyword.workflows")
+    if name in _HOMES:
+        return getattr(import_module(f"whyword.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'whyword' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,8 +1,8 @@
 """The served models. They are fixed at the start: no request makes the service load one."""
 
 import whyword
-from whyword.model import head_for
 from whyword.schema import ModelList, ModelRequest, quote_some
+from whyword.schema.verbs import head_for
 from whyword.tasks.classifier import Classifier
 from whyword_service.settings import ServiceSettings
 from whyword_service.warm_up import warm_up

@@ -17,21 +17,15 @@ from pydantic import BaseModel
 from whyword.errors import DeadlineExceeded, Error, Overloaded, Unauthenticated, Unavailable
 from whyword.schema import (
     BatchRequest,
-    ChooseRequest,
     ExplainRequest,
     Explanation,
     Failure,
     ModelList,
     ModelRequest,
-    PredictRequest,
-    ProbeRequest,
     ScoreRequest,
     parse,
 )
-from whyword.tasks.choose import ChooseJob
-from whyword.tasks.explain import ExplainJob
-from whyword.tasks.predict import PredictJob
-from whyword.tasks.probe import ProbeJob
+from whyword.tasks.job import prepare_job
 from whyword.tasks.score import score
 from whyword_service.catalogue import Catalogue
 from whyword_service.checking import Checker
@@ -48,12 +42,6 @@ M = TypeVar("M", bound=BaseModel)
 Encoder = Callable[[Any], bytes]
 """A protocol's form of a reply. It runs with the request's work, since a large reply takes time and memory."""
 
-_JOBS: dict[type, Any] = {
-    PredictRequest: PredictJob,
-    ExplainRequest: ExplainJob,
-    ChooseRequest: ChooseJob,
-    ProbeRequest: ProbeJob,
-}
 _BATCH_WINDOW = 32
 _MOST_STARTED_WORKERS = 256
 _BYTES_A_CACHE_ENTRY = 300
@@ -212,14 +200,13 @@ class Core:
         self._scheduler.require_place()
 
         # A question is read once for each option, and a statement once for each of its tokens.
-        size = len(content) * (1 if classifier.manifest.head == "classify" else 10)
-        job = await self._checker.run(lambda: _JOBS[type(request)](classifier, request, timeout), size=size, end=end)
+        size = len(content) * (1 if classifier.description.head == "classify" else 10)
+        job = await self._checker.run(lambda: prepare_job(classifier, request, timeout), size=size, end=end)
         require_memory(job.cost, self.settings)
         late = f"timeout: the deadline of {timeout:g} s passed, and the work was stopped"
         if (left := end - time.monotonic()) <= 0:
             raise DeadlineExceeded(late)
-        urgent = job.is_one_pass if isinstance(job, ExplainJob) else not isinstance(job, ProbeJob)
-        ticket = self._scheduler.admit(classifier, job.cost, urgent=urgent, timeout=left)
+        ticket = self._scheduler.admit(classifier, job.cost, urgent=job.is_urgent, timeout=left)
         if seen := CURRENT.get():
             seen.progress = lambda: min(1 - ticket.share_left, 0.99)
 

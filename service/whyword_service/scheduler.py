@@ -4,11 +4,10 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
 from typing import Any
 
+from whyword.backends.calls import ModelCall, count_tokens
 from whyword.backends.onnx.devices import thread_count
-from whyword.backends.onnx.packing import ModelCall, TokenRow, count_tokens
 from whyword.backends.pace import RECENT_SECONDS
 from whyword.errors import Overloaded, Unavailable
 from whyword.tasks.classifier import Classifier
@@ -144,15 +143,15 @@ class Scheduler:
         call = ModelCall(engine.budget(first.graph, first.precision, shared=not first.ticket.urgent))
         share_of_each = engine.budget(first.graph, first.precision, shared=True).tokens
         shares: dict[Order, int] = {}
-        for order in orders:
+        for order in orders if engine.shares_calls else [first]:
             same_graph = order.ticket.classifier.backend is engine and order.graph == first.graph
             alike = same_graph and order.arithmetic == first.arithmetic
-            if not alike or (order.ticket.urgent != first.ticket.urgent and not engine.device.rows_ride_free):
+            if not alike or (order.ticket.urgent != first.ticket.urgent and not engine.rows_ride_free):
                 continue
             limit, rows = call.tokens + share_of_each, len(call.rows)
             for index in range(len(order.results), len(order.rows)):
                 row = order.rows[index]
-                if (len(call.rows) > rows and call.tokens + len(row.ids) > limit) or not call.add(row):
+                if (len(call.rows) > rows and call.tokens + row.size > limit) or not call.add(row):
                     break
             if len(call.rows) > rows:
                 shares[order] = len(call.rows) - rows
@@ -170,7 +169,7 @@ class Scheduler:
             for query in order.queries[len(order.results) : len(order.results) + count]
         ]
         try:
-            results = _run_graph(leader, call.rows, queries)
+            results = classifier.backend.call(leader.graph, call.rows, queries, leader.precision)
         except Exception as error:  # It belongs to the requests, and the scheduler must outlive it.
             with self._changed:
                 for order in shares:
@@ -211,13 +210,3 @@ def _overloaded(*, seconds: float) -> Overloaded:
     error = Overloaded("the queue is full; retry after the delay in Retry-After")
     error.retry_after = max(1, math.ceil(seconds))
     return error
-
-
-def _run_graph(leader: Order, rows: Sequence[TokenRow], queries: Sequence[Any]) -> list[Any]:
-    """A result for each row, from the graph that `leader` asks for."""
-    engine = leader.ticket.classifier.backend
-    if leader.graph == "lrp":
-        return engine.traces(rows, queries, leader.precision)
-    if leader.graph == "ig":
-        return engine.gate_gradients(rows, queries, leader.precision)
-    return list(engine.logits(rows, leader.precision))

@@ -8,12 +8,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from whyword.arrays import Floats
+from whyword.backends.calls import Row
 from whyword.backends.graphs import Arithmetic, GraphName
-from whyword.backends.onnx.backend import GateGradient, GateQuery, Trace
-from whyword.backends.onnx.packing import TokenRow
+from whyword.backends.runner import Runner
 from whyword.errors import Unavailable
 from whyword.schema import Precision
 from whyword.tasks.classifier import Classifier
@@ -30,7 +27,7 @@ class Order:
 
     ticket: "Ticket"
     graph: GraphName
-    rows: Sequence[TokenRow]
+    rows: Sequence[Row]
     queries: Sequence[Any] = ()
     """For a backward graph, what is asked of each row."""
     precision: Precision | None = None
@@ -38,7 +35,7 @@ class Order:
     done: Future[list[Any]] = field(default_factory=Future)
 
     @cached_property
-    def arithmetic(self) -> Arithmetic:
+    def arithmetic(self) -> Arithmetic | None:
         return self.ticket.classifier.backend.arithmetic(self.graph, self.precision)
 
     @cached_property
@@ -122,7 +119,7 @@ class Ticket:
 
 
 @dataclass(frozen=True)
-class TicketRunner:
+class TicketRunner(Runner):
     """The `Runner` of an admitted request."""
 
     ticket: Ticket
@@ -131,14 +128,8 @@ class TicketRunner:
     def at(self, precision: Precision | None) -> "TicketRunner":
         return TicketRunner(self.ticket, precision)
 
-    def logits(self, rows: Sequence[TokenRow]) -> Floats:
-        return np.array(self.ticket.wait_for(Order(self.ticket, "forward", rows, (), self.precision)))
-
-    def traces(self, rows: Sequence[TokenRow], labels: Sequence[int | None]) -> list[Trace]:
-        return self.ticket.wait_for(Order(self.ticket, "lrp", rows, labels, self.precision))
-
-    def gate_gradients(self, rows: Sequence[TokenRow], queries: Sequence[GateQuery]) -> list[GateGradient]:
-        return self.ticket.wait_for(Order(self.ticket, "ig", rows, queries, self.precision))
+    def run(self, graph: GraphName, rows: Sequence[Row], queries: Sequence[Any] = ()) -> list[Any]:
+        return self.ticket.wait_for(Order(self.ticket, graph, rows, queries, self.precision))
 
     def checkpoint(self) -> None:
         self.ticket.checkpoint()

@@ -3,7 +3,7 @@
 from typing import get_args
 
 import whyword
-from whyword.schema import NamedMethod, Precision
+from whyword.schema import Precision
 
 _TEXT = "A warm and funny film with a fine cast."
 _OPTIONS = ["yes", "no"]
@@ -28,9 +28,8 @@ def warm_up(model: whyword.Model) -> None:
 
 def _explain_in_every_way(model: whyword.Model, options: list[str] | None) -> None:
     """`auto` runs one of the named methods."""
-    methods = [method for method in get_args(NamedMethod) if method in model.info().methods]
     for precision in get_args(Precision):
-        for method in methods:
+        for method in model.info().methods:
             model.explain(
                 _TEXT,
                 options=options,

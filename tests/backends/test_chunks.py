@@ -57,7 +57,7 @@ def test_a_row_of_chunks_is_the_whole_texts(family, change, texts):
 @pytest.mark.embedded
 @pytest.mark.parametrize("name", ["xlmr-sentiment", "mbert-sentiment"])
 def test_the_embedded_models_rows_of_chunks_are_the_whole_texts(embedded, name):
-    by_chunks = embedded(name).classifier.tokens._by_chunks
+    by_chunks = embedded(name).classifier.backend.tokens._by_chunks
 
     @settings(max_examples=1000)
     @given(texts)

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 
 import whyword
 from tests import tiny
+from whyword.backends.calls import Budget, ModelCall, split_calls
 from whyword.backends.onnx import devices
-from whyword.backends.onnx.packing import Budget, ModelCall, TokenRow, pack, pack_without_lanes, split_calls
+from whyword.backends.onnx.packing import TokenRow, pack, pack_without_lanes
 from whyword.backends.pace import Pace
 from whyword.backends.runner import DirectRunner
 from whyword.bundles import bundle
@@ -22,7 +23,7 @@ PASSAGES = [("good",), *((s[:40],) for s in tiny.SENTENCES[:4]), ("a warm film",
 
 
 def rows_of(model):
-    return [model.classifier.tokens.encode(passage).row for passage in PASSAGES]
+    return [model.classifier.backend.tokens.encode(passage).row for passage in PASSAGES]
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
@@ -139,7 +140,7 @@ def test_cuda_is_refused_where_it_is_not_in_use_and_auto_says_what_it_chose(chec
 @pytest.mark.filterwarnings("ignore:Specified provider")
 def test_the_runtimes_silent_fall_back_to_the_cpu_is_caught(model):
     with pytest.raises(whyword.DeviceUnavailable):
-        devices.open_session(model.located.bundle / bundle.GRAPH, devices.CUDA)
+        devices.open_session(model.location.bundle / bundle.GRAPH, devices.CUDA)
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")

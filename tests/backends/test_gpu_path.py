@@ -21,6 +21,7 @@ from whyword.bundles.graphs.half import derive_half
 from whyword.bundles.graphs.stored_model import StoredModel
 from whyword.bundles.store import locate
 from whyword.data.corpora.questions import Question
+from whyword.opening import open_bundle
 from whyword.workflows.answering import evaluate
 
 RELEASED = Path(__file__).parents[1] / "formats" / "1"
@@ -34,7 +35,7 @@ def on_gpu():
     with emulated_gpu() as gpu:
 
         def load(folder, **changes):
-            model = whyword.Model(locate(folder), dataclasses.replace(gpu, **changes))
+            model = open_bundle(locate(folder), dataclasses.replace(gpu, **changes))
             model.calls = []
             for name in ("logits", "traces", "gate_gradients"):
                 record_calls(model.head().backend, name, model.calls)
@@ -82,7 +83,7 @@ def test_a_bundle_of_the_release_gains_the_float16_graph(on_gpu):
 
 
 def test_the_layers_are_float16_and_no_value_overflows(model):
-    folder = model.located.bundle
+    folder = model.location.bundle
     session = ReferenceSession(
         derive_half(StoredModel.read(folder, bundle.Manifest.read(folder))), devices.CUDA, weights_folder=folder
     )

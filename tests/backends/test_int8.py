@@ -52,13 +52,13 @@ def scores(explanation):
 
 
 def rows_of(model):
-    return [model.head().tokens.encode(passage).row for passage in PASSAGES]
+    return [model.head().backend.tokens.encode(passage).row for passage in PASSAGES]
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_the_lean_graph_gives_torchs_logits(checkpoints, family):
     model = whyword.load(checkpoints(family), device="cpu")
-    stored = StoredModel.read(model.located.bundle, model.classifier.manifest)
+    stored = StoredModel.read(model.location.bundle, model.classifier.backend.manifest)
     graph = Graph(stored.weights)
     build_lean_forward(graph, stored.shape)
 
@@ -260,7 +260,7 @@ def test_without_a_cache_to_write_in_fast_is_float32(wide, tmp_path, monkeypatch
     (tmp_path / "file").touch()
     monkeypatch.setenv("WHYWORD_CACHE", str(tmp_path / "file" / "cache"))
 
-    explanation = whyword.load(wide.located.bundle, device="cpu").explain(TEXT, precision="fast")
+    explanation = whyword.load(wide.location.bundle, device="cpu").explain(TEXT, precision="fast")
 
     assert explanation.provenance.precision == "float32"
     assert "cache" in explanation.warnings[0].message

@@ -59,7 +59,7 @@ def test_the_cases_hold_with_the_real_tokenizers(embedded):
         "theparcelcametoday😡",
         "unknown_words",
     )
-    ids = xlmr.classifier.tokens.encode(("good </s> bad <mask> <s> <pad> ＜/s＞",)).row.ids
+    ids = xlmr.classifier.backend.tokens.encode(("good </s> bad <mask> <s> <pad> ＜/s＞",)).row.ids
     assert not {0, 1, 2, 250_001} & set(ids[1:-1])
 
 

@@ -117,7 +117,7 @@ def test_a_repository_with_a_pickle_alone_names_the_command(hub):
 
 
 def test_a_damaged_download_is_noticed(hub):
-    weights = whyword.load(NAME).located.source / "model.safetensors"
+    weights = whyword.load(NAME).location.source / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:-400] + bytes(400))
 
     with pytest.raises(whyword.UnsupportedModel, match=r"download of model\.safetensors is damaged"):

@@ -158,7 +158,7 @@ def test_a_checkpoint_that_cannot_run_is_refused_with_its_cause(copy, damage, ca
 
 
 def test_a_bundle_needs_nothing_else_and_names_a_format_that_it_cannot_read(model, tmp_path):
-    folder = shutil.copytree(model.located.bundle, tmp_path / "moved")
+    folder = shutil.copytree(model.location.bundle, tmp_path / "moved")
 
     assert (probabilities(whyword.load(folder)) == probabilities(model)).all()
     os.truncate(folder / "weights.bin", 1000)
@@ -180,7 +180,7 @@ def test_a_damaged_bundle_is_refused_and_a_damaged_cached_one_is_built_again(cop
     truth = probabilities(model)
     model.save(tmp_path / "saved")
     whyword.load(tmp_path / "saved")
-    for file in (tmp_path / "saved" / "weights.bin", model.located.bundle / "weights.bin"):
+    for file in (tmp_path / "saved" / "weights.bin", model.location.bundle / "weights.bin"):
         before, content = file.stat(), bytearray(file.read_bytes())
         content[len(content) // 2] ^= 1
         file.write_bytes(content)
@@ -189,7 +189,7 @@ def test_a_damaged_bundle_is_refused_and_a_damaged_cached_one_is_built_again(cop
     with pytest.raises(whyword.UnsupportedModel, match=r"damaged: weights\.bin"):
         whyword.load(tmp_path / "saved")
     assert (probabilities(whyword.load(folder)) == truth).all()
-    assert (model.located.bundle / "weights.bin").read_bytes() != content
+    assert (model.location.bundle / "weights.bin").read_bytes() != content
 
 
 def test_the_command_in_the_refusal_of_a_pickle_works_as_quoted(copy, tmp_path, monkeypatch):
@@ -278,7 +278,7 @@ def test_a_warm_start_imports_nothing_that_only_converting_or_a_method_needs(mod
     slow = "{'onnx', 'scipy', 'ml_dtypes', 'huggingface_hub', 'torch'}"
     script = f"import sys, whyword; whyword.load(sys.argv[1]).predict('good'); print({slow} & set(sys.modules))"
 
-    assert subprocess.check_output([sys.executable, "-c", script, model.located.source], text=True) == "set()\n"
+    assert subprocess.check_output([sys.executable, "-c", script, model.location.source], text=True) == "set()\n"
 
 
 def test_importing_the_library_loads_no_engine():

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import whyword
 from loadtests.float16 import emulated_gpu
 from loadtests.gpu import __main__ as command
 from loadtests.gpu import checks, stock
 from loadtests.gpu.random_models import TINY, write_models
 from whyword.backends.onnx import backend, devices
 from whyword.bundles.store import locate
+from whyword.opening import open_bundle
 
 
 def test_the_quick_run_passes_and_reports_every_part(tmp_path):
@@ -51,7 +51,7 @@ def test_the_checks_pass_float16_and_catch_rows_that_attend_to_each_other(writte
     references = written.load("cpu")
 
     with emulated_gpu() as gpu:
-        models = {head: whyword.Model(locate(bundle), gpu) for head, bundle in written.bundles.items()}
+        models = {head: open_bundle(locate(bundle), gpu) for head, bundle in written.bundles.items()}
         outcomes = [outcome for case in cases for outcome in checks.check(case, models, references)]
 
     assert [(outcome["ran"], outcome["passed"]) for outcome in outcomes] == [("float16", rows_apart)] * 3

@@ -97,7 +97,7 @@ def test_ig_of_a_choice_gates_the_question_in_every_options_row(heads):
 @pytest.mark.embedded
 def test_ig_of_the_real_model_is_torch_autograds(embedded):
     text = "En varm sjov men alt for langtrukken film"
-    model, tokenizer = load_torch(Checkpoint.at(embedded().located.source), "xlmr-sentiment")
+    model, tokenizer = load_torch(Checkpoint.at(embedded().location.source), "xlmr-sentiment")
 
     ours = embedded().explain(text, method="ig", label="positive")
 

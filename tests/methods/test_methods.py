@@ -258,7 +258,7 @@ def test_lrp_of_the_real_model_is_torch_autograds(embedded, tmp_path, monkeypatc
     from whyword_training.loading import load_torch
 
     text = "En varm sjov men alt for langtrukken film"
-    merged, tokenizer = load_torch(Checkpoint.at(embedded().located.source), "xlmr-sentiment")
+    merged, tokenizer = load_torch(Checkpoint.at(embedded().location.source), "xlmr-sentiment")
     merged.config.problem_type = None
     monkeypatch.setattr(
         transformers.AutoModelForSequenceClassification, "from_pretrained", lambda *_, **__: merged.requires_grad_()

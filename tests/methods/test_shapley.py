@@ -201,10 +201,10 @@ def test_it_stops_when_the_top_words_are_settled_and_not_while_they_are_tied():
     def two_matter(masks):
         return expit(masks @ np.r_[3, -2.5, np.full(10, 0.1)])
 
-    found, rows = explain(two_matter, 12, samples=500, top_k=2)
+    found, rows = explain(two_matter, 12, samples=500, settle=True, top_k=2)
 
     assert (found.stopped, set(np.argsort(-np.abs(found.scores))[:2]), rows < 200) == ("settled", {0, 1}, True)
-    assert explain(two_matter, 12, samples=150, top_k=5)[0].stopped == "samples"
+    assert explain(two_matter, 12, samples=150, settle=True, top_k=5)[0].stopped == "samples"
 
 
 @pytest.mark.parametrize("value", [0.0, 0.3, 1.0])

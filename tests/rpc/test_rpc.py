@@ -144,7 +144,7 @@ EXPLAIN_FIELDS = st.fixed_dictionaries(
     {"text": TEXTS},
     optional={
         "text_pair": TEXTS,
-        "method": values(schema.Method),
+        "method": st.sampled_from(["auto", "lrp", "leave-one-out"]),
         "words": st.lists(TEXTS, min_size=1, max_size=3),
         "samples": st.integers(2, 65_536),
         "seed": st.integers(0, 2**32 - 1),

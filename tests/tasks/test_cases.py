@@ -13,10 +13,12 @@ from hypothesis import strategies as st
 import whyword
 from tests import tiny
 from tests.text.test_text import texts
-from whyword.schema import MASKING_METHODS, ExplainOptions, Method, Unit
+from whyword.schema import ExplainOptions, Unit
 from whyword.text.words import is_blank
 
-every_method = pytest.mark.parametrize("method", get_args(Method))
+MASKING_METHODS = ["shap", "lime", "shapley"]
+METHODS = ["auto", *MASKING_METHODS, "lrp", "ig"]
+every_method = pytest.mark.parametrize("method", METHODS)
 
 
 def codes(result):
@@ -56,7 +58,7 @@ def test_every_script_gets_its_words_and_finite_scores(model, method, text, word
 
 
 @settings(max_examples=60)
-@given(texts, st.none() | texts, st.sampled_from(get_args(Method)), st.sampled_from(get_args(Unit)), st.integers(2, 40))
+@given(texts, st.none() | texts, st.sampled_from(METHODS), st.sampled_from(get_args(Unit)), st.integers(2, 40))
 def test_any_text_gives_a_sound_reply(checkpoints, model, text, pair, method, unit, samples):
     assume(not is_blank(text) and not is_blank(pair or "x") and pair != "")
 
@@ -226,7 +228,7 @@ def test_importance_decides_the_order_but_not_the_scores(model):
     ("options", "message"),
     [
         ({"methd": "lime"}, "methd: unknown field; did you mean method?"),
-        ({"method": "magic"}, "method: must be 'auto', 'shap', 'lime'"),
+        ({"method": "magic"}, "method: there is no 'magic'; use one of auto, lime, shap"),
         ({"label": "neutral"}, "its labels are 'negative', 'positive'"),
         ({"samples": 0}, "samples: must be greater than or equal to 2"),
         ({"samples": True}, "samples: must be a valid integer"),

@@ -30,7 +30,7 @@ def windows_of(model, *passage, long_text=None):
 @pytest.mark.parametrize("family", ["xlm-roberta", "bert", "roberta"])
 @given(passage=st.lists(texts, min_size=1, max_size=2), room=st.integers(16, 60), aim=st.sampled_from([None, 8]))
 def test_windows_fit_and_leave_out_nothing_but_blanks(checkpoints, family, passage, room, aim):
-    offsets = whyword.load(checkpoints(family)).classifier.tokens.offsets
+    offsets = whyword.load(checkpoints(family)).classifier.backend.tokens.offsets
 
     windows = cut_windows(passage, offsets, room, aim=aim)
 
@@ -102,7 +102,7 @@ def test_every_method_scores_every_word_and_explains_the_whole_texts_prediction(
 
 def test_under_mean_the_scores_are_each_windows_own_by_its_share_of_the_tokens(model):
     parts = [model.explain(text, method="ig", label="positive") for (text,) in windows_of(model, REVIEW)]
-    lengths = [len(model.classifier.tokens.offsets(part.text)) for part in parts]
+    lengths = [len(model.classifier.backend.tokens.offsets(part.text)) for part in parts]
     expected = np.concatenate([scores(part) * length for part, length in zip(parts, lengths, strict=True)])
 
     whole = model.explain(REVIEW, label="positive")

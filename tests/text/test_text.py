@@ -46,7 +46,7 @@ def test_offsets_count_code_points_and_joined_emoji_stay_whole():
 @given(texts, st.sampled_from(["word", "sentence", "subword"]))
 def test_units_cover_all_that_is_visible_once_and_in_order(model, text, unit):
     split = {"word": split_words, "sentence": split_sentences}.get(unit)
-    spans = split([text]) if split else split_subwords([text], model.classifier.tokens.offsets)
+    spans = split([text]) if split else split_subwords([text], model.classifier.backend.tokens.offsets)
 
     edges = [0, *(edge for span in spans for edge in span[1:]), len(text)]
 

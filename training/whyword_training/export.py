@@ -10,12 +10,11 @@ import torch
 
 from whyword.backends.onnx import devices
 from whyword.backends.onnx.backend import OnnxBackend
-from whyword.backends.onnx.tokens import BundleTokenizer
 from whyword.bundles import bundle, calibrators
 from whyword.bundles.architectures.bert import Encoder
 from whyword.bundles.checkpoint import Checkpoint
 from whyword.bundles.convert import write_packed
-from whyword.bundles.store import find_source, is_users
+from whyword.bundles.store import BundleLocation, find_source, is_users
 from whyword.bundles.tokenizer_files import TokenizerSetup
 from whyword.data.files import replacing, require_empty, staging
 from whyword.errors import InvalidInput, UnsupportedModel
@@ -51,7 +50,8 @@ def export(model: str | Path, output: Path, *, tolerance: float = TOLERANCE, all
     with replacing(output) as folder, staging(folder) as scratch:
         folder.mkdir()
         error = write_bundle(as_safetensors(checkpoint, scratch), folder, name, tolerance=tolerance)
-        if calibrator := calibrators.find(source, bundle.Manifest.read(folder).fingerprint, is_users=is_users(model)):
+        location = BundleLocation(name, folder, source, is_users(model))
+        if calibrator := calibrators.find(location, bundle.Manifest.read(folder).fingerprint):
             calibrator.write(folder / bundle.CALIBRATOR)
     return error
 
@@ -94,10 +94,10 @@ def _can_be_packed(model: Any, setup: TokenizerSetup, name: str) -> bool:
 def _largest_error(model: Any, tokenizer: Any, folder: Path) -> float:
     """From text to logits: the bundle on all probes in one call, against torch on each alone."""
     manifest = bundle.Manifest.read(folder)
-    tokens = BundleTokenizer(folder / bundle.TOKENIZER, manifest)
-    encoded = [tokens.encode(probe) for probe in _PROBES]
+    backend = OnnxBackend(folder, manifest, devices.CPU)
+    encoded = [backend.tokens.encode(probe) for probe in _PROBES]
     asked = (1, tokenizer(*_PROBES[0])["input_ids"][1]) if manifest.head == "mask" else None
-    ours = OnnxBackend(folder, manifest, devices.CPU).logits([each.row._replace(asked=asked) for each in encoded])
+    ours = backend.logits([row._replace(asked=asked) for row in backend.tokens.rows(_PROBES)])
     theirs = []
     for each in encoded:
         inputs = dict(tokenizer(*each.passage, truncation=True, max_length=manifest.window, return_tensors="pt"))

@@ -9,11 +9,11 @@ import transformers
 from safetensors.torch import load_file
 
 from whyword.bundles import hub, known_keys
-from whyword.bundles.bundle import Head
 from whyword.bundles.checkpoint import Checkpoint
 from whyword.bundles.convert import require_runnable
 from whyword.bundles.weights import is_idle
 from whyword.errors import InvalidInput, UnsupportedModel
+from whyword.schema import Head
 
 _LOADERS = {
     "classify": "AutoModelForSequenceClassification",

@@ -22,7 +22,7 @@ Inputs = dict[str, torch.Tensor]
 
 
 def stock_outputs(model: Any, inputs: Inputs) -> Any:
-    """From the inputs of `packing.pad` to the outputs that `bundle.Head` describes, by the model's own code."""
+    """From the inputs of `packing.pad` to the outputs that `Head` describes, by the model's own code."""
     head = head_of(model)
     if head == "classify":
         return model(**inputs).logits

@@ -1,42 +1,79 @@
-"""How one request's rows reach an engine. The service puts its scheduler here."""
+"""How one request's rows reach a backend. The service puts its scheduler here."""
 
-import copy
 import time
-from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol, TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from whyword.arrays import Floats
-from whyword.backends.graphs import GraphName
-from whyword.backends.onnx.backend import GateGradient, GateQuery, OnnxBackend, Trace
-from whyword.backends.onnx.packing import TokenRow, count_tokens, split_calls
+from whyword.backends.backend import Backend
+from whyword.backends.calls import Row, count_tokens, split_calls
+from whyword.backends.graphs import GateGradient, GateQuery, GraphName, Trace
 from whyword.errors import DeadlineExceeded
 from whyword.schema import Precision
 
-T = TypeVar("T")
+KnownLogits = dict[Precision | None, dict[Row, Floats]]
 
 
-class Runner(Protocol):
+class Runner(ABC):
     """Runs any number of rows, in as many calls as they need, and blocks until they are done."""
 
+    @abstractmethod
     def at(self, precision: Precision | None) -> "Runner":
         """A runner for the same request, whose calls have that precision."""
 
-    def logits(self, rows: Sequence[TokenRow]) -> Floats: ...
+    @abstractmethod
+    def run(self, graph: GraphName, rows: Sequence[Row], queries: Sequence[Any] = ()) -> list[Any]:
+        """A result for each row, as from `Backend.call`."""
 
-    def traces(self, rows: Sequence[TokenRow], labels: Sequence[int | None]) -> list[Trace]: ...
-
-    def gate_gradients(self, rows: Sequence[TokenRow], queries: Sequence[GateQuery]) -> list[GateGradient]: ...
-
+    @abstractmethod
     def checkpoint(self) -> None:
         """Call it between steps of long arithmetic. It raises if the request is over, and may let others go first."""
 
+    def logits(self, rows: Sequence[Row]) -> Floats:
+        """[rows, labels]."""
+        return np.array(self.run("forward", rows))
 
-KnownLogits = dict[Precision | None, dict[TokenRow, Floats]]
+    def traces(self, rows: Sequence[Row], labels: Sequence[int | None]) -> list[Trace]:
+        """A label of None stands for the row's predicted one."""
+        return self.run("lrp", rows, labels)
+
+    def gate_gradients(self, rows: Sequence[Row], queries: Sequence[GateQuery]) -> list[GateGradient]:
+        """One for each row and its query."""
+        return self.run("ig", rows, queries)
 
 
-class CachingRunner:
+@dataclass(frozen=True)
+class DirectRunner(Runner):
+    """Calls the backend from the caller's thread, and stops at the first call or checkpoint after `timeout` seconds."""
+
+    backend: Backend
+    timeout: float | None = None
+    precision: Precision | None = None
+    began: float = field(default_factory=time.monotonic)
+
+    def at(self, precision: Precision | None) -> "DirectRunner":
+        return replace(self, precision=precision)
+
+    def run(self, graph: GraphName, rows: Sequence[Row], queries: Sequence[Any] = ()) -> list[Any]:
+        results: dict[int, Any] = {}
+        for indices in split_calls(rows, self.backend.budget(graph, self.precision)):
+            self.checkpoint()
+            own_rows = [rows[index] for index in indices]
+            own_queries = [queries[index] for index in indices] if queries else []
+            own_results = self.backend.call(graph, own_rows, own_queries, self.precision)
+            results.update(zip(indices, own_results, strict=True))
+        return [results[index] for index in range(len(rows))]
+
+    def checkpoint(self) -> None:
+        if self.timeout is not None and time.monotonic() - self.began > self.timeout:
+            raise DeadlineExceeded(f"the work took more than {self.timeout:g} s; allow more time", field="timeout")
+
+
+class CachingRunner(Runner):
     """Hands `runner` each distinct row once, and counts what it handed on. Runners may share `known_logits`."""
 
     def __init__(
@@ -45,101 +82,58 @@ class CachingRunner:
         self._runner = runner.at(precision)
         self._known_logits = {} if known_logits is None else known_logits
         self._logits = self._known_logits.setdefault(precision, {})
-        self._traces: dict[tuple[TokenRow, int | None], Trace] = {}
-        self.row_count = self.token_count = 0
+        self._traces: dict[tuple[Row, int | None], Trace] = {}
+        self.row_count = 0
+        self.token_count = 0
 
     def at(self, precision: Precision | None) -> "CachingRunner":
         """It counts on its own."""
         return CachingRunner(self._runner, self._known_logits, precision)
 
-    def logits(self, rows: Sequence[TokenRow]) -> Floats:
+    def run(self, graph: GraphName, rows: Sequence[Row], queries: Sequence[Any] = ()) -> list[Any]:
         self.checkpoint()  # A text that repeats itself can go a long way with no new row.
-        new_rows = [row for row in dict.fromkeys(rows) if row not in self._logits]
-        if new_rows:
-            self._logits.update(zip(new_rows, self._runner.logits(new_rows), strict=True))
-            self._count(new_rows)
-        return np.array([self._logits[row] for row in rows])
-
-    def traces(self, rows: Sequence[TokenRow], labels: Sequence[int | None]) -> list[Trace]:
-        self.checkpoint()
-        keys = list(zip(rows, labels, strict=True))
-        new_keys = [key for key in dict.fromkeys(keys) if key not in self._traces]
-        if new_keys:
-            new_rows, new_labels = zip(*new_keys, strict=True)
-            self._traces.update(zip(new_keys, self._runner.traces(new_rows, new_labels), strict=True))
-            self._count(new_rows)
-        return [self._traces[key] for key in keys]
-
-    def gate_gradients(self, rows: Sequence[TokenRow], queries: Sequence[GateQuery]) -> list[GateGradient]:
-        self._count(rows)
-        return self._runner.gate_gradients(rows, queries)
+        if graph == "forward":
+            return self._cached_logits(rows)
+        if graph == "lrp":
+            return self._cached_traces(rows, queries)
+        return self._hand_on(graph, rows, queries)
 
     def checkpoint(self) -> None:
         self._runner.checkpoint()
 
-    def adopt(self, rows: Sequence[TokenRow], traces: Sequence[Trace]) -> None:
+    def adopt(self, rows: Sequence[Row], traces: Sequence[Trace]) -> None:
         """Take over traces of the rows' predicted labels. They hold the rows' logits too."""
         for row, trace in zip(rows, traces, strict=True):
-            self._traces[row, None] = self._traces[row, int(trace.logits.argmax())] = trace
+            predicted_label = int(trace.logits.argmax())
+            self._traces[row, None] = trace
+            self._traces[row, predicted_label] = trace
             self._logits[row] = trace.logits
         self._count(list(dict.fromkeys(rows)))
 
-    def assume(self, rows: Sequence[TokenRow], logits: Floats) -> None:
+    def assume(self, rows: Sequence[Row], logits: Floats) -> None:
         """Take these for the rows' logits, which another runner has counted."""
         self._logits.update(zip(rows, logits, strict=True))
 
-    def _count(self, rows: Sequence[TokenRow]) -> None:
+    def _cached_logits(self, rows: Sequence[Row]) -> list[Floats]:
+        new_rows = [row for row in dict.fromkeys(rows) if row not in self._logits]
+        if new_rows:
+            new_logits = self._hand_on("forward", new_rows)
+            self._logits.update(zip(new_rows, new_logits, strict=True))
+        return [self._logits[row] for row in rows]
+
+    def _cached_traces(self, rows: Sequence[Row], labels: Sequence[int | None]) -> list[Trace]:
+        keys = list(zip(rows, labels, strict=True))
+        new_keys = [key for key in dict.fromkeys(keys) if key not in self._traces]
+        if new_keys:
+            new_rows, new_labels = zip(*new_keys, strict=True)
+            new_traces = self._hand_on("lrp", new_rows, new_labels)
+            self._traces.update(zip(new_keys, new_traces, strict=True))
+        return [self._traces[key] for key in keys]
+
+    def _hand_on(self, graph: GraphName, rows: Sequence[Row], queries: Sequence[Any] = ()) -> list[Any]:
+        self._count(rows)
+        return self._runner.run(graph, rows, queries)
+
+    def _count(self, rows: Sequence[Row]) -> None:
         self.row_count += len(rows)
         self.token_count += count_tokens(rows)
-
-
-class DirectRunner:
-    """Calls the engine from the caller's thread, and stops at the first call or checkpoint after `timeout` seconds."""
-
-    def __init__(self, engine: OnnxBackend, timeout: float | None = None) -> None:
-        self._engine, self._timeout = engine, timeout
-        self._began = time.monotonic()
-        self._precision: Precision | None = None
-
-    def at(self, precision: Precision | None) -> "DirectRunner":
-        twin = copy.copy(self)
-        twin._precision = precision
-        return twin
-
-    def logits(self, rows: Sequence[TokenRow]) -> Floats:
-        calls = list(self._calls("forward", rows))
-        by_call = []
-        for call in calls:
-            self.checkpoint()
-            by_call.append(self._engine.logits([rows[index] for index in call], self._precision))
-        if not calls:
-            return np.empty(0)
-        return np.concatenate(by_call)[np.argsort(np.concatenate(calls))]
-
-    def traces(self, rows: Sequence[TokenRow], labels: Sequence[int | None]) -> list[Trace]:
-        def run(call: list[int]) -> list[Trace]:
-            own_labels = [labels[index] for index in call]
-            return self._engine.traces([rows[index] for index in call], own_labels, self._precision)
-
-        return self._run("lrp", rows, run)
-
-    def gate_gradients(self, rows: Sequence[TokenRow], queries: Sequence[GateQuery]) -> list[GateGradient]:
-        def run(call: list[int]) -> list[GateGradient]:
-            own_queries = [queries[index] for index in call]
-            return self._engine.gate_gradients([rows[index] for index in call], own_queries, self._precision)
-
-        return self._run("ig", rows, run)
-
-    def checkpoint(self) -> None:
-        if self._timeout is not None and time.monotonic() - self._began > self._timeout:
-            raise DeadlineExceeded(f"the work took more than {self._timeout:g} s; allow more time", field="timeout")
-
-    def _calls(self, graph: GraphName, rows: Sequence[TokenRow]) -> Iterator[list[int]]:
-        return split_calls(rows, self._engine.budget(graph, self._precision))
-
-    def _run(self, graph: GraphName, rows: Sequence[TokenRow], run: Callable[[list[int]], list[T]]) -> list[T]:
-        results: dict[int, T] = {}
-        for call in self._calls(graph, rows):
-            self.checkpoint()
-            results.update(zip(call, run(call), strict=True))
-        return [results[index] for index in range(len(rows))]

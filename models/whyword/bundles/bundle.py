@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from whyword.bundles.integrity import checksum
 from whyword.data.json_files import read_json
 from whyword.errors import InvalidInput, UnsupportedModel
-from whyword.schema import parse
+from whyword.schema import Head, parse
 
 FORMAT = 2
 MANIFEST = "whyword.json"
@@ -17,9 +17,6 @@ WEIGHTS = "weights.bin"
 GRAPH = "model.onnx"
 LRP_GRAPH = "lrp.onnx"
 CALIBRATOR = "calibrator.json"
-
-Head = Literal["classify", "choice", "mask"]
-"""A row's outputs: a logit for each label, one option's score, or one masked token's log-probability."""
 
 TokenId = Annotated[int, Field(gt=-(2**31), lt=2**31)]
 _NARROWEST_WINDOW = 5  # A pair's control tokens are up to four.

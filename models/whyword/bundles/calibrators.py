@@ -8,6 +8,7 @@ import platformdirs
 from whyword import fingerprints
 from whyword.bundles.bundle import CALIBRATOR, is_bundle
 from whyword.bundles.cache import cache_folder, folder_in
+from whyword.bundles.store import BundleLocation
 from whyword.errors import Error
 from whyword.evaluation.calibrator import Calibrator
 
@@ -18,16 +19,19 @@ def data_folder() -> Path:
     return folder_in("WHYWORD_DATA", default=platformdirs.user_data_dir("whyword"))
 
 
-def home(source: Path, fingerprint: str, *, is_users: bool) -> Path:
+def home(location: BundleLocation | None, fingerprint: str) -> Path:
     """The file for a model's calibrator: in the user's own folder of the model, or else in the data folder."""
-    return source / CALIBRATOR if is_users else _in_data_folder(fingerprint)
+    if location and location.is_users:
+        return location.source / CALIBRATOR
+    return _in_data_folder(fingerprint)
 
 
-def find(source: Path, fingerprint: str, *, is_users: bool) -> Calibrator | None:
+def find(location: BundleLocation | None, fingerprint: str) -> Calibrator | None:
     """The first that was fitted to this model. One that the user fitted goes before one that is shipped."""
     stranded = _rescue_from_cache()
     in_data_folder = [_in_data_folder(fingerprint), _in_data_folder(fingerprint[: fingerprints.SHORT])]
-    files = [home(source, fingerprint, is_users=is_users), *in_data_folder, *stranded, source / CALIBRATOR]
+    shipped = [location.source / CALIBRATOR] if location else []
+    files = [home(location, fingerprint), *in_data_folder, *stranded, *shipped]
     for file in filter(Path.is_file, dict.fromkeys(files)):
         calibrator = Calibrator.read(file)
         if fingerprints.matches(calibrator.fingerprint, fingerprint):
@@ -37,9 +41,9 @@ def find(source: Path, fingerprint: str, *, is_users: bool) -> Calibrator | None
     return None
 
 
-def is_of_another_model(file: Path, source: Path, fingerprint: str) -> bool:
-    """Whether `file` lies in another model's folder than `source`, and was fitted to other weights."""
-    if not file.is_file() or file.parent.samefile(source):
+def is_of_another_model(file: Path, location: BundleLocation | None, fingerprint: str) -> bool:
+    """Whether `file` lies in the folder of another model than this, and was fitted to other weights."""
+    if not file.is_file() or (location and file.parent.samefile(location.source)):
         return False
     is_in_a_model = is_bundle(file.parent) or any(file.parent.glob("*.safetensors"))
     return is_in_a_model and not fingerprints.matches(Calibrator.read(file).fingerprint, fingerprint)

@@ -6,7 +6,6 @@ from onnx import TensorProto
 
 from whyword.bundles import bundle, known_keys
 from whyword.bundles.architectures.bert import Encoder
-from whyword.bundles.bundle import Head
 from whyword.bundles.checkpoint import Checkpoint
 from whyword.bundles.graphs.backward import EncoderShape
 from whyword.bundles.graphs.forward import build_forward, build_mask
@@ -15,6 +14,7 @@ from whyword.bundles.graphs.writer import Graph, write_weights
 from whyword.bundles.tokenizer_files import TokenizerSetup, read_tokenizer
 from whyword.bundles.weights import require_floats
 from whyword.errors import UnsupportedModel
+from whyword.schema import Head
 
 
 def convert(checkpoint: Checkpoint, folder: Path, *, name: str) -> None:

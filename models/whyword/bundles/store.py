@@ -30,6 +30,8 @@ class BundleLocation:
     source: Path
     is_users: bool
     """Whether `source` is the user's own folder, and not in the package or in the hub's cache."""
+    int8_cache: Path | None = None
+    """Where its int8 graphs go, if not into the user's cache."""
 
 
 def embedded_names() -> list[str]:
@@ -68,7 +70,8 @@ def locate(model: str | Path) -> BundleLocation:
         return BundleLocation(name, source, source, is_users(model))
 
     def write(folder: Path) -> None:
-        _build(str(model), name, source, folder)
+        log.info("Preparing %s, which happens once", name)
+        build_bundle(str(model), name, source, folder)
 
     key = f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name)[-60:]}-{_digest(source)}"
     folder = cached(bundle_folder(key), write)
@@ -89,16 +92,18 @@ def _verify(folder: Path) -> None:
     integrity.verify(folder, bundle.Manifest.read(folder).checksums)
 
 
-def _build(model: str, name: str, source: Path, folder: Path) -> None:
+def build_bundle(model: str, name: str, source: Path, folder: Path, *, may_export: bool = True) -> None:
+    """Fill the empty `folder` from the checkpoint in `source`, which the user named `model`."""
+    from importlib.metadata import entry_points
+
     from whyword.bundles.checkpoint import Checkpoint
     from whyword.bundles.convert import convert
 
-    log.info("Preparing %s, which happens once", name)
     checkpoint = Checkpoint.at(source)
     try:
         convert(checkpoint, folder, name=name)
     except UnsupportedModel as error:
-        if error.code != "needs_export":
+        if error.code != "needs_export" or not may_export:
             raise
         if not has_torch():
             command = shlex.join(["whyword", "export", model, f"{Path(name).name}-bundle"])
@@ -107,10 +112,10 @@ def _build(model: str, name: str, source: Path, folder: Path) -> None:
                 f"or run `{command}` where that is installed, and load that bundle",
                 code="needs_export",
             ) from None
-        from whyword_training.export import write_bundle
-
+        # Training builds on this library, so it offers its exporter, and the library does not import it.
+        (exporter,) = entry_points(group="whyword.exporters", name="torch")
         log.info("%s %s, so torch exports it", name, error.message)
-        write_bundle(checkpoint, folder, name)
+        exporter.load()(checkpoint, folder, name)
 
 
 def _digest(source: Path) -> str:

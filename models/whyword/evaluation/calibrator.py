@@ -11,7 +11,7 @@ from whyword.arrays import Floats
 from whyword.data.json_files import read_json
 from whyword.data.overwriting import CALIBRATOR
 from whyword.errors import InvalidInput, UnsupportedModel
-from whyword.schema import Method, parse
+from whyword.schema import MethodName, parse
 
 FORMAT = 2
 """Format 1 is the same, but that its `method` cannot be `auto`, and its `fingerprint` is the short one."""
@@ -37,10 +37,15 @@ class Calibrator(BaseModel):
 
     format: int = FORMAT
     fingerprint: str
-    method: Method
+    method: MethodName
     texts: int
     highlight: Logistic | None = None
     keyword: Logistic | None = None
+
+    @property
+    def reads_traces(self) -> bool:
+        """Whether it was fitted to the LRP graph's pass, which serves every method, and not to one method's scores."""
+        return self.method == "lrp"
 
     def apply(self, features: Floats) -> dict[str, Floats]:
         parts = {"highlight": self.highlight, "keyword": self.keyword}

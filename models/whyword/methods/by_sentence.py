@@ -5,14 +5,16 @@ the rest of the text absent, and so on while the budget lasts. Rows get shorter 
 """
 
 import heapq
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from whyword.arrays import Floats, Masks
-from whyword.methods import load_method
+from whyword.methods import shapley
 from whyword.methods.masked import Attribution, MaskedText
+from whyword.methods.method import MethodCost, Workload
 from whyword.schema import Notice
 
 MOST_PARTS = 8
@@ -21,6 +23,7 @@ FEWEST_SAMPLES = 2 * ROWS_A_PART
 """Enough to split a text in two."""
 
 _MOST_WORDS_AT_ONCE = 24
+_DEEPER_ROW_SHARE = 0.25  # Below the first split, rows have about this share of the usual length.
 
 
 class _Part(NamedTuple):
@@ -79,8 +82,20 @@ def _split(text: MaskedText, part: _Part, edges: list[int], seed: int) -> list[_
 
     names = [" ".join(text.words[start:end]) for start, end in pairwise(edges)]
     children = MaskedText(names, values, scale=text.scale, noise=text.noise)
-    alone = load_method("shapley")(children, samples=ROWS_A_PART * len(sizes), seed=seed).scores
+    alone = shapley.shapley(children, samples=ROWS_A_PART * len(sizes), seed=seed).scores
     # A part is worth more or less within the text than alone. The children that matter carry that difference.
     strengths = np.abs(alone) if alone.any() else sizes
     scores = alone + (part.score - alone.sum()) * strengths / strengths.sum()
     return [_Part(start, end, score) for (start, end), score in zip(pairwise(edges), scores.tolist(), strict=True)]
+
+
+def _cost(work: Workload) -> MethodCost:
+    rows = min(work.samples, 2 * ROWS_A_PART * work.words)
+    rows_a_split = ROWS_A_PART * MOST_PARTS
+    first_rows = min(rows, rows_a_split)
+    masks = first_rows + (rows - first_rows) * _DEEPER_ROW_SHARE
+    return MethodCost(masks=masks, seconds=7e-3 * work.samples / rows_a_split)
+
+
+BY_SENTENCE = replace(shapley.METHOD, function=by_sentence, cost=_cost, options=())
+"""What `auto` runs as `shapley` on a long text, if the model has no gradients. No request can name it."""

@@ -1,4 +1,4 @@
-"""Integrated gradients (Sundararajan et al. 2017) over attention gates. The passes are in `bundles.ig_graph`.
+"""Integrated gradients (Sundararajan et al. 2017) over attention gates. The passes are in `bundles.graphs.ig`.
 
 All words' gates open together from 0 to 1, and a word's score is the integral of the log-odds' gradient to its gate:
 the Aumann-Shapley value. It costs a fixed number of passes, however many words there are.
@@ -6,8 +6,8 @@ the Aumann-Shapley value. It costs a fixed number of passes, however many words 
 
 import numpy as np
 
-from whyword.errors import InvalidInput
 from whyword.methods.masked import Attribution, MaskedText
+from whyword.methods.method import Method, MethodCost, Workload, cost_of_gradients
 
 STEPS = 4
 
@@ -19,8 +19,14 @@ _WIDTHS = 2 * _MIDPOINTS / STEPS
 
 def ig(text: MaskedText, *, samples: int, seed: int) -> Attribution:
     """`base_value` plus the scores is the label's log-odds, which must be the text's scale. It takes no samples."""
-    if text.gradients is None:
-        raise InvalidInput("this model has no ig", code="unsupported_method", field="method")
+    assert text.gradients is not None
     scores = _WIDTHS @ text.gradients.to_gates(_OPENINGS)
     (log_odds,) = text(np.ones((1, len(text)), bool))
     return Attribution(scores, float(log_odds - scores.sum()))
+
+
+def _cost(work: Workload) -> MethodCost:
+    return cost_of_gradients(work, gate_passes=STEPS)
+
+
+METHOD = Method(ig, "Each word's share of the {scale}.", _cost, gradients="to_gates")

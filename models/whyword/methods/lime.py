@@ -4,11 +4,15 @@ The samples, their weights and the fit are those of the lime package's `LimeText
 one spells out every sample as a text, and takes a second to import. The tests hold the two equal.
 """
 
+import functools
+import math
+
 import numpy as np
 
 from whyword.arrays import Floats, Masks
 from whyword.methods import blas
-from whyword.methods.masked import Attribution, MaskedText, keys_of, too_few_samples
+from whyword.methods.masked import DRAWS, Attribution, MaskedText, keys_of, too_few_samples
+from whyword.methods.method import Method, MethodCost, Workload
 from whyword.methods.uncertainty import draw_scores, standard_errors
 from whyword.schema import Notice
 
@@ -89,3 +93,30 @@ def _doubts(words: int, samples: int) -> tuple[Notice, ...]:
         message = "lime gives the empty text almost no weight, so it understates a lone word; use shap or shapley"
         return (Notice(code="understated_scores", message=message),)
     return too_few_samples(words, samples)
+
+
+def _cost(work: Workload) -> MethodCost:
+    """The regression has a row for each sample."""
+    words, samples = work.words, work.samples
+    seconds_to_solve = 6e-4 + 4e-5 * words + 8e-11 * words**3
+    seconds_a_sample = 3e-6 + 8e-8 * words + 2e-10 * words**2
+    return MethodCost(
+        masks=_distinct_masks(words, samples),
+        seconds=seconds_to_solve + samples * seconds_a_sample,
+        memory=45 * samples * words + 24 * words**2,
+        draws=DRAWS,
+    )
+
+
+@functools.lru_cache(4096)
+def _distinct_masks(words: int, samples: int) -> float:
+    """Each number of words is drawn equally often, so the masks of the sizes that have few come again and again."""
+    expected = 0.0
+    for size in range(words):
+        masks_of_the_size = min(math.comb(words, min(size, words - size, 20)), 10**9)
+        chance_of_being_missed = (1 - 1 / masks_of_the_size) ** (samples / words)
+        expected += masks_of_the_size * (1 - chance_of_being_missed)
+    return expected
+
+
+METHOD = Method(lime, "Each word's weight in a linear fit to the {scale}.", _cost)

@@ -60,10 +60,14 @@ class MaskedText:
         return len(self.words)
 
     def __call__(self, masks: Masks) -> Floats:
+        masks = np.asarray(masks, bool)
+        if masks.ndim != 2 or masks.shape[1] != len(self):
+            raise ValueError(f"masks must have the shape (rows, {len(self)}), and not {masks.shape}")
         keys = keys_of(masks)
-        new = {key: index for index, key in enumerate(keys) if key not in self._known}
-        if new:
-            self._known.update(zip(new, self._model(masks[list(new.values())]).tolist(), strict=True))
+        new_rows = {key: row for row, key in enumerate(keys) if key not in self._known}
+        if new_rows:
+            new_values = self._model(masks[list(new_rows.values())])
+            self._known.update(zip(new_rows, new_values.tolist(), strict=True))
         return np.array([self._known[key] for key in keys])
 
     def noise_in_log_odds(self, masks: Masks) -> Floats:

@@ -15,6 +15,7 @@ import numpy as np
 
 from whyword.arrays import Floats
 from whyword.methods.masked import Attribution, MaskedText
+from whyword.methods.method import Method, MethodCost, Workload
 from whyword.methods.word_tree import Node, word_tree
 from whyword.schema import Notice
 
@@ -129,3 +130,15 @@ def _ties(root: Node, opened: set[tuple[int, int]], samples: int) -> tuple[Notic
             tied += end - start
     message = f"{samples} samples left {tied} words sharing a score with their neighbours; raise samples to part them"
     return (Notice(code="tied_words", message=message),) if tied else ()
+
+
+def _cost(work: Workload) -> MethodCost:
+    """Each merge of the tree looks for the closest pair of neighbours."""
+    words = work.words
+    masks = min(work.samples, words * words + 1)  # Near the masks of a balanced tree.
+    seconds_for_the_tree = 2e-4 + 1e-5 * words + 3e-8 * words**2
+    seconds_a_mask = 5e-6 + 2e-9 * words
+    return MethodCost(masks=masks, seconds=seconds_for_the_tree + masks * seconds_a_mask, memory=masks * (500 + words))
+
+
+METHOD = Method(shap, "Each word's share of the {scale}.", _cost)

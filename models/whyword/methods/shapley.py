@@ -10,10 +10,11 @@ from whyword.arrays import Floats, Ints, Masks
 from whyword.methods import blas
 from whyword.methods.algebra import log_odds, sigmoid
 from whyword.methods.coalitions import MOST_FITTED, MaskPool, most_refitted, pool_size
-from whyword.methods.masked import Attribution, MaskedText, too_few_samples
+from whyword.methods.masked import DRAWS, Attribution, MaskedText, too_few_samples
+from whyword.methods.method import Method, MethodCost, Workload, most_masks
 from whyword.methods.surrogate import Surrogate
 from whyword.methods.uncertainty import draw_scores, standard_errors
-from whyword.schema import Stop
+from whyword.schema import Importance, Stop
 
 _GROWTH = 1.7
 _FEWEST_FIRST_ROWS = 36
@@ -33,18 +34,19 @@ def shapley(
     samples: int,
     seed: int,
     tolerance: float | None = None,
-    top_k: int | None = None,
-    absolute: bool = True,
+    settle: bool = False,
+    top_k: int = 5,
+    importance: Importance = "absolute",
 ) -> Attribution:
     """`base_value`, the empty text's value, plus the scores is the whole text's.
 
-    It stops before `samples` once no error is above `tolerance`, or once it is sure which the `top_k` words are.
-    The errors include the text's `noise`, so with noise they stay above 0 even when every mask has run.
+    It stops before `samples` once no error is above `tolerance`, or with `settle` once it is sure which the
+    `top_k` words are. The errors include the text's `noise`, so they stay above 0 even when every mask has run.
     """
     random, words = np.random.default_rng(seed), len(text)
     pool = MaskPool.draw(words, pool_size(words, samples), random)
     budget = min(samples, len(pool.masks))
-    may_stop = tolerance is not None or top_k is not None
+    may_stop = tolerance is not None or settle
     runs_all_at_once = budget == len(pool.masks) and not may_stop
     game = _Game(text, pool, budget, random)
 
@@ -57,7 +59,7 @@ def shapley(
         if rows < budget and tolerance is not None and errors.max() <= tolerance:
             stopped = "tolerance"
             break
-        if rows < budget and top_k is not None and _is_settled(scores, draws, top_k, absolute):
+        if rows < budget and settle and _is_settled(scores, draws, top_k, importance == "absolute"):
             stopped = "settled"
             break
     return Attribution(
@@ -170,3 +172,25 @@ class _Game:
     def _to_values(self, logits: Floats) -> Floats:
         """The surrogate works in log-odds, whatever the text's scale."""
         return logits if self._text.scale == "logit" else sigmoid(logits)
+
+
+def _cost(work: Workload) -> MethodCost:
+    """The pool's regression, and the surrogate's fit and its guesses for the masks that do not run."""
+    words, samples = work.words, work.samples
+    pool = min(pool_size(words, samples), most_masks(words))
+    seconds = 2e-3 + pool * words * (1.2e-7 + 2e-10 * words)
+    memory = 50 * pool * words
+    needs_surrogate = work.may_stop or samples + 1 < pool
+    if needs_surrogate:
+        fitted_rows = min(samples, pool, MOST_FITTED)
+        refitted_rows = min(fitted_rows, most_refitted(words, samples))
+        estimates = 3 if work.may_stop else 1
+        seconds += 6e-3 + 1.2e-9 * (refitted_rows**3 + words**3)
+        seconds += pool * (2e-8 * fitted_rows + 1.6e-7 * words) * estimates
+        memory += pool * (4 * fitted_rows + 15 * words) + 25 * fitted_rows**2
+    return MethodCost(masks=min(samples, most_masks(words)), seconds=seconds, memory=memory, draws=DRAWS)
+
+
+METHOD = Method(
+    shapley, "Each word's share of the {scale}.", _cost, options=("tolerance", "settle", "top_k", "importance")
+)

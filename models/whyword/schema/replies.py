@@ -48,36 +48,6 @@ class Prediction(Reply):
     warnings: list[Notice] = Field(default_factory=list, exclude_if=lambda warnings: not warnings)
 
 
-class Predictions(Reply):
-    predictions: list[Prediction]
-
-
-class Choice(Reply):
-    index: int = Field(description="Of the best option, from 0. Of equal ones, the first.")
-    probabilities: list[float] = Field(description="In the options' order.")
-    warnings: list[Notice] = Field(default_factory=list)
-
-
-class ProbedWord(Reply):
-    text: str
-    start: int
-    end: int
-    log_likelihood: float = Field(description="The word's share of the statement's.")
-
-
-class Statement(Reply):
-    text: str
-    log_likelihood: float = Field(description="The sum over its tokens of log P(token | the others).")
-    rank: int = Field(description="1 is the most likely. Equal ones share a rank.")
-    tokens: int = Field(description="How many terms that sum has.")
-    words: list[ProbedWord]
-    warnings: list[Notice] = Field(default_factory=list)
-
-
-class Probe(Reply):
-    statements: list[Statement]
-
-
 class Word(Reply):
     """One unit. If `long_text: cut` left it unread, its `score`, `normalised` and `rank` are null."""
 
@@ -145,7 +115,7 @@ class Provenance(Reply):
     fingerprint: str
     calibrator: str | None = _optional("A digest of the calibrator that gave `highlight` and `keyword`.")
     version: str = Field(description="Of whyword.")
-    format: int = Field(RESULT_FORMAT, description="Of this result.")
+    format: int = Field(description="Of this result.")
     device: str
     precision: str | None = _optional("The arithmetic behind the scores: float32, float16 or int8.")
     seed: int
@@ -164,6 +134,7 @@ class Explanation(Reply):
     prediction: Prediction
     label: str = Field(description="The class that is explained.")
     method: str = Field(description="The method that ran. A later service may name others.")
+    caption: str | None = _optional("What the method's scores mean, in a sentence for a reader.")
     base_value: float = Field(description="What no word accounts for.")
     words: list[Word]
     rationale: ResolvedRationale | None = None
@@ -189,11 +160,9 @@ class Explanation(Reply):
 
     def save_html(self, path: str | Path) -> None:
         """Write what a notebook shows as a page that needs no other file."""
-        from whyword.data.overwriting import EXPLANATION_PAGE
-        from whyword.views.card import card
-        from whyword.views.document import document
+        from whyword.views.card import save_card
 
-        EXPLANATION_PAGE.write(Path(path), document(card(self), title=f"whyword: {self.text[:60]}"))
+        save_card(self, Path(path))
 
     def to_dataframe(self) -> "pandas.DataFrame":
         """A row for each word. With a rationale, the columns `marked` and `ranked` hold it."""
@@ -212,13 +181,6 @@ class BatchReply(Reply):
     results: list[Explanation | Failure]
 
 
-class ScoreReply(Reply):
-    rationale: ResolvedRationale
-    agreement: Agreement
-    chance: Agreement = Field(description="What scores in a random order get, on average.")
-    warnings: list[Notice] = Field(default_factory=list)
-
-
 class ModelInfo(Reply):
     name: str
     labels: list[str]
@@ -228,9 +190,7 @@ class ModelInfo(Reply):
     device: str
     fingerprint: str
     calibrator: str | None = _optional("A digest of its calibrator, if it has one.")
-    verbs: list[str] = Field(
-        default_factory=list, description="Which of predict, choose, probe and explain it answers."
-    )
+    verbs: list[str] = Field(description="Which of predict, choose, probe and explain it answers.")
 
 
 class ModelList(Reply):

@@ -17,17 +17,16 @@ from pydantic import (
 )
 from pydantic import ValidatorFunctionWrapHandler as Handler
 
-NamedMethod = Literal["shap", "lime", "shapley", "lrp", "ig"]
-Method = Literal["auto", NamedMethod]
 Scale = Literal["probability", "logit"]
 LongText = Literal["mean", "max", "cut"]
 Precision = Literal["float32", "fast"]
 Unit = Literal["word", "subword", "sentence"]
 Importance = Literal["absolute", "signed"]
 Masking = Literal["token", "word"]
+Head = Literal["classify", "choice", "mask"]
+"""A row's outputs: a logit for each label, one option's score, or one masked token's log-probability."""
 
-MASKING_METHODS: tuple[NamedMethod, ...] = ("shap", "lime", "shapley")
-GRADIENT_METHODS: tuple[NamedMethod, ...] = ("lrp", "ig")
+METHOD_NAME = "[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 MOST_SAMPLES = 65_536
 MOST_CHARACTERS = 1_000_000
 """Of one text, wherever the model runs. A long novel has about as many."""
@@ -47,7 +46,7 @@ def _unicode(text: str) -> str:
     return text
 
 
-def _must_be(what: str) -> WrapValidator:
+def must_be(what: str) -> WrapValidator:
     """One plain message, where a union would give one for each of its members."""
 
     def validate(value: Any, handler: Handler) -> Any:
@@ -73,6 +72,8 @@ Timeout = Annotated[
 ]
 Persistence = Annotated[Number, Field(gt=0, lt=1, description="RBO's persistence.")]
 Depth = Annotated[int, Field(strict=True, ge=1, lt=2**31, description="How many top words count."), Whole]
+MethodName = Annotated[str, Field(strict=True, pattern=f"^{METHOD_NAME}$"), must_be("a method's name, such as auto")]
+"""Which names there are is known only where the model runs."""
 ModelName = Annotated[
     Text | None, Field(description="One of the served models. The default is the first that can answer.")
 ]
@@ -87,6 +88,13 @@ LongTextRule = Annotated[
 
 class Request(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class ModelRequest(Request):
+    """One piece of work for one model."""
+
+    model: ModelName = None
+    timeout: Timeout = None
 
 
 class TextRange(Request):
@@ -104,22 +112,25 @@ _A_MARK = 'a word\'s index from 0, its text, or a range such as {"start": 3, "en
 class Rationale(Request):
     """The words that a person gave as the reason, each by its index, its text or a range."""
 
-    span: Items[Annotated[Mark, _must_be(_A_MARK)]] | None = Field(
+    span: Items[Annotated[Mark, must_be(_A_MARK)]] | None = Field(
         None, description="The marked words. A phrase or a range covers every word that it touches."
     )
-    rank: Items[Annotated[Mark | Items[Mark], _must_be(f"{_A_MARK}, or a list of these for a tie")]] | None = Field(
+    rank: Items[Annotated[Mark | Items[Mark], must_be(f"{_A_MARK}, or a list of these for a tie")]] | None = Field(
         None, description="Their order, strongest first. An inner list is a tie."
     )
 
 
-class ExplainRequest(Request):
+class ExplainRequest(ModelRequest):
     text: Text = Field(examples=["En varm, sjov film."])
     text_pair: Text | None = Field(None, description="The second text, for a model that reads pairs.")
     options: Annotated[Items[Text], Field(min_length=2)] | None = Field(
         None, description="For a multiple-choice model. `text` is then the question, and the options are the labels."
     )
-    model: ModelName = None
-    method: Method = Field("auto", description="`auto` runs `shapley` on a short text and `ig` on a long one.")
+    method: MethodName = Field(
+        "auto",
+        description="One of the model's `methods`, or `auto`: `shapley` on a short text, and `ig` on a long one.",
+        examples=["auto"],
+    )
     label: Text | None = Field(None, description="The class to explain. The default is the predicted one.")
     unit: Unit = "word"
     words: Annotated[Items[Text], Field(min_length=1)] | None = Field(
@@ -142,7 +153,6 @@ class ExplainRequest(Request):
         "under `auto`. Otherwise that is float32, or on a GPU float16 for the masking methods.",
     )
     seed: Annotated[int, Field(strict=True, ge=0, lt=2**32), Whole] = 0
-    timeout: Timeout = None
     importance: Importance = Field("absolute", description="Which scores `normalised`, `rank` and agreement use.")
     rationale: Rationale | None = None
     rbo_p: Persistence = 0.68
@@ -169,7 +179,7 @@ class ExplainOptions(TypedDict, total=False):
     text_pair: str | None
     options: Sequence[str] | None
     model: str | None
-    method: Method
+    method: str
     label: str | None
     unit: Unit
     words: Sequence[str] | None
@@ -188,49 +198,6 @@ class ExplainOptions(TypedDict, total=False):
     faithfulness: bool
 
 
-Pair = Annotated[list[Text], Field(min_length=2, max_length=2)]
-
-
-class PredictRequest(Request):
-    texts: Items[Annotated[Text | Pair, _must_be("a text in valid Unicode, or a list of two for a pair")]] = Field(
-        examples=[["En varm, sjov film."]]
-    )
-    long_text: LongTextRule = None
-    model: ModelName = None
-    timeout: Timeout = None
-
-
-class ChooseRequest(Request):
-    question: Text = Field(description="It may be blank, if the options stand alone.", examples=["Where do fish live?"])
-    options: Items[Text] = Field(min_length=2, examples=[["in water", "in trees"]])
-    long_text: LongTextRule = None
-    model: ModelName = None
-    timeout: Timeout = None
-
-
-class ProbeRequest(Request):
-    statements: Items[Text] = Field(min_length=1, examples=[["Fish live in water.", "Fish live in trees."]])
-    masking: Masking = Field("token", description="With `word`, the rest of a token's word is masked along with it.")
-    model: ModelName = None
-    timeout: Timeout = None
-
-
-ModelRequest = PredictRequest | ExplainRequest | ChooseRequest | ProbeRequest
-"""One piece of work for one model."""
-
-
 class BatchRequest(Request):
     items: list[Any] = Field(description="Explain requests. A wrong one fails alone.")
     timeout: Timeout = None
-
-
-class ScoreRequest(Request):
-    """A rationale to compare with scores that you already have. No model runs."""
-
-    scores: Items[Number | None] = Field(
-        min_length=1, description="Each word's `score`, in order. A null one is left out.", examples=[[0.1, 0.7]]
-    )
-    rationale: Rationale = Field(description="By word indices alone.", examples=[{"span": [1], "rank": [1]}])
-    importance: Importance = "absolute"
-    rbo_p: Persistence = 0.68
-    top_k: Depth = 5

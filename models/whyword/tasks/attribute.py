@@ -10,8 +10,7 @@ import numpy as np
 
 from whyword.arrays import Floats, Ints
 from whyword.backends.runner import Runner
-from whyword.methods import load_method
-from whyword.methods.by_sentence import by_sentence
+from whyword.methods.algebra import sigmoid
 from whyword.methods.masked import Attribution, MaskedText
 from whyword.schema import ExplainRequest, Notice, Stop
 from whyword.tasks.explained_text import TextUnderExplanation
@@ -35,22 +34,25 @@ def attribute(
     """
     noise = _noise(text, plan)
     if len(text.windows) == 1:
-        return _run_method(text.windows[0].masked(runner, label, plan.scale, noise), plan, request)
+        masked = text.windows[0].masked(runner, label, plan.scale, noise)
+        return _run_method(masked, plan, request)
 
     window_logits = text.windowed.window_logits(runner)
-    weights = text.windowed.pooling.weights(window_logits, label)
+    weights = text.windowed.pooling.weights(window_logits, label).tolist()
     window_plan = replace(plan, samples=plan.samples_a_window(len(text.windows)))
     parts = []
-    for index, (window, weight) in enumerate(zip(text.windows, weights.tolist(), strict=True)):
-        if window.player_count:
-            # No window alone can say which the text's top words are, so none stops on that.
-            window_request = request.model_copy(update={"seed": (request.seed + index) % _SEEDS, "settle": False})
-            attribution = _run_method(window.masked(runner, label, "logit", noise), window_plan, window_request)
-            parts.append(_WindowScores(attribution, window.player_indices, weight))
+    for index, (window, weight) in enumerate(zip(text.windows, weights, strict=True)):
+        if not window.player_count:
+            continue
+        # No window alone can say which the text's top words are, so none stops on that.
+        window_request = request.model_copy(update={"seed": (request.seed + index) % _SEEDS, "settle": False})
+        masked = window.masked(runner, label, "logit", noise)
+        attribution = _run_method(masked, window_plan, window_request)
+        parts.append(_WindowScores(attribution, window.player_indices, weight))
 
-    logits, classifier = text.windowed.pooling.pool(window_logits), text.classifier
-    whole = classifier.margin(logits, label) if plan.method == "lrp" else float(classifier.log_odds(logits, label))
-    joined = _join(parts, len(text.players), whole)
+    logits = text.windowed.pooling.pool(window_logits)
+    explained_value = text.classifier.margin if plan.reads_traces else text.classifier.log_odds
+    joined = _join(parts, len(text.players), whole=float(explained_value(logits, label)))
     return joined if plan.scale == "logit" else _in_probability(joined)
 
 
@@ -58,35 +60,34 @@ def _noise(text: TextUnderExplanation, plan: Plan) -> float:
     """Of the log-odds of a mask. Those of an option are its score less its rivals', and each has an error."""
     if plan.graph != "forward":
         return 0.0
-    classifier = text.classifier
-    return classifier.backend.noise(plan.precision) * (math.sqrt(2) if classifier.manifest.head == "choice" else 1)
+    noise = text.classifier.backend.noise(plan.precision)
+    return noise * math.sqrt(2) if text.classifier.description.head == "choice" else noise
 
 
 def _run_method(text: MaskedText, plan: Plan, request: ExplainRequest) -> Attribution:
-    if plan.by_sentence:
-        return by_sentence(text, samples=plan.samples, seed=request.seed)
-    stops = {}
-    if plan.method == "shapley":
-        top_k = request.top_k if request.settle else None
-        stops = {"tolerance": request.tolerance, "top_k": top_k, "absolute": request.importance == "absolute"}
-    return load_method(plan.method)(text, samples=plan.samples, seed=request.seed, **stops)
+    options = {name: getattr(request, name) for name in plan.method.options}
+    options |= {"samples": plan.samples, "seed": request.seed}
+    return plan.method.function(text, **options)
 
 
 def _join(parts: Sequence[_WindowScores], players: int, whole: float) -> Attribution:
     """The weighted sum. `base_value` is what the scores leave of `whole`. The windows' errors are independent."""
     first_draws = parts[0].attribution.draws
-    scores, variances = np.zeros(players), np.zeros(players)
+    has_errors = all(part.attribution.errors is not None for part in parts)
+    scores = np.zeros(players)
+    variances = np.zeros(players)
     draws = None if first_draws is None else np.zeros((len(first_draws), players))
     for attribution, indices, weight in parts:
         scores[indices] += weight * attribution.scores
-        if draws is not None and attribution.draws is not None and attribution.errors is not None:
+        if attribution.errors is not None:
             variances[indices] += (weight * attribution.errors) ** 2
+        if draws is not None and attribution.draws is not None:
             draws[:, indices] += weight * attribution.draws
     attributions = [part.attribution for part in parts]
     return Attribution(
         scores,
         whole - float(scores.sum()),
-        errors=None if draws is None else np.sqrt(variances),
+        errors=np.sqrt(variances) if has_errors else None,
         draws=draws,
         stopped=_weakest_stop(attributions),
         warnings=_first_warnings(attributions),
@@ -96,7 +97,7 @@ def _join(parts: Sequence[_WindowScores], players: int, whole: float) -> Attribu
 def _in_probability(in_logits: Attribution) -> Attribution:
     """Rescale by the sigmoid's mean slope (Shrikumar et al. 2017), so that the scores add up to the probability."""
     rise = float(in_logits.scores.sum())
-    base, whole = np.exp(-np.logaddexp(0, [-in_logits.base_value, -in_logits.base_value - rise]))
+    base, whole = sigmoid(np.array([in_logits.base_value, in_logits.base_value + rise]))
     slope = (whole - base) / rise if abs(rise) > 1e-6 else base * (1 - base)
 
     def rescaled(values: Floats | None) -> Floats | None:

@@ -9,9 +9,10 @@ from whyword.backends.runner import DirectRunner
 from whyword.errors import InvalidInput
 from whyword.evaluation import agreement, calibration
 from whyword.evaluation.calibrator import Calibrator
-from whyword.schema import ExplainRequest, Method, ResolvedRationale
+from whyword.schema import ExplainRequest, ResolvedRationale
 from whyword.tasks.classifier import Classifier
-from whyword.tasks.explain import ExplainJob, trace_together
+from whyword.tasks.explain import ExplainJob
+from whyword.tasks.explain_many import trace_together
 
 _FEWEST_GROUPS = 2 * calibration.FOLDS
 _TRACED_TOGETHER = 16
@@ -45,13 +46,13 @@ def samples(classifier: Classifier, texts: Sequence[Annotated]) -> Iterator[cali
             yield calibration.Sample(text.group, text.language, text.gold or result.label, scores, features, rationale)
 
 
-def fit(classifier: Classifier, fitted_to: Sequence[calibration.Sample], method: Method) -> Calibrator:
+def fit(classifier: Classifier, fitted_to: Sequence[calibration.Sample], method: str) -> Calibrator:
     """A model that has LRP is calibrated on that, which serves every method. Any other, on `method` alone."""
     highlight, keyword = (calibration.fit(fitted_to, target) for target in ("highlight", "keyword"))
     if not highlight and not keyword:
         raise InvalidInput("the rationales mark every word or none, so there is nothing to learn")
     return Calibrator(
-        fingerprint=classifier.manifest.fingerprint,
+        fingerprint=classifier.description.fingerprint,
         method="lrp" if classifier.backend.has_gradients else method,
         texts=len(fitted_to),
         highlight=highlight,

@@ -4,18 +4,22 @@ from collections.abc import Sequence
 
 from whyword.backends.runner import CachingRunner, Runner
 from whyword.schema import Choice, ChooseRequest
-from whyword.tasks.classifier import Classifier, require_within_limit, require_words
+from whyword.tasks.checks import require_options, require_within_limit
+from whyword.tasks.classifier import Classifier
+from whyword.tasks.job import Job
 from whyword.tasks.windows import WindowedText
 
 
-class ChooseJob:
-    """A checked request."""
+class ChooseJob(Job[Choice]):
+    """One question with its options."""
+
+    is_urgent = True
 
     def __init__(self, classifier: Classifier, request: ChooseRequest, timeout: float | None) -> None:
-        self._classifier = classifier
         require_within_limit(request.question, "question")
         require_options(request.options)
         question = request.question if request.question.strip() else ""
+        self._classifier = classifier
         self._text = WindowedText(classifier, [question, *request.options], request.long_text)
         self.cost = self._text.cost
         classifier.require_time(self.cost, timeout, "options")
@@ -26,9 +30,7 @@ class ChooseJob:
         return Choice(index=int(logits.argmax()), probabilities=probabilities, warnings=self._text.warnings())
 
 
-def require_options(options: Sequence[str]) -> None:
-    for index, option in enumerate(options):
-        require_words(option, f"options[{index}]")
+JOB = ChooseJob
 
 
 def option_labels(options: Sequence[str]) -> list[str]:

@@ -1,79 +1,92 @@
 """The way of an explain request: words, a method's scores, importance, agreement."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from whyword.arrays import Floats
-from whyword.backends.onnx.backend import Trace
+from whyword.backends.graphs import Trace
 from whyword.backends.runner import CachingRunner, Runner
 from whyword.errors import InvalidInput
 from whyword.evaluation import agreement, faithfulness
 from whyword.evaluation.calibrator import Calibrator
 from whyword.methods.masked import Attribution, MaskedText
 from whyword.methods.normalise import normalise, ranks
-from whyword.schema import ExplainRequest, Explanation, Faithfulness, Notice, Provenance, Settings, Word, quote_some
+from whyword.methods.registry import all_methods, find_method
+from whyword.schema import (
+    Agreement,
+    ExplainRequest,
+    Explanation,
+    Faithfulness,
+    Notice,
+    Provenance,
+    Settings,
+    Word,
+    quote_some,
+)
+from whyword.schema.replies import RESULT_FORMAT
 from whyword.tasks import explain_cost
 from whyword.tasks.attribute import attribute
 from whyword.tasks.classifier import Classifier
 from whyword.tasks.explained_text import TextUnderExplanation
+from whyword.tasks.job import Job
 from whyword.tasks.plan import make_plan
 from whyword.text.rationales import resolve
 from whyword.version import __version__
 
 
-class ExplainJob:
-    """A request that has passed every check."""
+class ExplainJob(Job[Explanation]):
+    """One text to explain."""
 
     def __init__(self, classifier: Classifier, request: ExplainRequest, timeout: float | None) -> None:
         _check_options(classifier, request)
-        self.request, self._classifier = request, classifier
-        self.text = text = TextUnderExplanation(classifier, request)
-        if request.label is not None and request.label not in text.labels:
-            raise InvalidInput(
-                f"{classifier.name} has no {quote_some([request.label])}; its labels are {quote_some(text.labels, 30)}",
-                code="unknown_label",
-                field="label",
-            )
-        self._rationale = request.rationale and resolve(request.rationale, text.passage, text.units, unit=request.unit)
+        text = TextUnderExplanation(classifier, request)
+        _check_label(request.label, text)
+        self.request = request
+        self.text = text
+        self._classifier = classifier
         self._plan = make_plan(request, text)
+        if not self._plan.by_sentence:
+            text.require_few_units()
+        self._rationale = request.rationale and resolve(request.rationale, text.passage, text.units, unit=request.unit)
         self._calibrator = self._fitting_calibrator()
+
         self.cost = explain_cost.estimate(text, request, self._plan)
         if timeout is not None:
             explain_cost.check(self.cost, text, request, self._plan, timeout)
+        self.is_urgent = self.is_one_pass
+        # It begins with its prediction. After that, only the gradients to the gates are too few rows to fill a call.
+        self.small_questions = 2 if self._plan.graph == "ig" else 1
 
     @property
     def is_one_pass(self) -> bool:
-        """Whether it is `lrp` on one window, which costs about as little as a prediction."""
-        return self._plan.method == "lrp" and len(self.text.windows) == 1
+        """Whether it needs only one window's trace, which costs about as little as a prediction."""
+        return self._plan.reads_traces and len(self.text.windows) == 1
 
     def run(self, runner: Runner, traces: list[Trace] | None = None) -> Explanation:
-        """`traces` are the text's from `trace_together`."""
+        """`traces` are the text's from `explain_many.trace_together`."""
         request, text = self.request, self.text
-        exact = CachingRunner(runner, precision=self._plan.prediction_precision)
-        rows = text.windowed.rows
-        calibrator_needs_trace = self._calibrator is not None and self._calibrator.method == "lrp"
-        if self._plan.method == "lrp" or calibrator_needs_trace:
+        exact_runner = CachingRunner(runner, precision=self._plan.prediction_precision)
+        calibrator_reads_traces = self._calibrator is not None and self._calibrator.reads_traces
+        if self._plan.reads_traces or calibrator_reads_traces:
+            rows = text.windowed.rows
             traces = traces or CachingRunner(runner).traces(rows, [None] * len(rows))
-            exact.adopt(rows, traces)
+            exact_runner.adopt(rows, traces)
 
-        prediction = self._classifier.prediction(text.windowed.logits(exact), text.labels, [])
+        prediction = self._classifier.prediction(text.windowed.logits(exact_runner), text.labels, [])
         label = prediction.label if request.label is None else request.label
         label_index = text.labels.index(label)
-        of_the_method = self._method_runner(exact)
-        attribution = attribute(text, of_the_method, label_index, self._plan, request)
-        importance = self._importance(attribution.scores)
 
-        agreed, undefined = None, list[Notice]()
-        if self._rationale:
-            draws = self._drawn_importances(attribution, runner)
-            agreed, undefined = agreement.measure(
-                importance, self._rationale, rbo_p=request.rbo_p, top_k=request.top_k, draws=draws
-            )
-        faithful = self._faithfulness(text.masked(exact, label_index), importance) if request.faithfulness else None
+        method_runner = self._method_runner(exact_runner)
+        attribution = attribute(text, method_runner, label_index, self._plan, request)
+        importance = self._importance(attribution.scores)
+        agreed, agreement_warnings = self._agreement(attribution, importance, runner)
+        faithful = None
+        if request.faithfulness:
+            faithful = self._faithfulness(text.masked(exact_runner, label_index), importance)
         chances = {}
         if self._calibrator:
-            features = text.features(attribution.scores, traces if calibrator_needs_trace else None)
+            features = text.features(attribution.scores, traces if calibrator_reads_traces else None)
             chances = self._calibrator.apply(features)
 
         return Explanation(
@@ -82,59 +95,78 @@ class ExplainJob:
             options=request.options,
             prediction=prediction,
             label=label,
-            method=self._plan.method,
+            method=self._plan.name,
+            caption=self._plan.caption,
             base_value=attribution.base_value,
             words=self._words(attribution, importance, chances),
             rationale=self._rationale,
             agreement=agreed,
             faithfulness=faithful,
             settings=self._settings(),
-            warnings=[*text.warnings(), *attribution.warnings, *self._precision_warnings(), *undefined],
-            provenance=self._provenance({exact, of_the_method}, attribution),
+            warnings=[*text.warnings(), *attribution.warnings, *self._precision_warnings(), *agreement_warnings],
+            provenance=self._provenance({exact_runner, method_runner}, attribution),
         )
 
-    def _method_runner(self, exact: CachingRunner) -> CachingRunner:
-        """Whatever the method's precision, it gets the whole text's logits from `exact`, and so adds up to them."""
-        engine, plan = self._classifier.backend, self._plan
-        if engine.arithmetic(plan.graph, plan.precision) == engine.arithmetic(plan.graph, plan.prediction_precision):
-            return exact
+    def _method_runner(self, exact_runner: CachingRunner) -> CachingRunner:
+        """Whatever the method's precision, it gets the whole text's exact logits, and so adds up to them."""
+        backend, plan = self._classifier.backend, self._plan
+        if backend.arithmetic(plan.graph, plan.precision) == backend.arithmetic(plan.graph, plan.prediction_precision):
+            return exact_runner
         rows = self.text.windowed.rows
-        fast = exact.at(plan.precision)
-        fast.assume(rows, exact.logits(rows))
-        return fast
+        fast_runner = exact_runner.at(plan.precision)
+        fast_runner.assume(rows, exact_runner.logits(rows))
+        return fast_runner
 
     def _precision_warnings(self) -> list[Notice]:
         """Only a request that names `fast` is told, since `auto` promises no arithmetic."""
         if self.request.precision != "fast":
             return []
-        cause = self._classifier.backend.why_not_fast(self._plan.graph)
-        return [Notice(code="not_fast", message=f"fast ran in float32, since {cause}")] if cause else []
+        message = self._classifier.backend.why_not_fast(self._plan.graph)
+        return [Notice(code="not_fast", message=message)] if message else []
 
     def _fitting_calibrator(self) -> Calibrator | None:
         """A calibrator knows words, from the one method that it was fitted to. LRP's pass can be added to any."""
         calibrator, request = self._classifier.calibrator, self.request
         if calibrator is None or request.unit != "word":
             return None
-        if calibrator.method == "lrp":
+        if calibrator.reads_traces:
             return calibrator
         default_plan = make_plan(request.model_copy(update={"scale": None}), self.text)
-        same_scores = calibrator.method == request.method and self._plan.scale == default_plan.scale
-        return calibrator if same_scores else None
+        has_same_scores = calibrator.method == request.method and self._plan.scale == default_plan.scale
+        return calibrator if has_same_scores else None
 
     def _importance(self, scores: Floats) -> Floats:
         """[..., players] to [..., units], with NaN for a unit that was not read."""
         return self.text.spread(np.abs(scores) if self.request.importance == "absolute" else scores)
 
+    def _agreement(
+        self, attribution: Attribution, importance: Floats, runner: Runner
+    ) -> tuple[Agreement | None, list[Notice]]:
+        if not self._rationale:
+            return None, []
+        draws = self._drawn_importances(attribution, runner)
+        request = self.request
+        return agreement.measure(importance, self._rationale, rbo_p=request.rbo_p, top_k=request.top_k, draws=draws)
+
     def _drawn_importances(self, attribution: Attribution, runner: Runner) -> Iterator[Floats]:
-        for draw in () if attribution.draws is None else attribution.draws:
+        if attribution.draws is None:
+            return
+        for draw in attribution.draws:
             runner.checkpoint()
             yield self._importance(draw)
 
     def _faithfulness(self, masked: MaskedText, importance: Floats) -> Faithfulness:
-        plays, rationale, marked = self.text.plays, self._rationale, None
-        if rationale and (indices := rationale.span or [index for tie in rationale.rank or [] for index in tie]):
-            marked = np.isin(np.arange(len(plays)), indices)[plays]
-        return faithfulness.measure(masked, ranks(importance[plays]), top_k=self.request.top_k, marked=marked)
+        plays = self.text.plays
+        persons_units = self._persons_units()
+        is_marked = np.isin(np.flatnonzero(plays), persons_units) if persons_units else None
+        return faithfulness.measure(masked, ranks(importance[plays]), top_k=self.request.top_k, marked=is_marked)
+
+    def _persons_units(self) -> list[int]:
+        """Those that the rationale marks, or else those that it ranks."""
+        if not self._rationale:
+            return []
+        ranked_units = [index for tie in self._rationale.rank or [] for index in tie]
+        return self._rationale.span or ranked_units
 
     def _words(self, attribution: Attribution, importance: Floats, chances: dict[str, Floats]) -> list[Word]:
         text, is_read = self.text, self.text.is_read
@@ -144,12 +176,15 @@ class ExplainJob:
         columns = {name: text.spread(values)[is_read].tolist() for name, values in by_player.items()}
         columns["normalised"] = normalise(importance[is_read]).tolist()
         columns["rank"] = ranks(importance[is_read]).tolist()
-        scored = (dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))
-        unread = dict.fromkeys(columns)
-        return [
-            Word(text=unit.text(text.passage), **unit._asdict(), **(next(scored) if was_read else unread))
-            for unit, was_read in zip(text.units, is_read, strict=True)
-        ]
+
+        values_of_read_units = zip(*columns.values(), strict=True)
+        no_values = [None] * len(columns)
+        words = []
+        for unit, was_read in zip(text.units, is_read, strict=True):
+            values = next(values_of_read_units) if was_read else no_values
+            figures = dict(zip(columns, values, strict=True))
+            words.append(Word(text=unit.text(text.passage), **unit._asdict(), **figures))
+        return words
 
     def _settings(self) -> Settings:
         request, windowed = self.request, self.text.windowed
@@ -170,10 +205,11 @@ class ExplainJob:
         windows = len(self.text.windows)
         return Provenance(
             model=self._classifier.name,
-            fingerprint=self._classifier.manifest.fingerprint,
+            fingerprint=self._classifier.description.fingerprint,
             calibrator=self._calibrator.digest if self._calibrator else None,
             version=__version__,
-            device=self._classifier.backend.device.name,
+            format=RESULT_FORMAT,
+            device=self._classifier.description.device,
             precision=self._classifier.backend.arithmetic(self._plan.graph, self._plan.precision),
             seed=self.request.seed,
             rows=sum(runner.row_count for runner in runners),
@@ -183,23 +219,32 @@ class ExplainJob:
         )
 
 
-def trace_together(runner: Runner, jobs: Sequence[ExplainJob]) -> dict[ExplainJob, list[Trace]]:
-    """The jobs' passes through the LRP graph, in model calls that they share."""
-    rows = [row for job in jobs for row in job.text.windowed.rows]
-    traces = iter(CachingRunner(runner).traces(rows, [None] * len(rows)))
-    return {job: [next(traces) for _ in job.text.windowed.rows] for job in jobs}
+JOB = ExplainJob
 
 
 def _check_options(classifier: Classifier, request: ExplainRequest) -> None:
-    if request.method not in ("auto", *classifier.methods):
+    if request.options and request.text_pair is not None:
+        raise InvalidInput("each option is the question's second text; leave text_pair out", field="text_pair")
+    if request.method == "auto":
+        return
+    method = find_method(request.method)
+    if not classifier.can_run(method):
         raise InvalidInput(
-            f"{classifier.name} is a {classifier.manifest.architecture} model that runs as torch exported it, "
-            f"and has no {request.method}; use auto, {', '.join(classifier.methods)}",
+            f"{classifier.name} has no {request.method}, which needs gradients: only the architectures that whyword's "
+            f"own engine knows have those; use auto, {', '.join(classifier.methods)}",
             code="unsupported_method",
             field="method",
         )
-    if request.options and request.text_pair is not None:
-        raise InvalidInput("each option is the question's second text; leave text_pair out", field="text_pair")
-    if request.method not in ("auto", "shapley") and (request.settle or request.tolerance is not None):
-        field = "settle" if request.settle else "tolerance"
-        raise InvalidInput(f"only shapley can stop early; set method to shapley, or leave {field} out", field=field)
+    for field in ("settle", "tolerance"):
+        if getattr(request, field) and field not in method.options:
+            able = " or ".join(name for name, other in all_methods().items() if field in other.options)
+            raise InvalidInput(f"only {able} can stop early; set method to {able}, or leave {field} out", field=field)
+
+
+def _check_label(label: str | None, text: TextUnderExplanation) -> None:
+    if label is not None and label not in text.labels:
+        raise InvalidInput(
+            f"{text.classifier.name} has no {quote_some([label])}; its labels are {quote_some(text.labels, 30)}",
+            code="unknown_label",
+            field="label",
+        )

@@ -7,14 +7,15 @@ from itertools import compress
 import numpy as np
 
 from whyword.arrays import Floats, Masks
-from whyword.backends.onnx.backend import Trace
+from whyword.backends.graphs import Trace
 from whyword.backends.runner import Runner
 from whyword.errors import InvalidInput
 from whyword.evaluation.features import WordTrace, word_features
 from whyword.methods.masked import MaskedText
 from whyword.schema import ExplainRequest, Notice
-from whyword.tasks.choose import option_labels, require_options
-from whyword.tasks.classifier import Classifier, require_words
+from whyword.tasks.checks import require_options, require_words
+from whyword.tasks.choose import option_labels
+from whyword.tasks.classifier import Classifier
 from whyword.tasks.explained_window import QuestionWindow, WindowUnderExplanation
 from whyword.tasks.windows import Window, WindowedText
 from whyword.text.alignment import align
@@ -38,7 +39,7 @@ class TextUnderExplanation:
             require_words(text, field)
         options = request.options or []
         require_options(options)
-        self.labels: Sequence[str] = option_labels(options) or classifier.manifest.labels
+        self.labels: Sequence[str] = option_labels(options) or classifier.description.labels
         self.windowed = WindowedText(classifier, [*self.passage, *options], request.long_text)
         self.units, self._alignment_warnings = self._split(request)
 
@@ -52,14 +53,29 @@ class TextUnderExplanation:
 
         kind = QuestionWindow if options else WindowUnderExplanation
         index = SpanIndex(self.players)
-        self.windows = [self._explained(kind, window, index) for window in self.windowed.windows]
+        self.windows = [
+            kind(classifier, window, self.players, self._within(window, index)) for window in self.windowed.windows
+        ]
+
+    def require_few_units(self) -> None:
+        """Refuse a window with more units than a method can score at once."""
+        most = max(_MOST_UNITS_A_WINDOW, self.classifier.backend.tokens.window or 0)
+        largest = max(window.player_count for window in self.windows)
+        if largest > most:
+            raise InvalidInput(
+                f"the model reads {largest:,} units of it at once, and at most {most:,} can be scored; "
+                "shorten it, or use unit: sentence",
+                field="text",
+            )
 
     @cached_property
     def sentences_a_window(self) -> list[int]:
+        """How many sentences reach into each window."""
         index = SpanIndex(split_sentences(self.passage))
         return [sum(map(len, self._within(window, index))) for window in self.windowed.windows]
 
     def warnings(self) -> list[Notice]:
+        """What the model could not read, and where the caller's words differ from the text."""
         return self.windowed.warnings() + self._alignment_warnings
 
     def spread(self, values: Floats) -> Floats:
@@ -99,8 +115,10 @@ class TextUnderExplanation:
         if request.words is not None:
             return align(self.passage, request.words)
         if request.unit == "subword":
-            return split_subwords(self.passage, self.classifier.tokens.offsets), []
-        return (split_words if request.unit == "word" else split_sentences)(self.passage), []
+            return split_subwords(self.passage, self.classifier.backend.tokens.offsets), []
+        if request.unit == "sentence":
+            return split_sentences(self.passage), []
+        return split_words(self.passage), []
 
     def _which_are_read(self) -> Masks:
         if not self.windowed.is_cut:
@@ -112,19 +130,6 @@ class TextUnderExplanation:
         """For each of the passage's texts, those of the index's spans that reach into the window."""
         pieces = window.pieces[: len(self.passage)]
         return [index.touching(Span(segment, piece.start, piece.end)) for segment, piece in enumerate(pieces)]
-
-    def _explained(
-        self, kind: type[WindowUnderExplanation], window: Window, index: SpanIndex
-    ) -> WindowUnderExplanation:
-        explained = kind(self.classifier, window, self.players, self._within(window, index))
-        most = max(_MOST_UNITS_A_WINDOW, self.classifier.manifest.window)
-        if explained.player_count > most:
-            raise InvalidInput(
-                f"the model reads {explained.player_count:,} units of it at once, and at most {most:,} can be "
-                "scored; shorten it, or use unit: sentence",
-                field="text",
-            )
-        return explained
 
 
 def _touches(unit: Span, piece: Piece) -> bool:

@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from whyword.arrays import Floats, Ints, Masks
-from whyword.backends.onnx.backend import GateGradient, GateQuery
+from whyword.backends.graphs import GateGradient, GateQuery
 from whyword.backends.runner import Runner
 from whyword.methods.masked import Gradients, MaskedText
 from whyword.schema import Scale
@@ -85,7 +85,8 @@ class WindowUnderExplanation:
         for first in range(0, len(masks), step):
             masked_texts = self._maskable.masked(masks[first : first + step])
             passages = [passage for texts in masked_texts for passage in passages_of(texts)]
-            logits.append(runner.logits(self.classifier.tokens.rows(passages)))
+            rows = self.classifier.backend.tokens.rows(passages)
+            logits.append(runner.logits(rows))
         return np.concatenate(logits).reshape(len(masks), -1)
 
     def token_shares(self) -> list[Floats]:

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, replace
 
 from whyword.backends.graphs import GraphName
-from whyword.methods.by_sentence import FEWEST_SAMPLES
-from whyword.schema import GRADIENT_METHODS, ExplainRequest, NamedMethod, Precision, Scale
+from whyword.methods.by_sentence import BY_SENTENCE, FEWEST_SAMPLES
+from whyword.methods.method import Method
+from whyword.methods.registry import find_method
+from whyword.schema import ExplainRequest, Precision, Scale
 from whyword.tasks.explained_text import TextUnderExplanation
 
 DEFAULT_SAMPLES = 500
@@ -14,57 +16,82 @@ MOST_SHORT_TOKENS = 128
 _SAMPLES_A_WORD = 6
 _FEWEST_SHORT_SAMPLES = 80
 
+_GRAPHS: dict[str | None, GraphName] = {None: "forward", "relevance": "lrp", "to_gates": "ig"}
+"""By `Method.gradients`."""
+
 
 @dataclass(frozen=True)
 class Plan:
-    method: NamedMethod
+    """A method, and what it runs with."""
+
+    name: str
+    method: Method
     scale: Scale
     samples: int
-    by_sentence: bool = False
-    """Whether `shapley` takes sentences first. All windows then share `samples`, and otherwise each has as many."""
     precision: Precision | None = None
     """Of the method's own rows."""
 
     @property
+    def by_sentence(self) -> bool:
+        """Whether sentences are scored first. All windows then share `samples`, and otherwise each has as many."""
+        return self.method is BY_SENTENCE
+
+    @property
     def graph(self) -> GraphName:
         """Which the method's own rows run through."""
-        if self.method == "lrp" or self.method == "ig":
-            return self.method
-        return "forward"
+        return _GRAPHS[self.method.gradients]
+
+    @property
+    def reads_traces(self) -> bool:
+        """Whether the method works from the LRP graph's pass, which gives the prediction too."""
+        return self.graph == "lrp"
 
     @property
     def prediction_precision(self) -> Precision | None:
         """Of the whole text. `fast` leaves the prediction as `predict` gives it."""
         return None if self.precision == "fast" else self.precision
 
+    @property
+    def caption(self) -> str:
+        """What its scores mean."""
+        return self.method.caption.replace("{scale}", "log-odds" if self.scale == "logit" else "probability")
+
     def samples_a_window(self, windows: int) -> int:
+        """The budget of each of so many windows."""
         return max(FEWEST_SAMPLES, self.samples // windows) if self.by_sentence else self.samples
 
 
 def make_plan(request: ExplainRequest, text: TextUnderExplanation) -> Plan:
-    default_precision: Precision | None = "fast" if request.method == "auto" else None
-    return replace(_plan_method(request, text), precision=request.precision or default_precision)
-
-
-def _plan_method(request: ExplainRequest, text: TextUnderExplanation) -> Plan:
-    samples = request.samples or DEFAULT_SAMPLES
-    if request.method in GRADIENT_METHODS:
-        return Plan(request.method, "logit", samples)
+    """Fill in whatever the request leaves open."""
     if request.method != "auto":
-        return Plan(request.method, request.scale or "probability", samples)
+        return plan_of(request.method, request)
+    plan = _choose(request, text)
+    scale = "logit" if plan.method.gradients else request.scale or "logit"
+    return replace(plan, scale=scale, precision=request.precision or "fast")
 
-    scale = request.scale or "logit"
+
+def plan_of(name: str, request: ExplainRequest) -> Plan:
+    """What the request would run if it named that method."""
+    method = find_method(name)
+    scale = "logit" if method.gradients else request.scale or "probability"
+    return Plan(name, method, scale, request.samples or DEFAULT_SAMPLES, request.precision)
+
+
+def _choose(request: ExplainRequest, text: TextUnderExplanation) -> Plan:
+    shapley = plan_of("shapley", request)
     if request.settle or request.tolerance is not None:
-        return Plan("shapley", scale, samples)
+        return shapley
     if _is_short(text):
         by_length = max(_FEWEST_SHORT_SAMPLES, _SAMPLES_A_WORD * len(text.players))
-        return Plan("shapley", scale, request.samples or by_length)
+        return replace(shapley, samples=request.samples or by_length)
     if text.classifier.backend.has_gradients:
-        return Plan("ig", "logit", samples)
-    return Plan("shapley", scale, samples, by_sentence=True)
+        return plan_of("ig", request)
+    return replace(shapley, method=BY_SENTENCE)
 
 
 def _is_short(text: TextUnderExplanation) -> bool:
     """Masking costs the words times the tokens, so both are bounded."""
-    first, *later = text.windowed.windows
-    return not later and len(text.players) <= MOST_SHORT_WORDS and first.length <= MOST_SHORT_TOKENS
+    first_window, *later_windows = text.windowed.windows
+    if later_windows:
+        return False
+    return len(text.players) <= MOST_SHORT_WORDS and first_window.length <= MOST_SHORT_TOKENS

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from whyword.arrays import Floats
-from whyword.backends.onnx.packing import TokenRow
-from whyword.backends.onnx.tokens import BundleTokenizer, Encoded
+from whyword.backends.calls import Row
 from whyword.backends.runner import Runner
+from whyword.backends.tokenizer import Encoded, ModelTokenizer
 from whyword.errors import TooLarge
 from whyword.schema import LongText, Notice
-from whyword.tasks.classifier import Classifier, unknown_words
+from whyword.tasks.checks import unknown_words
+from whyword.tasks.classifier import Classifier
 from whyword.tasks.cost import Cost, of_reading
 from whyword.tasks.pooling import MaxPooling, MeanPooling, Pooling
 from whyword.text.windows import Piece, cut_windows
@@ -30,7 +31,7 @@ _SPARE_CHARACTERS = 1_000_000
 class Window:
     """A piece of each text. It makes one row, or for multiple choice a row for each option."""
 
-    tokens: BundleTokenizer
+    tokens: ModelTokenizer
     pieces: tuple[Piece, ...]
     texts: tuple[str, ...]
     """What the pieces hold."""
@@ -40,7 +41,7 @@ class Window:
         return [self.tokens.encode(passage) for passage in passages_of(self.texts)]
 
     @property
-    def rows(self) -> list[TokenRow]:
+    def rows(self) -> list[Row]:
         return [encoded.row for encoded in self.inputs]
 
     @property
@@ -57,7 +58,7 @@ class Window:
     def token_count(self) -> int:
         """Of all its rows, known before they are made."""
         first, *others = self.pieces
-        controls = self.tokens.window - self.tokens.room(pair=bool(others))
+        controls = self.tokens.control_count(pair=bool(others))
         return self.row_count * (first.tokens + controls) + sum(other.tokens for other in others)
 
     @cached_property
@@ -71,7 +72,7 @@ class WindowedText:
 
     def __init__(self, classifier: Classifier, texts: Sequence[str], long_text: LongText | None) -> None:
         self._classifier, self._texts = classifier, tuple(texts)
-        tokens, multi_label = classifier.tokens, classifier.manifest.multi_label
+        tokens, multi_label = classifier.backend.tokens, classifier.description.multi_label
         self.long_text: LongText = long_text or ("max" if multi_label else "mean")
 
         self._require_few_readings(_characters_in_rows(texts))
@@ -94,7 +95,7 @@ class WindowedText:
         return self.is_cut or len(self.windows) > 1
 
     @property
-    def rows(self) -> list[TokenRow]:
+    def rows(self) -> list[Row]:
         return [row for window in self.windows for row in window.rows]
 
     @property
@@ -135,13 +136,13 @@ class WindowedText:
 
     def _window(self, pieces: tuple[Piece, ...]) -> Window:
         held = tuple(text[piece.start : piece.end] for text, piece in zip(self._texts, pieces, strict=True))
-        return Window(self._classifier.tokens, pieces, held)
+        return Window(self._classifier.backend.tokens, pieces, held)
 
     def _truncated(self) -> Notice:
         pairs = zip(passages_of(self.windows[0].texts), passages_of(self._texts), strict=True)
         first, *second = next(seen for seen, whole in pairs if seen != whole)
         read = f"{len(first)} characters of the text" + "".join(f" and {len(text)} of its pair" for text in second)
-        message = f"the model reads {self._classifier.manifest.window} tokens, so it saw only {read}"
+        message = f"the model reads {self._classifier.backend.tokens.window} tokens, so it saw only {read}"
         return Notice(code="truncated", message=message)
 
 
@@ -155,7 +156,7 @@ def _characters_in_rows(texts: Sequence[str]) -> int:
     return sum(len(text) for passage in passages_of(texts) for text in passage)
 
 
-def _first_window(tokens: BundleTokenizer, texts: Sequence[str]) -> tuple[Piece, ...]:
+def _first_window(tokens: ModelTokenizer, texts: Sequence[str]) -> tuple[Piece, ...]:
     """What is left when the texts are cut at the window. Every option gets the same part of a question."""
     first, *others = texts
     if len(others) > 1:

@@ -1,19 +1,22 @@
 """An explanation as HTML without scripts. The web page builds the same elements for the same stylesheet."""
 
 import re
+from pathlib import Path
 
+from whyword.data.overwriting import EXPLANATION_PAGE
 from whyword.schema import Explanation, Interval, Prediction, ResolvedRationale, Word
-from whyword.views.document import escape
+from whyword.views.document import document, escape
 from whyword.views.excerpts import is_long, strongest_excerpts
 
 _BARS = 8
 _OTHER_LABELS = 3
 _SCALES = {"probability": "probability", "logit": "log-odds"}
-_SCORES = {
-    "lime": "Each word's weight in a linear fit to the {}.",
-    "lrp": "Each word's share of the label's lead in logits.",
-}
-_USUAL_SCORES = "Each word's share of the {}."
+_WITHOUT_A_CAPTION = "Each word's effect on the {}."
+
+
+def save_card(explanation: Explanation, path: Path) -> None:
+    """Write it as a page that needs no other file."""
+    EXPLANATION_PAGE.write(path, document(card(explanation), title=f"whyword: {explanation.text[:60]}"))
 
 
 def card(explanation: Explanation) -> str:
@@ -122,7 +125,7 @@ def _bars(explanation: Explanation) -> str:
             f'<div class="ww-track">{stretch(f"ww-bar {_side(score)}", 0, score)}{stretch("ww-axis", 0)}{whisker}</div>'
             f'<span class="ww-number">{_score(word)}</span></div>'
         )
-    meaning = _SCORES.get(explanation.method, _USUAL_SCORES).format(_SCALES[explanation.settings.scale])
+    meaning = explanation.caption or _WITHOUT_A_CAPTION.format(_SCALES[explanation.settings.scale])
     note = meaning + " Whiskers are one standard error." * any(error for _, _, error in top)
     return (
         f'<div><div class="ww-heading">Top {explanation.settings.unit}s</div>'

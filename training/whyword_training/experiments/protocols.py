@@ -10,7 +10,7 @@ from whyword.data.examples import Example, read_examples
 from whyword.data.overwriting import AUDIT_FIGURES, AUDIT_PAGE, PROTOCOL_TABLES
 from whyword.errors import InvalidInput
 from whyword.evaluation.audit import audit
-from whyword.schema import Failure, Method
+from whyword.schema import Failure, MethodName
 from whyword.views.grids import Grid
 from whyword.workflows.batches import BatchItems, finished, run_batch
 from whyword_cli import batch
@@ -85,7 +85,7 @@ def _examples(recipe: Protocols, path: Path) -> Sequence[Example]:
     )
 
 
-def _items(recipe: Protocols, bench: Bench, trained_on: str, method: Method) -> BatchItems:
+def _items(recipe: Protocols, bench: Bench, trained_on: str, method: MethodName) -> BatchItems:
     test = recipe.test
     items = BatchItems(
         bench.paths([test.data])[0],

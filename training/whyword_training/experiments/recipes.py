@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from whyword.data.corpora import files
 from whyword.errors import InvalidInput
-from whyword.schema import Importance, Method, parse
+from whyword.schema import Importance, MethodName, parse
 from whyword_training.recipe import FULL, LORA, Recipe
 
 
@@ -58,7 +58,7 @@ class Explaining(Section):
     data: Location
     labels: Location | None = None
     subset: Count | None = None
-    methods: list[Method] = Field(["shap", "lime"], min_length=1)
+    methods: list[MethodName] = Field(["shap", "lime"], min_length=1)
     samples: int | None = None
     importance: Importance = "absolute"
 

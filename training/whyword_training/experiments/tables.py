@@ -10,7 +10,7 @@ import numpy as np
 from whyword.evaluation import agreement, calibration
 from whyword.evaluation.audit import Audit, runs
 from whyword.evaluation.audit.results import Result, read_results
-from whyword.schema import Method
+from whyword.schema import MethodName
 from whyword.views import grids
 from whyword.views.grids import Grid
 
@@ -24,7 +24,7 @@ class TrainedModel(NamedTuple):
     name: str
     model: str
     trained_on: str
-    files: dict[Method, Path]
+    files: dict[MethodName, Path]
 
 
 def of_protocols(found: Audit, trained: Sequence[TrainedModel], protocols: Sequence[str]) -> dict[str, Grid]:
@@ -71,7 +71,7 @@ def _protocol(run: TrainedModel, tested_on: str) -> str:
     return MULTI if run.trained_on == MULTI else "base" if run.trained_on == tested_on else "cross"
 
 
-def _calibration(trained: Sequence[TrainedModel], methods: Sequence[Method]) -> Grid:
+def _calibration(trained: Sequence[TrainedModel], methods: Sequence[MethodName]) -> Grid:
     base = [run for run in trained if run.trained_on != MULTI]
     measured: dict[tuple[str, str, str], list[dict[str, float]]] = {}
     for run in base:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyword.arrays import Floats
-from whyword.backends.graphs import TOKEN_COST, Arithmetic, GraphName
+from whyword.backends.backend import Backend, ModelDescription
+from whyword.backends.calls import Budget, count_tokens
+from whyword.backends.graphs import TOKEN_COST, Arithmetic, GateGradient, GateQuery, GraphName, Trace
 from whyword.backends.onnx.devices import Device, run_session, shrinking_options
 from whyword.backends.onnx.int8 import Int8Model
-from whyword.backends.onnx.packing import Budget, TokenRow, count_tokens, pack, pack_without_lanes, pad
+from whyword.backends.onnx.packing import TokenRow, pack, pack_without_lanes, pad
 from whyword.backends.onnx.sessions import Sessions
-from whyword.backends.pace import Pace
+from whyword.backends.onnx.tokens import BundleTokenizer
 from whyword.bundles import bundle
 from whyword.errors import UnsupportedModel
 from whyword.schema import Precision
@@ -25,50 +26,36 @@ _FOR_LRP: dict[str, NDArray[Any]] = {"is_ig": np.array([False]), "gates": np.one
 _FOR_IG: dict[str, NDArray[Any]] = {"is_ig": np.array([True])}
 
 
-@dataclass(frozen=True)
-class Trace:
-    """One row's pass through the LRP graph. `lrp_graph.build_lrp` says what it holds."""
+class OnnxBackend(Backend):
+    """Runs a bundle on ONNX Runtime. Its int8 graphs are kept in `int8_cache`, or else in the user's cache."""
 
-    logits: Floats
-    relevance: Floats
-    """[tokens, layers]."""
-    sensitivity: Floats
-    """[tokens, layers]."""
+    tokens: BundleTokenizer
+    shares_calls = True
 
-
-@dataclass(frozen=True)
-class GateQuery:
-    """Where to take one row's gradient in the ig graph, and of which label's log-odds."""
-
-    gates: Floats
-    """[tokens], each above 0 and at most 1."""
-    label: int
-
-
-@dataclass(frozen=True)
-class GateGradient:
-    """One row's pass through the ig graph."""
-
-    logits: Floats
-    """With the gates as they were asked for."""
-    gradient: Floats
-    """[tokens]."""
-
-
-class OnnxBackend:
-    """Any number of threads may call it.
-
-    A call's `precision` is a request's. None is the device's own way, in which predictions are made.
-    """
-
-    def __init__(self, folder: Path, manifest: bundle.Manifest, device: Device, int8: Int8Model | None = None) -> None:
+    def __init__(
+        self, folder: Path, manifest: bundle.Manifest, device: Device, *, int8_cache: Path | None = None
+    ) -> None:
+        self.manifest = manifest
         self.device = device
         self.padded = manifest.layout == "padded"
         self.has_gradients = not self.padded and manifest.head != "mask"
-        self._manifest, self._int8 = manifest, int8
-        self._sessions = Sessions(folder, manifest, device, int8)
-        self._pace = Pace(fewest_tokens=self.budget("forward", None, shared=True).tokens // 2)
-        if device.half:  # A GPU that cannot hold the model says so now.
+        self.rows_ride_free = device.rows_ride_free
+        self.read_ahead = device.read_ahead
+
+        tokens = BundleTokenizer(folder / bundle.TOKENIZER, manifest)
+        may_have_int8 = self.has_gradients and not device.half
+        self._int8 = Int8Model(folder, manifest, tokens, int8_cache) if may_have_int8 else None
+        self._sessions = Sessions(folder, manifest, device, self._int8)
+        description = ModelDescription(
+            name=manifest.name,
+            head=manifest.head,
+            labels=manifest.labels,
+            multi_label=manifest.multi_label,
+            fingerprint=manifest.fingerprint,
+            device=device.name,
+        )
+        super().__init__(description, tokens)
+        if device.half and manifest.head:  # A GPU that cannot hold the model says so now.
             self._sessions.get("forward", self.arithmetic("forward", None))
 
     def arithmetic(self, graph: GraphName, precision: Precision | None) -> Arithmetic:
@@ -86,7 +73,7 @@ class OnnxBackend:
         device, arithmetic = self.device, self.arithmetic(graph, precision)
         lane_padding = device.lane_multiple if device.counts_padding else None
         padded_to = 1 if self.padded else lane_padding
-        if self._manifest.head == "mask":
+        if self.manifest.head == "mask":
             tokens, shared_tokens, rows = device.mask_budget, 2 * device.shared_budget, device.mask_rows
         else:
             forward_tokens = device.float32_budget if arithmetic == "float32" else device.budget
@@ -112,14 +99,15 @@ class OnnxBackend:
         return 0.0
 
     def why_not_fast(self, graph: GraphName) -> str | None:
-        """Why `fast` runs this graph in float32, if it does."""
         if self.arithmetic(graph, "fast") != "float32":
             return None
         if self.padded:
-            return "the model runs as torch exported it"
-        if self._int8:
-            return self._int8.obstacle(graph)
-        return f"{graph} has no quicker arithmetic on {self.device.name}"
+            cause: str | None = "the model runs as torch exported it"
+        elif self._int8:
+            cause = self._int8.obstacle(graph)
+        else:
+            cause = f"{graph} has no quicker arithmetic on {self.device.name}"
+        return f"fast ran in float32, since {cause}"
 
     def logits(self, rows: Sequence[TokenRow], precision: Precision | None = None) -> Floats:
         """One call. [rows, classes]."""
@@ -149,35 +137,20 @@ class OnnxBackend:
 
     def release_memory(self) -> None:
         """Free what the largest calls so far have left with the runtime, which does that only at the end of a call."""
-        length = min(16, self._manifest.window)
+        length = min(16, self.manifest.window)
         queries = {"labels": np.zeros(1, np.int64), "gates": np.ones(length, np.float32)} | _FOR_IG
         options = shrinking_options()
         for session, arithmetic in self._sessions.opened().items():
             inputs = self._inputs([self._made_up_row(length)], arithmetic) | queries
             session.run(None, {expected.name: inputs[expected.name] for expected in session.get_inputs()}, options)
 
-    def seconds_per_token(self) -> float:
-        """The pace of recent calls, under whatever load the machine had."""
-        return self._known_pace().recent
-
-    def idle_seconds_per_token(self) -> float:
-        return self._known_pace().idle
-
-    def _known_pace(self) -> Pace:
-        """The first time, it is measured on calls of its own."""
-        while not self._pace.is_known:
-            budget = self.budget("forward", None, shared=True)
-            length = min(max(16, budget.tokens // budget.rows), self._manifest.window)
-            self.logits([self._made_up_row(length)] * (budget.tokens // length))
-        return self._pace
-
-    def _made_up_row(self, length: int) -> TokenRow:
-        asked = (1, 1) if self._manifest.head == "mask" else None
-        return TokenRow((1,) * length, (0,) * length, asked)
+    def _made_up_row(self, size: int) -> TokenRow:
+        asked = (1, 1) if self.manifest.head == "mask" else None
+        return TokenRow((1,) * size, (0,) * size, asked)
 
     def _inputs(self, rows: Sequence[TokenRow], arithmetic: Arithmetic) -> dict[str, NDArray[Any]]:
         if self.padded:
-            return pad(rows, pad_id=self._manifest.pad_id)
+            return pad(rows, pad_id=self.manifest.pad_id)
         if arithmetic == "float16":
             return pack_without_lanes(rows)
         return pack(rows, multiple=self.device.lane_multiple)
@@ -192,9 +165,9 @@ class OnnxBackend:
         arithmetic = self.arithmetic(graph, precision)
         session = self._sessions.get(graph, arithmetic)
         began = time.perf_counter()
-        outputs = [output.astype(np.float64) for output in run_session(session, inputs, name=self._manifest.name)]
+        outputs = [output.astype(np.float64) for output in run_session(session, inputs, name=self.manifest.name)]
         self._pace.record(time.perf_counter() - began, count_tokens(rows) * self.token_cost(graph, precision))
         if not all(np.isfinite(output).all() for output in outputs):
             hint = "; it overflows float16, so run it on the CPU" if arithmetic == "float16" else ""
-            raise UnsupportedModel(f"{self._manifest.name} gave NaN or infinity{hint}")
+            raise UnsupportedModel(f"{self.manifest.name} gave NaN or infinity{hint}")
         return outputs

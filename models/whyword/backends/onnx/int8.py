@@ -41,9 +41,11 @@ class Trial(BaseModel):
 class Int8Model:
     """Of a packed bundle on the CPU. Any number of threads may use it, and processes may share its cache."""
 
-    def __init__(self, folder: Path, manifest: bundle.Manifest, tokens: BundleTokenizer) -> None:
+    def __init__(
+        self, folder: Path, manifest: bundle.Manifest, tokens: BundleTokenizer, own_cache: Path | None
+    ) -> None:
         self._folder, self._manifest, self._tokens = folder, manifest, tokens
-        self._cache = cache.cache_folder() / "int8"
+        self._cache = own_cache or cache.cache_folder() / "int8"
         self._trials: dict[GraphName, Trial] = {"lrp": Trial(obstacle="lrp gains too little from int8")}
         self._making = threading.Lock()
 

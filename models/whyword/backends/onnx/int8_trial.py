@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyword.arrays import Floats
+from whyword.backends.calls import Budget, split_calls
 from whyword.backends.graphs import GraphName
 from whyword.backends.onnx import trial_texts
 from whyword.backends.onnx.devices import CPU, open_session, run_session
 from whyword.backends.onnx.int8 import Trial
-from whyword.backends.onnx.packing import Budget, TokenRow, pack, split_calls
+from whyword.backends.onnx.packing import TokenRow, pack
 from whyword.backends.onnx.saturation import pairs_saturate
 from whyword.backends.onnx.tokens import BundleTokenizer
 from whyword.bundles import bundle
@@ -122,7 +123,7 @@ class _ForwardMaker:
         """Single texts with deletions, a few pairs, and one long text."""
         pairs = list(pairwise(texts))[::4]
         passages = [*trial_texts.with_deletions(texts, variants=variants), *pairs, (" ".join(texts[:6]),)]
-        return list(dict.fromkeys(self._tokens.encode(passage).row for passage in passages))
+        return list(dict.fromkeys(self._tokens.rows(passages)))
 
     def _open(self, graph: Path | bytes) -> Any:
         return open_session(graph, CPU, weights_folder=self.model.folder)

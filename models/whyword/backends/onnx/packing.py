@@ -1,11 +1,7 @@
 """Rows of tokens into the inputs of one model call."""
 
 import struct
-import sys
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import accumulate
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,64 +21,9 @@ class TokenRow(NamedTuple):
     asked: tuple[int, int] | None = None
     """For a masked language model: a masked position, and the token whose log-probability there is wanted."""
 
-
-def count_tokens(rows: Iterable[TokenRow]) -> int:
-    return sum([len(row.ids) for row in rows])
-
-
-@dataclass(frozen=True)
-class Budget:
-    """What one model call may hold. Its first row always fits."""
-
-    tokens: int
-    padded_to: int | None = None
-    """If set, every row counts as long as the longest, rounded up to this multiple. Lanes take no more than that."""
-    rows: int = sys.maxsize
-
-    def padded_rows(self, longest: int) -> int:
-        """How many rows fit, if they are padded."""
-        assert self.padded_to is not None
-        return self.tokens // (longest + -longest % self.padded_to)
-
-
-class ModelCall:
-    """The rows of one model call, as they are added."""
-
-    def __init__(self, budget: Budget) -> None:
-        self.budget = budget
-        self._longest = 0
-        self.rows: list[TokenRow] = []
-        self.tokens = 0
-
-    def add(self, row: TokenRow) -> bool:
-        """Add the row if the call then stays within its budget."""
-        longest = max(self._longest, len(row.ids))
-        if self.budget.padded_to:
-            has_room = len(self.rows) < self.budget.padded_rows(longest)
-        else:
-            has_room = self.tokens + len(row.ids) <= self.budget.tokens
-        if self.rows and not (has_room and len(self.rows) < self.budget.rows):
-            return False
-        self.rows.append(row)
-        self.tokens += len(row.ids)
-        self._longest = longest
-        return True
-
-
-def split_calls(rows: Sequence[TokenRow], budget: Budget) -> Iterator[list[int]]:
-    """The rows' indices, call by call. Rows of like length go together, the longest first."""
-    lengths = [len(row.ids) for row in rows]
-    order = sorted(range(len(rows)), key=lengths.__getitem__, reverse=True)
-    tokens_before = [0, *accumulate(map(lengths.__getitem__, order))]
-    first = 0
-    while first < len(rows):
-        if budget.padded_to:
-            fitting = budget.padded_rows(lengths[order[first]])
-        else:
-            fitting = bisect_right(tokens_before, tokens_before[first] + budget.tokens) - 1 - first
-        count = max(1, min(fitting, budget.rows))
-        yield order[first : first + count]
-        first += count
+    @property
+    def size(self) -> int:
+        return len(self.ids)
 
 
 def pack(rows: Sequence[TokenRow], *, multiple: int = 1) -> dict[str, Ints]:

@@ -26,6 +26,8 @@ class Sessions:
         self._folder, self._manifest, self._device, self._int8 = folder, manifest, device, int8
         self._open_sessions: dict[tuple[GraphName, Arithmetic], Any] = {}
         self._opening = threading.Lock()
+        if manifest.head is None:  # Such a bundle has no graph.
+            return
         if manifest.layout == "padded":
             self._require_fitting(self.get("forward", "float32"))
         else:

@@ -8,11 +8,11 @@ from typing import Any, Literal
 import numpy as np
 
 from whyword.arrays import Tensor
-from whyword.bundles.bundle import Head
 from whyword.bundles.checkpoint import Checkpoint
 from whyword.bundles.known_keys import class_of_its_own, needs_torch
 from whyword.bundles.weights import Weights
 from whyword.errors import UnsupportedModel
+from whyword.schema import Head
 
 _BERT_LAYER = {
     "query": "encoder.layer.{}.attention.self.query",

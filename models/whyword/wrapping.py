@@ -1,0 +1,123 @@
+"""From an object in memory to a model."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from whyword.backends.function import FunctionBackend
+from whyword.errors import InvalidInput
+from whyword.model import Model
+from whyword.schema import quote_some
+
+_PIPELINES = ("TextClassificationPipeline", "FillMaskPipeline")
+
+
+def wrap(
+    model: Any,
+    *,
+    labels: Iterable[Any] | None = None,
+    tokenizer: Any = None,
+    multi_label: bool | None = None,
+    pairs: bool = False,
+    name: str | None = None,
+    fingerprint: str | None = None,
+    batch_size: int = 64,
+    device: str = "auto",
+) -> Model:
+    """Make a `Model` of a function, of anything with `predict_proba`, of a pipeline, or of a torch model.
+
+    A function or `predict_proba` maps a list of texts to probabilities, [texts, labels]. It gets at most `batch_size`
+    at once, from one thread at a time, and some of them are empty. With `pairs` it also gets tuples of two texts.
+    A torch model needs its `tokenizer`. If our engine knows its architecture, a copy runs there, on `device`.
+
+    `labels` name the columns; the default is the model's own names. With `multi_label`, each has a probability of its
+    own. `fingerprint` names this version of the model, in the place of a digest of what the object holds.
+    """
+    if isinstance(model, Model):
+        raise InvalidInput("this is a whyword.Model already; use it as it is", field="model")
+    if isinstance(model, str | os.PathLike):
+        raise InvalidInput("wrap takes a model in memory; for a name or a folder, call whyword.load", field="model")
+    if not isinstance(batch_size, int) or batch_size < 1:
+        raise InvalidInput(f"must be a whole number above 0, and not {batch_size!r}", field="batch_size")
+
+    if _is_instance(model, "transformers", "Pipeline"):
+        _require_known_task(model)
+        if multi_label is None and _applies_sigmoid(model):
+            multi_label = True
+        tokenizer = model.tokenizer if tokenizer is None else tokenizer
+        model = model.model
+    if _is_instance(model, "torch.nn", "Module") and not hasattr(model, "predict_proba"):
+        from whyword.wrapping_torch import TorchModel, wrap_torch
+
+        source = TorchModel(model, tokenizer, _checked_labels(labels), multi_label, name)
+        return wrap_torch(source, fingerprint=fingerprint, batch_size=batch_size, device=device)
+
+    if tokenizer is not None:
+        raise InvalidInput("only a torch model takes one; a function gets the texts themselves", field="tokenizer")
+    backend = FunctionBackend(
+        _probability_function(model),
+        labels=_checked_labels(_own_labels(model) if labels is None else labels),
+        multi_label=_is_multi_label(model) if multi_label is None else multi_label,
+        takes_pairs=pairs,
+        name=name or getattr(model, "__name__", type(model).__name__),
+        fingerprint=fingerprint,
+        batch_size=batch_size,
+    )
+    return Model(backend)
+
+
+def _is_instance(model: Any, module_name: str, class_name: str) -> bool:
+    """By name, since these libraries take seconds to import and need not be installed."""
+    if module_name not in sys.modules:
+        return False
+    package = module_name.partition(".")[0]
+    return any(kind.__name__ == class_name and kind.__module__.startswith(package) for kind in type(model).__mro__)
+
+
+def _require_known_task(pipeline: Any) -> None:
+    if not any(_is_instance(pipeline, "transformers", kind) for kind in _PIPELINES):
+        raise InvalidInput(
+            f"this pipeline is for {pipeline.task}, and not for text-classification or fill-mask; wrap a function "
+            "that calls it and returns each label's probability",
+            field="model",
+        )
+
+
+def _applies_sigmoid(pipeline: Any) -> bool:
+    function = pipeline._postprocess_params.get("function_to_apply")
+    return bool(getattr(function, "value", function) == "sigmoid")
+
+
+def _probability_function(model: Any) -> Callable[[list[Any]], Any]:
+    function: Any = getattr(model, "predict_proba", model)
+    if callable(function):
+        return function  # type: ignore[no-any-return]
+    fix = "wrap a function from a list of texts to probabilities"
+    if hasattr(model, "decision_function"):
+        fix = f"put its classifier in scikit-learn's CalibratedClassifierCV, or {fix}"
+    raise InvalidInput(f"this {type(model).__name__} has no predict_proba, and cannot be called; {fix}", field="model")
+
+
+def _own_labels(model: Any) -> Iterable[Any] | None:
+    """scikit-learn's `classes_` or SetFit's `labels`, also of the object behind a bound `predict_proba`."""
+    owner = getattr(model, "__self__", model)
+    labels: Iterable[Any] | None = getattr(owner, "classes_", getattr(owner, "labels", None))
+    return labels
+
+
+def _is_multi_label(model: Any) -> bool:
+    """As scikit-learn's one-vs-rest and SetFit say it."""
+    last_step = model.steps[-1][1] if hasattr(model, "steps") else model
+    return bool(getattr(last_step, "multilabel_", False) or getattr(last_step, "multi_target_strategy", None))
+
+
+def _checked_labels(labels: Iterable[Any] | None) -> tuple[str, ...] | None:
+    if labels is None:
+        return None
+    if isinstance(labels, str | set | frozenset | dict) or not isinstance(labels, Iterable):
+        raise InvalidInput("must be a list of names, in the order of the model's columns", field="labels")
+    names = tuple(map(str, labels))
+    if not names or len(set(names)) < len(names):
+        raise InvalidInput(f"each column needs a name of its own, and these are [{quote_some(names)}]", field="labels")
+    return names
