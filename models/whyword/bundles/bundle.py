@@ -46,11 +46,6 @@ class Manifest(BaseModel):
     checksums: dict[str, str] = {}
     """Of the bundle's other files, by name."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _labels_imply_their_head(cls, content: Any) -> Any:
-        return {"head": "classify", **content} if content.get("labels") else content
-
     @model_validator(mode="after")
     def _labels_fit_the_head(self) -> "Manifest":
         if (self.head == "classify") != bool(self.labels) or len(set(self.labels)) < len(self.labels):

@@ -4,13 +4,12 @@ import hashlib
 import logging
 import re
 import shlex
-import shutil
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
 from whyword.bundles import bundle, hub, integrity
-from whyword.bundles.cache import bundle_folder, cached
+from whyword.bundles.cache import cache_folder, cached
 from whyword.data.json_files import read_json_if_there
 from whyword.errors import ModelNotFound, UnsupportedModel
 
@@ -74,13 +73,7 @@ def locate(model: str | Path) -> BundleLocation:
         build_bundle(str(model), name, source, folder)
 
     key = f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name)[-60:]}-{_digest(source)}"
-    folder = cached(bundle_folder(key), write)
-    try:
-        _verify(folder)
-    except UnsupportedModel as error:
-        log.warning("The cached bundle is built again, since %s", error.message.partition(";")[0])
-        shutil.rmtree(folder, ignore_errors=True)
-        _verify(cached(folder, write))
+    folder = cached(cache_folder() / "bundles" / key, write, check=_verify)
     return BundleLocation(name, folder, source, is_users(model))
 
 
