@@ -24,7 +24,7 @@ def line(scores, span=None, rank=None, *, words=None, right=True, sure=0.95, mod
         "rationale": None if span is None and rank is None else {"span": span, "rank": rank},
         "settings": {"unit": "word", "importance": "absolute", "samples": 500, "rbo_p": 0.68, "top_k": 5},
         "provenance": {"model": model, "fingerprint": model.encode().hex(), "version": "1", "device": "cpu"}
-        | {"seed": 0, "rows": 1, "tokens": 1},
+        | {"format": 2, "seed": 0, "rows": 1, "tokens": 1},
     } | tags
 
 

@@ -292,7 +292,7 @@ def test_a_shortcut_planted_in_one_language_is_named_with_that_language(heads, t
         ('{"text": "a row of the input"}\n', "line 1: it is no result"),
         (json.dumps(line([1.0]))[:50], "interrupted"),
         (json.dumps(line([1.0], [3])), "names a word that it does not have"),
-        (json.dumps(line([1.0])).replace('"seed"', '"format": 99, "seed"'), "upgrade whyword"),
+        (json.dumps(line([1.0])).replace('"format": 2', '"format": 99'), "upgrade whyword"),
         (json.dumps(line([1.0])) + "\n" + json.dumps(line([1.0])).replace("0.68", "0.9"), "line 2: its rbo_p is 0.9"),
         ('{"error": {"code": "x", "message": "the cause"}}\n', "only errors. The first: the cause"),
     ],
