@@ -18,6 +18,12 @@ def log_odds(probabilities: Floats) -> Floats:
     return np.asarray(np.log(inside / (1 - inside)))
 
 
+def log_odds_among_rivals(logits: Floats, label: int) -> Floats:
+    """log(p / (1 - p)) of one label, [...], where p is its share of a softmax over `logits`, [..., labels]."""
+    rivals = np.delete(logits, label, axis=-1)
+    return np.asarray(logits[..., label] - np.logaddexp.reduce(rivals, axis=-1))
+
+
 def whitener(covariance: Floats) -> Floats:
     """The inverse of the Cholesky factor: the lower triangular W for which `W @ covariance @ W.T` is the identity.
 

@@ -88,14 +88,14 @@ class OnnxBackend(Backend):
     def token_cost(self, graph: GraphName, precision: Precision | None) -> float:
         """In tokens of a prediction."""
         if self._int8 and self.arithmetic(graph, precision) == "int8":
-            return TOKEN_COST[graph] / self._int8.trial(graph).speedup
+            return TOKEN_COST[graph] / self._int8.outcome(graph).speedup
         is_wider_than_predictions = self.arithmetic(graph, precision) != self.arithmetic("forward", None)
         return TOKEN_COST[graph] * (self.device.float32_cost if is_wider_than_predictions else 1)
 
     def noise(self, precision: Precision | None) -> float:
         """The root mean square of the forward graph's error in the log-odds, where it has been measured."""
         if self._int8 and self.arithmetic("forward", precision) == "int8":
-            return self._int8.trial("forward").error
+            return self._int8.outcome("forward").error
         return 0.0
 
     def why_not_fast(self, graph: GraphName) -> str | None:
@@ -104,7 +104,7 @@ class OnnxBackend(Backend):
         if self.padded:
             cause: str | None = "the model runs as torch exported it"
         elif self._int8:
-            cause = self._int8.obstacle(graph)
+            cause = self._int8.outcome(graph).obstacle
         else:
             cause = f"{graph} has no quicker arithmetic on {self.device.name}"
         return f"fast ran in float32, since {cause}"

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntFlag
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,9 @@ import onnxruntime as ort
 
 log = logging.getLogger("whyword")
 
+Session: TypeAlias = ort.InferenceSession
+Inputs = Mapping[str, NDArray[Any]]
+"""Of one call, by their names in the graph."""
 
 _ARENA_BYTES = 1536 << 20
 _OUT_OF_MEMORY = re.compile("bad_alloc|Failed to allocate|out of memory|ALLOC_FAILED")

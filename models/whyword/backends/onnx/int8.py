@@ -7,12 +7,12 @@ import platform
 import shutil
 import threading
 from pathlib import Path
-from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from whyword.backends.graphs import GraphName
-from whyword.backends.onnx.devices import CPU, open_session
+from whyword.backends.onnx.devices import CPU, Session, open_session
+from whyword.backends.onnx.int8_outcome import TrialOutcome
 from whyword.backends.onnx.saturation import pairs_saturate
 from whyword.backends.onnx.tokens import BundleTokenizer
 from whyword.bundles import bundle, cache, integrity
@@ -27,78 +27,72 @@ GRAPH_FILE = "model.int8.onnx"
 TRIAL_FILE = "trial.json"
 
 
-class Trial(BaseModel):
-    """How an int8 graph did against float32 on this kind of CPU."""
-
-    obstacle: str | None = None
-    """Why the graph is not used. It is then not kept either."""
-    error: float = 0
-    """The root mean square: of the log-odds for the forward graph, and as a share of the scores for ig."""
-    speedup: float = 1
-    checksums: dict[str, str] = {}
-
-
 class Int8Model:
-    """Of a packed bundle on the CPU. Any number of threads may use it, and processes may share its cache."""
+    """The int8 graphs of a packed bundle on the CPU. Threads may share it, and processes may share its cache."""
 
     def __init__(
-        self, folder: Path, manifest: bundle.Manifest, tokens: BundleTokenizer, own_cache: Path | None
+        self, bundle_folder: Path, manifest: bundle.Manifest, tokens: BundleTokenizer, cache_folder: Path | None
     ) -> None:
-        self._folder, self._manifest, self._tokens = folder, manifest, tokens
-        self._cache = own_cache or cache.cache_folder() / "int8"
-        self._trials: dict[GraphName, Trial] = {"lrp": Trial(obstacle="lrp gains too little from int8")}
+        """Without a `cache_folder`, the graphs are kept in the user's cache."""
+        self._bundle_folder = bundle_folder
+        self._manifest = manifest
+        self._tokens = tokens
+        self._cache_folder = cache_folder or cache.cache_folder() / "int8"
+        self._outcomes: dict[GraphName, TrialOutcome] = {"lrp": TrialOutcome(obstacle="lrp gains too little from int8")}
         self._making = threading.Lock()
 
     def serves(self, graph: GraphName) -> bool:
-        return self.obstacle(graph) is None
+        """Whether the int8 form of the graph passed its trial."""
+        return self.outcome(graph).obstacle is None
 
-    def obstacle(self, graph: GraphName) -> str | None:
-        return self.trial(graph).obstacle
-
-    def trial(self, graph: GraphName) -> Trial:
-        """The first time for a model, this takes some seconds."""
-        if graph not in self._trials:
+    def outcome(self, graph: GraphName) -> TrialOutcome:
+        """How the graph did in its trial. If the cache does not say, it is made and tried, which takes seconds."""
+        if graph not in self._outcomes:
             with self._making:
-                if graph not in self._trials:
-                    self._trials[graph] = self._cached_trial(graph)
-        return self._trials[graph]
+                if graph not in self._outcomes:
+                    self._outcomes[graph] = self._cached_outcome(graph)
+        return self._outcomes[graph]
 
-    def open(self, graph: GraphName) -> Any:
+    def open(self, graph: GraphName) -> Session:
         """The session of a graph that it `serves`."""
-        self._cached_trial(graph)  # The cache may have been emptied since the trial was read.
-        return open_session(self._place(graph) / GRAPH_FILE, CPU, weights_folder=self._folder)
+        graph_file = self._folder_of(graph) / GRAPH_FILE
+        if not graph_file.is_file():  # The cache has been emptied since the outcome was read.
+            self._cached_outcome(graph)
+        return open_session(graph_file, CPU, weights_folder=self._bundle_folder)
 
-    def _cached_trial(self, graph: GraphName) -> Trial:
+    def _cached_outcome(self, graph: GraphName) -> TrialOutcome:
         try:
             try:
                 return self._read_or_make(graph)
             except (UnsupportedModel, ValidationError, FileNotFoundError):
                 log.warning("The cached int8 model of %s is damaged, and is made again", self._manifest.name)
-                shutil.rmtree(self._place(graph), ignore_errors=True)
+                shutil.rmtree(self._folder_of(graph), ignore_errors=True)
                 return self._read_or_make(graph)
         except StorageError as error:
             log.warning("fast runs in float32, since it %s", error.message)
-            return Trial(obstacle="the int8 model cannot be written to the cache")
+            return TrialOutcome(obstacle="the int8 model cannot be written to the cache")
 
-    def _read_or_make(self, graph: GraphName) -> Trial:
-        place = cache.cached(self._place(graph), functools.partial(self._make, graph))
-        trial = Trial.model_validate_json((place / TRIAL_FILE).read_bytes())
-        integrity.verify(place, trial.checksums)
-        return trial
+    def _read_or_make(self, graph: GraphName) -> TrialOutcome:
+        folder = cache.cached(self._folder_of(graph), functools.partial(self._make, graph))
+        outcome = TrialOutcome.model_validate_json((folder / TRIAL_FILE).read_bytes())
+        integrity.verify(folder, outcome.checksums)
+        return outcome
 
-    def _make(self, graph: GraphName, place: Path) -> None:
+    def _make(self, graph: GraphName, folder: Path) -> None:
         from whyword.backends.onnx.int8_trial import make_and_try  # The onnx package is slow to import.
 
-        trial = make_and_try(self._folder, self._manifest, self._tokens, graph, place / GRAPH_FILE)
-        if trial.obstacle:
-            (place / GRAPH_FILE).unlink(missing_ok=True)
+        graph_file = folder / GRAPH_FILE
+        outcome = make_and_try(self._bundle_folder, self._manifest, self._tokens, graph, graph_file)
+        if outcome.obstacle:
+            graph_file.unlink(missing_ok=True)
         else:
-            trial.checksums = {GRAPH_FILE: integrity.checksum(place / GRAPH_FILE)}
-        (place / TRIAL_FILE).write_text(trial.model_dump_json(indent=2) + "\n", encoding="utf-8")
+            outcome.checksums = {GRAPH_FILE: integrity.checksum(graph_file)}
+        (folder / TRIAL_FILE).write_text(outcome.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
-    def _place(self, graph: GraphName) -> Path:
-        """It differs with all that could change the graph or its outcome."""
+    def _folder_of(self, graph: GraphName) -> Path:
+        """Its name differs with all that could change the graph or its outcome."""
         # A bundle of format 1 has no checksums.
-        weights = self._manifest.checksums or integrity.stamp(self._folder / bundle.WEIGHTS)
+        weights = self._manifest.checksums or integrity.stamp(self._bundle_folder / bundle.WEIGHTS)
         facts = [RECIPE, self._manifest.fingerprint, weights, platform.machine(), pairs_saturate()]
-        return self._cache / f"{graph}-{hashlib.sha256(repr(facts).encode()).hexdigest()[:32]}"
+        digest = hashlib.sha256(repr(facts).encode()).hexdigest()
+        return self._cache_folder / f"{graph}-{digest[:32]}"
