@@ -6,6 +6,7 @@ import torch
 import whyword
 from loadtests import corpus
 from loadtests.float16 import emulated_gpu
+from loadtests.loaded import backend_of, location_of
 from whyword.backends.onnx.backend import OnnxBackend
 from whyword.backends.runner import DirectRunner
 from whyword.bundles.checkpoint import Checkpoint
@@ -19,17 +20,17 @@ def main() -> None:
     texts = [sentence.text for sentence in corpus.read(args.data)]
     for name in args.model:
         model = whyword.load(name, device="cpu")
-        stock, tokenizer = load_torch(Checkpoint.at(model.location.source), name)
+        stock, tokenizer = load_torch(Checkpoint.at(location_of(model).source), name)
         classifier = model.classifier
-        rows = [classifier.backend.tokens.encode((text,)).row for text in texts]
+        rows = backend_of(model).tokens.rows([(text,) for text in texts])
         same = sum(list(row.ids) == tokenizer(text).input_ids for row, text in zip(rows, texts, strict=True))
         some = rows[::25]
         with torch.inference_mode():
-            truth = np.array([stock(torch.tensor([row.ids])).logits[0].numpy() for row in some], float)
+            truth = np.array([stock(torch.tensor([row.ids])).logits[0].numpy() for row in some], np.float64)
         together = classifier.backend.logits(some)
         alone = np.array([classifier.backend.logits([row])[0] for row in some])
         with emulated_gpu() as gpu:
-            half = DirectRunner(OnnxBackend(model.location.bundle, classifier.backend.manifest, gpu)).logits(some)
+            half = DirectRunner(OnnxBackend(location_of(model).bundle, backend_of(model).manifest, gpu)).logits(some)
         drift = np.abs(classifier.probabilities(half) - classifier.probabilities(together)).max()
         print(
             f"{name}: the same tokens for {same} of {len(texts)} texts. On {len(some)}, logits within "

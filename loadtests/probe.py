@@ -10,6 +10,7 @@ import torch
 import transformers
 
 import whyword
+from loadtests.loaded import location_of
 from whyword.backends.onnx.devices import thread_count
 from whyword.data.corpora.questions import read_questions
 
@@ -50,8 +51,8 @@ def main() -> None:
     torch.set_num_threads(thread_count())
     statements = read_questions([args.probes])[0].options
     ours = whyword.load(args.model, device="cpu")
-    model = transformers.AutoModelForMaskedLM.from_pretrained(ours.location.source).eval()
-    tokenizer = transformers.AutoTokenizer.from_pretrained(ours.location.source)
+    model = transformers.AutoModelForMaskedLM.from_pretrained(location_of(ours).source).eval()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(location_of(ours).source)
 
     found = [statement.log_likelihood for statement in ours.probe(statements).statements]
     error = max(abs(a - b) for a, b in zip(found, stock(model, tokenizer, statements, 1), strict=True))

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from whyword.backends.backend import Backend
+from whyword.backends.calls import Row
 from whyword.backends.graphs import GateQuery, GraphName
-from whyword.backends.onnx.backend import OnnxBackend
 from whyword.backends.onnx.packing import TokenRow
 from whyword.schema import Head, Precision
 
@@ -23,12 +24,12 @@ class CallKind:
         asked = (1, 1) if self.head == "mask" else None
         return [TokenRow((5,) * length, (0,) * length, asked) for length in lengths]
 
-    def call(self, engine: OnnxBackend, rows: Sequence[TokenRow]) -> None:
+    def call(self, engine: Backend, rows: Sequence[Row]) -> None:
         """One call, whatever the budget."""
         if self.graph == "lrp":
             engine.traces(rows, [None] * len(rows), self.precision)
         elif self.graph == "ig":
-            engine.gate_gradients(rows, [GateQuery(np.ones(len(row.ids)), 0) for row in rows], self.precision)
+            engine.gate_gradients(rows, [GateQuery(np.ones(row.size), 0) for row in rows], self.precision)
         else:
             engine.logits(rows, self.precision)
 

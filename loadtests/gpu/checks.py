@@ -9,6 +9,7 @@ import numpy as np
 
 from loadtests.gpu import texts
 from loadtests.gpu.random_models import Models
+from loadtests.loaded import backend_of
 from whyword.arrays import Floats
 from whyword.methods.registry import all_methods
 from whyword.schema import Explanation, Failure, Head, Precision
@@ -106,4 +107,4 @@ def succeeded(results: Iterable[Explanation | Failure]) -> list[Explanation]:
 
 
 def _own_arithmetic(models: Models, head: Head) -> str:
-    return models[head].head().backend.arithmetic("forward", None)
+    return backend_of(models[head]).arithmetic("forward", None)

@@ -21,6 +21,7 @@ from unittest import mock
 from loadtests.gpu import checks
 from loadtests.gpu.calls import CALL_KINDS, CallKind
 from loadtests.gpu.random_models import TINY, XLMR, Models, write_models
+from loadtests.loaded import backend_of
 from whyword.backends.calls import ModelCall
 from whyword.backends.onnx import devices
 from whyword.backends.onnx.backend import OnnxBackend
@@ -79,7 +80,7 @@ def main() -> int:
                 case.ask(models, precision)
         events = {name: _events_of_a_call(kind, models, log) for name, kind in CALL_KINDS.items()}
         for kind in CALL_KINDS.values():
-            _make_full_calls(kind, models[kind.head].head().backend, shape.window)
+            _make_full_calls(kind, backend_of(models[kind.head]), shape.window)
         log.read()
 
     mib_beside_weights = (log.peak_bytes - opened.weight_bytes) >> 20
@@ -128,7 +129,7 @@ def _watching_sessions(log: CudaLog) -> Iterator[OpenedSessions]:
 
 def _events_of_a_call(kind: CallKind, models: Models, log: CudaLog) -> Counter[str]:
     """Of the second, since the first may open a session."""
-    engine, rows = models[kind.head].head().backend, kind.rows([24, 17, 9])
+    engine, rows = backend_of(models[kind.head]), kind.rows([24, 17, 9])
     kind.call(engine, rows)
     log.read()
     kind.call(engine, rows)

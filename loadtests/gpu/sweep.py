@@ -8,6 +8,7 @@ import whyword
 from loadtests.gpu.calls import CALL_KINDS, CallKind
 from loadtests.gpu.clock import median_seconds
 from loadtests.gpu.random_models import Models
+from loadtests.loaded import backend_of, location_of
 from whyword.backends.onnx.backend import OnnxBackend
 from whyword.backends.onnx.devices import AttentionKernels
 
@@ -22,22 +23,21 @@ def sweep_budgets(models: Models, *, limit: float) -> dict[str, list[dict[str, A
 
 def sweep_attention(model: whyword.Model, *, limit: float) -> dict[str, list[dict[str, Any]]]:
     """Float16 with each kernel. Flash attention's tiles are far larger than a short row, so it may not be the best."""
-    kind, head = CALL_KINDS["forward"], model.classifier
+    kind = CALL_KINDS["forward"]
+    backend = backend_of(model)
     by_kernel = {}
     for name, kernel in AttentionKernels.__members__.items():
-        device = dataclasses.replace(head.backend.device, half_attention=kernel)
-        engine = OnnxBackend(model.location.bundle, head.backend.manifest, device)
-        lengths = (_TYPICAL_TOKENS, head.backend.manifest.window)
+        device = dataclasses.replace(backend.device, half_attention=kernel)
+        engine = OnnxBackend(location_of(model).bundle, backend.manifest, device)
+        lengths = (_TYPICAL_TOKENS, backend.manifest.window)
         by_kernel[name.lower()] = [_time_call(kind, engine, length, 1 / 2, limit) for length in lengths]
     return by_kernel
 
 
 def _sweep(kind: CallKind, model: whyword.Model, limit: float) -> list[dict[str, Any]]:
-    head = model.head()
-    lengths = (_TYPICAL_TOKENS, head.backend.manifest.window)
-    return [
-        _time_call(kind, head.backend, length, share, limit) for length in lengths for share in _SHARES_OF_THE_BUDGET
-    ]
+    backend = backend_of(model)
+    lengths = (_TYPICAL_TOKENS, backend.manifest.window)
+    return [_time_call(kind, backend, length, share, limit) for length in lengths for share in _SHARES_OF_THE_BUDGET]
 
 
 def _time_call(kind: CallKind, engine: OnnxBackend, length: int, share: float, limit: float) -> dict[str, Any]:

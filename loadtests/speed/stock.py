@@ -8,6 +8,7 @@ import transformers
 from lime.lime_text import LimeTextExplainer
 
 import whyword
+from loadtests.loaded import location_of
 from whyword.backends.onnx.devices import thread_count
 from whyword.bundles.checkpoint import Checkpoint
 from whyword_training.loading import load_torch
@@ -18,7 +19,7 @@ _LIME_BATCH = 32
 def on_torch(model: whyword.Model) -> tuple[Any, Any]:
     """The same weights in torch, on as many threads as ours, and their tokenizer."""
     torch.set_num_threads(thread_count())
-    network, tokenizer = load_torch(Checkpoint.at(model.location.source), model.name)
+    network, tokenizer = load_torch(Checkpoint.at(location_of(model).source), model.name)
     network.set_attn_implementation("sdpa")  # transformers' default.
     network.requires_grad_(False)  # No peer is slowed by gradients to the weights.
     return network, tokenizer

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 import whyword
+from loadtests.loaded import backend_of
 from whyword.arrays import Floats
 from whyword.text.shares import token_shares, visible_places
 from whyword.text.words import split_words
@@ -18,8 +19,10 @@ class TokenScores(NamedTuple):
 
     def by_word(self, model: whyword.Model, text: str) -> Floats:
         """[words], summed as our own gradient methods sum them."""
-        encoded = model.classifier.backend.tokens.encode((text,))
-        if list(encoded.row.ids) != self.ids:
+        tokens = backend_of(model).tokens
+        encoded = tokens.encode((text,))
+        (row,) = tokens.rows([(text,)])
+        if list(row.ids) != self.ids:
             raise ValueError(f"the peer read other tokens than {model.name} does in {text!r}")
         shares = token_shares(split_words([text]), visible_places((text,), encoded.places))
         return np.asarray(shares @ self.scores)
