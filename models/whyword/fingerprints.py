@@ -1,9 +1,9 @@
-"""A fingerprint names the files that decide a model's answers. docs/formats.md says how it is made."""
+"""Comparing fingerprints, which name what decides a model's answers. docs/formats.md says how one is made."""
 
 SHORT = 16
-"""The digits that stand for the weights, config and vocabulary. Files of format 1 hold these alone."""
+"""How many of a fingerprint's digits stand for the weights, config and vocabulary. Format 1 stored these alone."""
 
 
 def matches(stored: str, current: str) -> bool:
-    """Whether what was `stored` belongs to the model that has the `current` fingerprint."""
+    """Whether a file with the `stored` fingerprint belongs to the model that has the `current` one."""
     return stored in (current, current[:SHORT])

@@ -5,7 +5,7 @@ import ipaddress
 import socket
 
 
-@functools.lru_cache(64)
+@functools.lru_cache(maxsize=64)
 def is_local(host: str) -> bool:
     """Whether a host, given without brackets or a port, is sure to be this machine. No name is looked up."""
     name = host.lower().removesuffix(".")
@@ -13,9 +13,10 @@ def is_local(host: str) -> bool:
         return True
     try:
         # The system's parser also knows the short forms, such as 127.1.
-        *_, socket_address = socket.getaddrinfo(name, None, flags=socket.AI_NUMERICHOST)[0]
+        addresses = socket.getaddrinfo(name, None, flags=socket.AI_NUMERICHOST)
     except (OSError, ValueError):
         return False
+    *_, socket_address = addresses[0]
     address = ipaddress.ip_address(socket_address[0])
     if isinstance(address, ipaddress.IPv6Address):
         address = address.ipv4_mapped or address

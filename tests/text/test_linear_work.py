@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 import whyword
 from whyword.schema import MOST_CHARACTERS, Rationale
 from whyword.tasks.choose import option_labels
-from whyword.text.alignment import _occurrences, align
+from whyword.text.alignment import align
 from whyword.text.letters import canonical
 from whyword.text.rationales import resolve
+from whyword.text.search import occurrences
 from whyword.text.words import split_words
 
 
@@ -44,7 +45,7 @@ def test_ties_in_both_rankings_score_the_mean_over_all_their_orders(a, b):
 def test_every_occurrence_of_a_word_is_found(word, text, start):
     expected = [first for first in range(start, len(text)) if text.startswith(word, first)]
 
-    assert list(_occurrences(list(word), list(text), start)) == expected
+    assert list(occurrences(list(word), list(text), start)) == expected
 
 
 @given(st.text("ae \u0301\u0323\u030a\u1100\u1161\u11a8\u0915\u093c\u0958\n", min_size=1, max_size=20))

@@ -1,0 +1,1 @@
+"""Words, masks, and rationales mapped onto words. Nothing here opens a file or runs a model."""

@@ -1,54 +1,58 @@
-"""What a number in a rationale counts, and what a file's own marks say about that."""
+"""What the numbers in a rationale name in each span unit, and which unit a file's marks point to."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import groupby
 from typing import NamedTuple
 
 from whyword.errors import InvalidInput
-from whyword.text.span_units import SpanUnit
-from whyword.text.words import Passage, Span, clusters, is_blank, split_words
+from whyword.text.span_units import CHARACTER_UNITS, SpanUnit, utf16_length
+from whyword.text.words import Passage, Span, clusters, is_blank, is_punctuation, is_written_without_blanks, split_words
 
-CHARACTER_UNITS: tuple[SpanUnit, ...] = ("character", "utf16", "grapheme")
-MEANINGS: dict[SpanUnit, str] = {
-    "word": "words, of which a punctuation mark is one",
+_PLURALS: dict[SpanUnit, str] = {
+    "word": "words",
     "whitespace": "the words between blanks",
     "character": "characters",
+    "utf16": "UTF-16 units",
+    "grapheme": "graphemes",
+}
+MEANINGS: dict[SpanUnit, str] = _PLURALS | {
+    "word": "words, of which a punctuation mark is one",
     "utf16": "UTF-16 units, in which an emoji may be two",
     "grapheme": "graphemes, in which a joined emoji is one",
 }
+"""What each unit counts, for a message that must tell two of them apart."""
 
-# In these scripts people disagree on where words end, so a mark may lie inside one of ours.
-_WITHOUT_BLANKS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
+_SOME_ROWS = 0.1
+_MOST_ROWS = 0.7
+_RIVALS_OF_CHARACTERS: dict[SpanUnit, float] = {
+    "utf16": _SOME_ROWS,
+    "grapheme": _SOME_ROWS,
+    "whitespace": _MOST_ROWS,
+    "word": _MOST_ROWS,
+}
+"""For each other unit, the share of rows that must look odd as characters before that unit is preferred.
 
-_SOME, _MOST = 0.1, 0.7
-# The share of rows that must look odd by default. Small ranges fit the words of any text, so those need most.
-_RIVALS_OF_CHARACTERS: dict[SpanUnit, float] = {"utf16": _SOME, "grapheme": _SOME, "whitespace": _MOST, "word": _MOST}
+Small ranges fit the words of any text, so the units of words need more evidence.
+"""
 
 NumberRun = tuple[int, int]
-"""Numbers from the first up to the second."""
-
-
-def is_written_without_blanks(text: str) -> bool:
-    return unicodedata.name(text[:1] or " ", "").startswith(_WITHOUT_BLANKS)
-
-
-def is_punctuation(text: str) -> bool:
-    visible = "".join(text.split())
-    return all(unicodedata.category(each)[0] == "P" or (each.isascii() and not each.isalnum()) for each in visible)
+"""Consecutive numbers, as a start and an end. The end is not among them."""
 
 
 def runs_of(numbers: Iterable[int]) -> list[NumberRun]:
-    """Neighbouring numbers together."""
-    groups = groupby(enumerate(sorted(set(numbers))), lambda pair: pair[1] - pair[0])
-    members = ([number for _, number in group] for _, group in groups)
-    return [(each[0], each[-1] + 1) for each in members]
+    """Group numbers into the fewest runs, in order: 1, 2 and 5 give (1, 3) and (5, 6)."""
+    distinct = set(numbers)
+    starts = sorted(number for number in distinct if number - 1 not in distinct)
+    ends = sorted(number + 1 for number in distinct if number + 1 not in distinct)
+    return list(zip(starts, ends, strict=True))
 
 
 class CountedText:
-    """A text or a pair in each way of counting. Words count on through a pair's second text, and characters do not."""
+    """A passage, cut into the pieces that each span unit counts.
+
+    Words count on through a pair's second text. Characters count in the first text only.
+    """
 
     def __init__(self, passage: Passage) -> None:
         self._passage = passage
@@ -56,80 +60,110 @@ class CountedText:
 
     @property
     def length(self) -> int:
+        """The code points of the whole passage."""
         return sum(map(len, self._passage))
 
     @property
     def has_spaced_words(self) -> bool:
-        return bool(self._inside_words)
+        """Whether the first text has a word that a mark could cut: one of several characters, in a spaced script."""
+        return bool(self._offsets_within_words)
 
     def second(self) -> "CountedText":
-        """A pair's second text by itself."""
+        """A pair's second text by itself. It is empty if there is no pair."""
         return CountedText(self._passage[1:] or ("",))
 
     def count(self, unit: SpanUnit) -> int:
+        """How many pieces the passage has in that unit."""
         return len(self._pieces_of(unit))
 
     def spans(self, unit: SpanUnit, run: NumberRun) -> list[Span]:
-        """What the numbers name, without blanks. A word between blanks loses the punctuation around it."""
-        pieces, (start, end) = self._pieces_of(unit), run
+        """What the numbers name, or `InvalidInput` if they reach past the text.
+
+        Characters that are all blank name nothing, and a word between blanks loses the punctuation around it.
+        """
+        pieces = self._pieces_of(unit)
+        start, end = run
         if not 0 <= start < end <= len(pieces):
-            named = str(start) if end == start + 1 else f"{start} to {end}"
-            raise InvalidInput(f"{named} is not within the text's {len(pieces)} {MEANINGS[unit].partition(',')[0]}")
+            numbers = str(start) if end == start + 1 else f"{start} to {end}"
+            raise InvalidInput(f"{numbers} is not within the text's {len(pieces)} {_PLURALS[unit]}")
         if unit == "whitespace":
-            return [word for piece in pieces[start:end] for word in self._bare_words(piece)]
+            return [word for piece in pieces[start:end] for word in self._without_outer_punctuation(piece)]
         if unit == "word":
             return list(pieces[start:end])
-        whole = Span(0, pieces[start].start, pieces[end - 1].end)
-        return [] if is_blank(whole.text(self._passage)) else [whole]
+        span = Span(0, pieces[start].start, pieces[end - 1].end)
+        return [] if is_blank(span.text(self._passage)) else [span]
 
     def is_odd(self, unit: SpanUnit, run: NumberRun) -> bool:
-        """Whether hardly anybody would mark so: past the text, from a punctuation mark on, or a part of a word."""
-        pieces, (start, end) = self._pieces_of(unit), run
+        """Whether the numbers make a mark that a person would hardly make.
+
+        That is one past the text's end; in words, one that starts on punctuation; and in characters, one that is only
+        punctuation or that cuts a word.
+        """
+        pieces = self._pieces_of(unit)
+        start, end = run
         if not 0 <= start < end <= len(pieces):
             return True
         if unit not in CHARACTER_UNITS:
             return is_punctuation(pieces[start].text(self._passage))
-        first, last = pieces[start].start, pieces[end - 1].end
-        return is_punctuation(self._passage[0][first:last]) or not self._inside_words.isdisjoint([first, last])
+        span = Span(0, pieces[start].start, pieces[end - 1].end)
+        if is_punctuation(span.text(self._passage)):
+            return True
+        return span.start in self._offsets_within_words or span.end in self._offsets_within_words
 
     def counts_alike(self, one: SpanUnit, other: SpanUnit, runs: Sequence[NumberRun]) -> bool:
+        """Whether the runs lie within the text in both units, and name the same spans in both."""
         try:
             return all(self.spans(one, run) == self.spans(other, run) for run in runs)
         except InvalidInput:
             return False
 
     @cached_property
-    def _words(self) -> list[Span]:
-        return split_words(self._passage)
+    def _offsets_within_words(self) -> set[int]:
+        """The offsets at which a mark would cut a word of the first text.
 
-    @cached_property
-    def _inside_words(self) -> set[int]:
-        spaced = [word for word in self._words if not is_written_without_blanks(word.text(self._passage))]
-        return {place for word in spaced if word.segment == 0 for place in range(word.start + 1, word.end)}
+        Scripts without blanks are left out, since a person may rightly end a word inside one of ours there.
+        """
+        offsets: set[int] = set()
+        for word in self._pieces_of("word"):
+            if word.segment == 0 and not is_written_without_blanks(word.text(self._passage)):
+                offsets.update(range(word.start + 1, word.end))
+        return offsets
 
-    def _bare_words(self, piece: Span) -> list[Span]:
-        within = split_words([piece.text(self._passage)])
-        words = [Span(piece.segment, piece.start + word.start, piece.start + word.end) for word in within]
-        proper = [place for place, word in enumerate(words) if not is_punctuation(word.text(self._passage))]
-        return words[proper[0] : proper[-1] + 1] if proper else words
+    def _without_outer_punctuation(self, piece: Span) -> list[Span]:
+        """The words of a piece between blanks. A piece that is only punctuation stays whole."""
+        words = [
+            Span(piece.segment, piece.start + word.start, piece.start + word.end)
+            for word in split_words([piece.text(self._passage)])
+        ]
+        proper_words = [index for index, word in enumerate(words) if not is_punctuation(word.text(self._passage))]
+        if not proper_words:
+            return words
+        return words[proper_words[0] : proper_words[-1] + 1]
 
     def _pieces_of(self, unit: SpanUnit) -> Sequence[Span]:
         if unit not in self._pieces:
-            self._pieces[unit] = self._split(unit)
+            self._pieces[unit] = _split(self._passage, unit)
         return self._pieces[unit]
 
-    def _split(self, unit: SpanUnit) -> Sequence[Span]:
-        text = self._passage[0]
-        match unit:
-            case "word":
-                return self._words
-            case "whitespace":
-                parts = enumerate(self._passage)
-                return [Span(segment, *each.span()) for segment, part in parts for each in re.finditer(r"\S+", part)]
-            case "grapheme":
-                return [Span(0, start, end) for start, end in clusters(text)]
-        doubled = [unit == "utf16" and character > "\uffff" for character in text]
-        return [Span(0, place, place + 1) for place, twice in enumerate(doubled) for _ in range(1 + twice)]
+
+def _split(passage: Passage, unit: SpanUnit) -> list[Span]:
+    """What each number from 0 names."""
+    first_text = passage[0]
+    pieces: list[Span] = []
+    match unit:
+        case "word":
+            pieces = split_words(passage)
+        case "whitespace":
+            for segment, text in enumerate(passage):
+                pieces += [Span(segment, word.start(), word.end()) for word in re.finditer(r"\S+", text)]
+        case "grapheme":
+            pieces = [Span(0, start, end) for start, end in clusters(first_text)]
+        case "character":
+            pieces = [Span(0, offset, offset + 1) for offset in range(len(first_text))]
+        case "utf16":
+            for offset, character in enumerate(first_text):
+                pieces += [Span(0, offset, offset + 1)] * utf16_length(character)
+    return pieces
 
 
 class Marked(NamedTuple):
@@ -140,36 +174,59 @@ class Marked(NamedTuple):
 
 
 def likelier_unit(rows: Sequence[Marked], default: SpanUnit) -> SpanUnit | None:
-    """The unit that the marks speak for, if they speak against the `default`, which is `word` or `character`."""
+    """A unit that fits the rows' marks much better than `default`, which is `word` or `character`, if there is one."""
     if default == "word":
-        if _are_whole_words_in_characters(rows):
+        if _spell_words_as_characters(rows):
             return "character"
-        return "whitespace" if _fits_better(rows, "whitespace", default, least_share=_SOME) else None
-    rivals = _RIVALS_OF_CHARACTERS.items()
-    better = [rival for rival, share in rivals if _fits_better(rows, rival, default, least_share=share)]
-    return min(better, key=lambda rival: _odd_rows(rows, rival), default=None)
+        return "whitespace" if _fits_better(rows, "whitespace", default, least_odd_share=_SOME_ROWS) else None
+    better_units = [
+        rival
+        for rival, share in _RIVALS_OF_CHARACTERS.items()
+        if _fits_better(rows, rival, default, least_odd_share=share)
+    ]
+    return min(better_units, key=lambda unit: _count_odd(rows, unit), default=None)
 
 
 def count_from_one(rows: Sequence[Marked]) -> bool:
-    """Whether no index of a word is 0, and several are just one too large."""
-    overshoots = [row.runs[-1][1] - row.text.count("word") for row in rows]
-    return all(row.runs[0][0] > 0 for row in rows) and overshoots.count(1) > 1 and max(overshoots) == 1
+    """Whether the indices of words seem to count from 1: none is 0, and several are just one too large."""
+    overshoots = []
+    for row in rows:
+        first_start, _ = row.runs[0]
+        _, last_end = row.runs[-1]
+        if first_start <= 0:
+            return False
+        overshoots.append(last_end - row.text.count("word"))
+    return overshoots.count(1) > 1 and max(overshoots) == 1
 
 
-def _odd_rows(rows: Iterable[Marked], unit: SpanUnit) -> int:
-    return sum(any(row.text.is_odd(unit, run) for run in row.runs) for row in rows)
+def _has_odd_mark(row: Marked, unit: SpanUnit) -> bool:
+    return any(row.text.is_odd(unit, run) for run in row.runs)
 
 
-def _fits_better(rows: Sequence[Marked], rival: SpanUnit, default: SpanUnit, *, least_share: float) -> bool:
-    """Only the rows that the two units read differently are evidence."""
-    telling = [row for row in rows if not row.text.counts_alike(rival, default, row.runs)]
-    odd = _odd_rows(telling, default)
-    return odd >= least_share * len(telling) and 2 * _odd_rows(telling, rival) < odd
+def _count_odd(rows: Iterable[Marked], unit: SpanUnit) -> int:
+    return sum(_has_odd_mark(row, unit) for row in rows)
 
 
-def _are_whole_words_in_characters(rows: Sequence[Marked]) -> bool:
-    """As characters, indices of words seldom spell whole words. In a text without blanks they always would."""
-    spelling = [row for row in rows if all(end - start > 1 for start, end in row.runs)]
-    spelling = [row for row in spelling if row.text.has_spaced_words and not _odd_rows([row], "character")]
-    is_enough = len(spelling) > 1 or _odd_rows(spelling, "word") > 0
-    return is_enough and len(spelling) >= _MOST * len(rows)
+def _fits_better(rows: Sequence[Marked], rival: SpanUnit, default: SpanUnit, *, least_odd_share: float) -> bool:
+    """Whether enough rows look odd by `default`, and fewer than half as many by `rival`."""
+    # A row that both units read alike is no evidence for either.
+    evidence = [row for row in rows if not row.text.counts_alike(rival, default, row.runs)]
+    odd_by_default = _count_odd(evidence, default)
+    if odd_by_default < least_odd_share * len(evidence):
+        return False
+    return 2 * _count_odd(evidence, rival) < odd_by_default
+
+
+def _spell_words_as_characters(rows: Sequence[Marked]) -> bool:
+    """Whether the numbers of most rows, read as characters, spell whole words. Indices of words seldom do."""
+    spelling_rows = [row for row in rows if _spells_whole_words(row)]
+    # A single row may do so by chance, so it counts only if its numbers also look odd as words.
+    is_more_than_chance = len(spelling_rows) > 1 or _count_odd(spelling_rows, "word") > 0
+    return is_more_than_chance and len(spelling_rows) >= _MOST_ROWS * len(rows)
+
+
+def _spells_whole_words(row: Marked) -> bool:
+    """In a text without blanks any range would, so such a text does not count."""
+    if any(end - start <= 1 for start, end in row.runs):
+        return False
+    return row.text.has_spaced_words and not _has_odd_mark(row, "character")

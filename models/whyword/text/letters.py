@@ -1,4 +1,7 @@
-"""A passage as a row of grapheme clusters, for finding in it what a person typed."""
+"""A passage as a sequence of letters, for finding in it what a person typed.
+
+A letter here is a visible grapheme cluster in composed form (NFC), so that the two spellings of `å` are equal.
+"""
 
 import unicodedata
 from collections.abc import Callable
@@ -9,17 +12,19 @@ import numpy as np
 from whyword.arrays import Ints
 from whyword.text.words import Passage, Span, cluster_texts, is_blank
 
-_LONGEST_CLUSTER = 256
+# Python composes a cluster in time that is quadratic in its marks. No script has clusters this long.
+_LONGEST_COMPOSED_CLUSTER = 256
 
 
 def spell(text: str) -> list[str]:
-    """The visible clusters of a text, composed, so that the two spellings of `å` are equal."""
-    return _spelled(_map_distinct(_visible_part, cluster_texts(text)))
+    """The letters of a text, without its blanks."""
+    visible_parts = _map_distinct(_visible_part, cluster_texts(text))
+    return _as_letters(visible_parts)
 
 
 @dataclass(frozen=True)
 class Letters:
-    """The visible clusters of a passage, and where each lies."""
+    """The letters of a passage, and where each lies."""
 
     spelled: list[str]
     places: Ints
@@ -27,26 +32,31 @@ class Letters:
 
     @classmethod
     def of(cls, passage: Passage) -> "Letters":
-        spelled, places = [], []
+        """The letters of a pair's second text follow those of its first."""
+        spelled = []
+        places = []
         for segment, text in enumerate(passage):
             clusters = cluster_texts(text)
             visible_parts = _map_distinct(_visible_part, clusters)
             ends = _lengths(clusters).cumsum()
             starts = ends - _lengths(visible_parts)
-            spelled += _spelled(visible_parts)
-            places.append(np.column_stack([np.full_like(ends, segment), starts, ends])[starts < ends])
+            cluster_places = np.column_stack([np.full_like(ends, segment), starts, ends])
+            places.append(cluster_places[starts < ends])
+            spelled += _as_letters(visible_parts)
         return cls(spelled, np.concatenate(places))
 
     def span(self, first: int, last: int) -> Span:
         """From one letter to another, both included, but not beyond the text of the first."""
         segment, start, _ = self.places[first].tolist()
-        while self.places[last, 0] != segment:
+        last_segment, _, end = self.places[last].tolist()
+        while last_segment != segment:
             last -= 1
-        return Span(segment, start, int(self.places[last, 2]))
+            last_segment, _, end = self.places[last].tolist()
+        return Span(segment, start, end)
 
 
 def canonical(text: str) -> str:
-    """A text composed, with single blanks."""
+    """The form in which two spellings of a text are compared: composed (NFC), trimmed, and with single blanks."""
     return " ".join(_composed(text).split())
 
 
@@ -55,20 +65,20 @@ def _visible_part(cluster: str) -> str:
     return "" if is_blank(cluster) else cluster.lstrip()
 
 
-def _spelled(visible_parts: list[str]) -> list[str]:
-    return _map_distinct(_composed_cluster, list(filter(None, visible_parts)))
+def _as_letters(visible_parts: list[str]) -> list[str]:
+    return _map_distinct(_composed_cluster, [part for part in visible_parts if part])
 
 
 def _composed(text: str) -> str:
-    """NFC."""
-    if len(text) <= _LONGEST_CLUSTER:
+    if len(text) <= _LONGEST_COMPOSED_CLUSTER:
         return unicodedata.normalize("NFC", text)
     return "".join(_map_distinct(_composed_cluster, cluster_texts(text)))
 
 
 def _composed_cluster(cluster: str) -> str:
-    """Python sorts a letter's marks in quadratic time, so a heap of them that no script has stays as it is."""
-    return cluster if len(cluster) > _LONGEST_CLUSTER else unicodedata.normalize("NFC", cluster)
+    if len(cluster) > _LONGEST_COMPOSED_CLUSTER:
+        return cluster
+    return unicodedata.normalize("NFC", cluster)
 
 
 def _map_distinct(convert: Callable[[str], str], clusters: list[str]) -> list[str]:

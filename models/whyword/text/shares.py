@@ -10,33 +10,38 @@ from whyword.text.words import Passage, Span
 
 
 def token_shares(words: Sequence[Span], tokens: Ints) -> Floats:
-    """How much of each token belongs to each word, [words, tokens]: by characters, where words share a token.
+    """The share of each token's characters that lies in each word, [words, tokens].
 
-    `tokens` are from `visible_places`.
+    `tokens`, [tokens, 3], are from `visible_places`.
     """
-    word_segments, word_starts, word_ends = np.array(words, int).reshape(-1, 3).T[..., None]
-    segments, starts, ends = tokens.T
-    overlap = np.maximum(np.minimum(word_ends, ends) - np.maximum(word_starts, starts), 0)
-    shares: Floats = overlap * (word_segments == segments) / np.maximum(ends - starts, 1)
+    word_places = np.array(words, int).reshape(-1, 3)
+    word_segments, word_starts, word_ends = word_places.T[..., None]  # Each is [words, 1].
+    token_segments, token_starts, token_ends = tokens.T
+    overlap = np.maximum(np.minimum(word_ends, token_ends) - np.maximum(word_starts, token_starts), 0)
+    in_same_text = word_segments == token_segments
+    token_lengths = np.maximum(token_ends - token_starts, 1)
+    shares: Floats = overlap * in_same_text / token_lengths
     return shares
 
 
 def visible_places(passage: Passage, places: NDArray[np.int32]) -> Ints:
     """Tokens' segments, starts and ends, [tokens, 3], without their leading blanks. A control token's segment is -1.
 
-    A token that is only a blank opens the next word, and counts for it.
+    A token that is only a blank opens the next word, so it gets that word's first character.
     """
     segments, starts, ends = places.T
-    firsts = starts.astype(np.int64)
+    visible_starts = starts.astype(np.int64)
     for segment, text in enumerate(passage):
-        is_own = segments == segment
-        visible = _visible_offsets(text)
-        firsts[is_own] = visible[visible.searchsorted(starts[is_own])]
-    is_of_text = segments >= 0
-    return np.array([segments, firsts, np.maximum(ends, firsts + is_of_text)]).T
+        in_segment = segments == segment
+        visible_offsets = _visible_offsets(text)
+        next_visible = visible_offsets.searchsorted(starts[in_segment])
+        visible_starts[in_segment] = visible_offsets[next_visible]
+    least_lengths = np.where(segments >= 0, 1, 0)
+    visible_ends = np.maximum(ends, visible_starts + least_lengths)
+    return np.array([segments, visible_starts, visible_ends]).T
 
 
 def _visible_offsets(text: str) -> Ints:
-    """Of the characters that are not white space, and then of the text's end."""
+    """The offsets of the characters that are not white space, and then the offset of the text's end."""
     characters = np.array([text + "."]).view("U1")
     return np.flatnonzero(~np.strings.isspace(characters))

@@ -2,16 +2,14 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from whyword.text.words import is_blank, split_sentences, split_words
+from whyword.text.words import TokenOffsets, is_blank, split_sentences, split_words
 
-TokenOffsets = Callable[[str], list[tuple[int, int]]]
-"""The characters of each of a text's tokens."""
-
-_MOST_KEPT_WHOLE = 0.75  # Of a row. A text that takes more would leave its partner many tiny pieces.
-_TRIES_A_KIND = 3
+# A text that takes a larger share of a window would leave its partner many tiny pieces.
+_LARGEST_SHARE_KEPT_WHOLE = 0.75
+_TRIES_A_KIND_OF_END = 3
 
 
 class Piece(NamedTuple):
@@ -30,49 +28,64 @@ def cut_windows(
     The other texts are a pair's second, or a question's options. The shorter side is kept whole if it leaves the
     longer one enough room. Otherwise both are cut and read side by side, so that the work stays linear.
 
-    A text that must be cut gets pieces of about `aim` tokens, or as large as fit. They are never meant to be shorter
-    than what stands beside them, since that is read again with each.
+    A text that must be cut gets pieces of about `aim` tokens or, without an aim, as large as fit. The aim is raised to
+    the room of the other side, since that side is read again with each piece.
     """
-    token_ends = [[end for _, end in offsets(text)] for text in texts]
-    first_room, other_room = _share_room(len(token_ends[0]), max(map(len, token_ends[1:]), default=0), room)
-    rooms = [first_room] + [other_room] * (len(texts) - 1)
+    token_ends_by_text = [[end for _, end in offsets(text)] for text in texts]
+    first_tokens, *other_tokens = map(len, token_ends_by_text)
+    first_room, other_room = _share_room(first_tokens, max(other_tokens, default=0), room)
+    rooms = [first_room] + [other_room] * len(other_tokens)
 
     pieces_by_text = []
-    for text, ends, own_room in zip(texts, token_ends, rooms, strict=True):
-        if len(ends) <= own_room:
-            pieces_by_text.append([Piece(0, len(text), len(ends))])
-        else:
-            own_aim = own_room if aim is None else min(own_room, max(aim, room - own_room))
-            pieces_by_text.append(_Cutter(text, ends, offsets, own_room, own_aim).pieces())
-
-    count = max(map(len, pieces_by_text))
-    return [tuple(pieces[index * len(pieces) // count] for pieces in pieces_by_text) for index in range(count)]
+    for text, token_ends, text_room in zip(texts, token_ends_by_text, rooms, strict=True):
+        if len(token_ends) <= text_room:
+            pieces_by_text.append([Piece(0, len(text), len(token_ends))])
+            continue
+        text_aim = text_room
+        if aim is not None:
+            room_of_other_side = room - text_room
+            text_aim = min(text_room, max(aim, room_of_other_side))
+        pieces_by_text.append(_Cutter(text, token_ends, offsets, text_room, text_aim).pieces())
+    return _side_by_side(pieces_by_text)
 
 
 def _share_room(first_tokens: int, other_tokens: int, room: int) -> tuple[int, int]:
+    """The room of the first text, and that of each other."""
     shorter = min(first_tokens, other_tokens)
-    if shorter > _MOST_KEPT_WHOLE * room:
+    if shorter > _LARGEST_SHARE_KEPT_WHOLE * room:
         return room // 2, room - room // 2
     if first_tokens == shorter:
         return shorter, room - shorter
     return room - shorter, shorter
 
 
+def _side_by_side(pieces_by_text: list[list[Piece]]) -> list[tuple[Piece, ...]]:
+    """A window for each piece of the text that has the most. A text with fewer repeats its pieces evenly."""
+    window_count = max(map(len, pieces_by_text))
+    windows = []
+    for index in range(window_count):
+        windows.append(tuple(pieces[index * len(pieces) // window_count] for pieces in pieces_by_text))
+    return windows
+
+
 class _Cutter:
     """Cuts one text into pieces of like length: at the ends of sentences, else of words, else of tokens."""
 
     def __init__(self, text: str, token_ends: list[int], offsets: TokenOffsets, room: int, aim: int) -> None:
-        self._text, self._token_ends, self._offsets = text, token_ends, offsets
-        self._room, self._aim = room, aim
-        self._sentence_ends = [sentence.end for sentence in split_sentences([text])]
+        self._text = text
+        self._offsets = offsets
+        self._room = room
+        self._aim = aim
+        self._token_ends = token_ends
         self._word_ends = [word.end for word in split_words([text])]
-        self._last = len(text.rstrip())
+        self._sentence_ends = [sentence.end for sentence in split_sentences([text])]
+        self._text_end = len(text.rstrip())
 
     def pieces(self) -> list[Piece]:
-        """In order. Only blanks lie between them."""
+        """The pieces in order, with only blanks between them. A blank text has one empty piece."""
         pieces = []
         start = 0
-        while start < self._last:
+        while start < self._text_end:
             if self._text[start].isspace():
                 start += 1
                 continue
@@ -85,30 +98,34 @@ class _Cutter:
     def _piece_from(self, start: int) -> Piece:
         """A piece on its own may have other tokens than it had within the text, so each is counted anew."""
         for end in self._candidate_ends(start):
-            piece = Piece(start, end, len(self._offsets(self._text[start:end])))
-            if piece.tokens <= self._room:
+            token_count = len(self._offsets(self._text[start:end]))
+            if token_count <= self._room:
                 break
-        return piece
+        return Piece(start, end, token_count)
 
     def _candidate_ends(self, start: int) -> Iterator[int]:
-        """The best first. The last leaves a single character."""
-        tokens_before = bisect_right(self._token_ends, start)
-        tokens_left = len(self._token_ends) - tokens_before
+        """Where a piece from `start` could end, the best first. The last leaves it a single character."""
+        tokens_left = len(self._token_ends) - bisect_right(self._token_ends, start)
         if tokens_left <= self._aim:
-            yield self._last
-
-        def end_after(tokens: int) -> int:
-            index = min(tokens_before + tokens, len(self._token_ends)) - 1
-            return max(self._token_ends[index], start + 1)
+            yield self._text_end
 
         pieces_left = max(2, math.ceil(tokens_left / self._aim))
         even_share = math.ceil(tokens_left / pieces_left)
-        earliest, ideal, latest = end_after(even_share // 2), end_after(even_share), end_after(self._room)
+        earliest = self._end_after(start, even_share // 2)
+        ideal = self._end_after(start, even_share)
+        latest = self._end_after(start, self._room)
         for ends in (self._sentence_ends, self._word_ends, self._token_ends):
             within_reach = ends[bisect_left(ends, earliest) : bisect_right(ends, latest)]
-            yield from sorted(within_reach, key=lambda end: abs(end - ideal))[:_TRIES_A_KIND]
+            nearest_first = sorted(within_reach, key=lambda end: abs(end - ideal))
+            yield from nearest_first[:_TRIES_A_KIND_OF_END]
 
         length = earliest - start
         while length:
             yield start + length
             length //= 2
+
+    def _end_after(self, start: int, token_count: int) -> int:
+        """Where so many tokens from `start` on end. That is at least one character further."""
+        tokens_before = bisect_right(self._token_ends, start)
+        last_token = min(tokens_before + token_count, len(self._token_ends)) - 1
+        return max(self._token_ends[last_token], start + 1)

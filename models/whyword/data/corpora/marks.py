@@ -11,9 +11,9 @@ from whyword.data.tables import TableRow, as_number
 from whyword.data.tables.limits import fault_of, too_long
 from whyword.errors import InvalidInput
 from whyword.schema import MOST_CHARACTERS, quote_some
-from whyword.text.counting import CountedText, is_punctuation
+from whyword.text.counting import CountedText
 from whyword.text.span_units import SpanUnit
-from whyword.text.words import clusters
+from whyword.text.words import clusters, is_punctuation
 
 CODE_POINTS_FIRST: tuple[SpanUnit, ...] = ("character", "utf16", "grapheme")
 

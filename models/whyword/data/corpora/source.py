@@ -13,7 +13,7 @@ from whyword.data.tables import Layout, Table, TableRow
 from whyword.data.tables.columns import unreadable
 from whyword.data.tables.limits import within_limits
 from whyword.errors import InvalidInput, TooLarge
-from whyword.text.counting import CHARACTER_UNITS
+from whyword.text.span_units import CHARACTER_UNITS
 
 log = logging.getLogger("whyword")
 
