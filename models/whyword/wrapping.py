@@ -1,11 +1,11 @@
 """From an object in memory to a model."""
 
 import os
-import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from whyword.backends.function import FunctionBackend
+from whyword.backends.outputs import choose_labels
 from whyword.errors import InvalidInput
 from whyword.model import Model
 from whyword.schema import quote_some
@@ -47,17 +47,17 @@ def wrap(
             multi_label = True
         tokenizer = model.tokenizer if tokenizer is None else tokenizer
         model = model.model
-    if _is_instance(model, "torch.nn", "Module") and not hasattr(model, "predict_proba"):
+    if _is_instance(model, "torch", "Module") and not hasattr(model, "predict_proba"):
         from whyword.wrapping_torch import TorchModel, wrap_torch
 
-        source = TorchModel(model, tokenizer, _checked_labels(labels), multi_label, name)
+        source = TorchModel(model, tokenizer, _checked_labels(labels), multi_label, name or "")
         return wrap_torch(source, fingerprint=fingerprint, batch_size=batch_size, device=device)
 
     if tokenizer is not None:
         raise InvalidInput("only a torch model takes one; a function gets the texts themselves", field="tokenizer")
     backend = FunctionBackend(
         _probability_function(model),
-        labels=_checked_labels(_own_labels(model) if labels is None else labels),
+        labels=choose_labels(_checked_labels(labels), _checked_labels(_own_labels(model))),
         multi_label=_is_multi_label(model) if multi_label is None else multi_label,
         takes_pairs=pairs,
         name=name or getattr(model, "__name__", type(model).__name__),
@@ -67,11 +67,8 @@ def wrap(
     return Model(backend)
 
 
-def _is_instance(model: Any, module_name: str, class_name: str) -> bool:
+def _is_instance(model: Any, package: str, class_name: str) -> bool:
     """By name, since these libraries take seconds to import and need not be installed."""
-    if module_name not in sys.modules:
-        return False
-    package = module_name.partition(".")[0]
     return any(kind.__name__ == class_name and kind.__module__.startswith(package) for kind in type(model).__mro__)
 
 
@@ -90,9 +87,9 @@ def _applies_sigmoid(pipeline: Any) -> bool:
 
 
 def _probability_function(model: Any) -> Callable[[list[Any]], Any]:
-    function: Any = getattr(model, "predict_proba", model)
+    function: Callable[[list[Any]], Any] = getattr(model, "predict_proba", model)
     if callable(function):
-        return function  # type: ignore[no-any-return]
+        return function
     fix = "wrap a function from a list of texts to probabilities"
     if hasattr(model, "decision_function"):
         fix = f"put its classifier in scikit-learn's CalibratedClassifierCV, or {fix}"
@@ -102,6 +99,9 @@ def _probability_function(model: Any) -> Callable[[list[Any]], Any]:
 def _own_labels(model: Any) -> Iterable[Any] | None:
     """scikit-learn's `classes_` or SetFit's `labels`, also of the object behind a bound `predict_proba`."""
     owner = getattr(model, "__self__", model)
+    head_classes = list(getattr(getattr(owner, "model_head", None), "classes_", []))
+    if head_classes and all(isinstance(name, str) for name in head_classes):
+        return head_classes  # SetFit's columns follow these, in whatever order its `labels` are.
     labels: Iterable[Any] | None = getattr(owner, "classes_", getattr(owner, "labels", None))
     return labels
 

@@ -3,7 +3,6 @@
 import copy
 import logging
 import shutil
-import tempfile
 import weakref
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from whyword.backends.onnx import devices
+from whyword.backends.outputs import choose_labels
 from whyword.backends.torch_module import TorchBackend, is_half_precision, torch_outputs
 from whyword.bundles.architectures.bert import Encoder
 from whyword.bundles.bundle import read_labels
+from whyword.bundles.scratch import ScratchFolder
 from whyword.bundles.store import BundleLocation, build_bundle
 from whyword.data.files import storing
 from whyword.errors import InvalidInput, UnsupportedModel
@@ -36,13 +37,13 @@ _MOST_HALF_ERROR = 0.15
 
 @dataclass(frozen=True)
 class TorchModel:
-    """What `wrap` was given. None stands for the model's own."""
+    """What `wrap` was given. None and an empty name stand for the model's own."""
 
     module: Any
     tokenizer: Any
     labels: tuple[str, ...] | None
     multi_label: bool | None
-    name: str | None
+    name: str
 
 
 def wrap_torch(source: TorchModel, *, fingerprint: str | None, batch_size: int, device: str) -> Model:
@@ -67,7 +68,7 @@ def wrap_torch(source: TorchModel, *, fingerprint: str | None, batch_size: int, 
         source.tokenizer,
         labels=source.labels,
         multi_label=bool(source.multi_label),
-        name=str(source.name),
+        name=source.name,
         fingerprint=fingerprint,
         batch_size=batch_size,
     )
@@ -83,10 +84,8 @@ def _with_defaults(source: TorchModel) -> TorchModel:
     if _has_another_head(module):
         return replace(source, name=name)
     own_labels, own_multi_label = read_labels(module.config.to_dict(), module.config.num_labels, name)
-    if source.labels and len(source.labels) != len(own_labels):
-        raise InvalidInput(f"{name} has {len(own_labels)} outputs, and there are {len(source.labels)}", field="labels")
     multi_label = own_multi_label if source.multi_label is None else source.multi_label
-    return replace(source, name=name, labels=source.labels or own_labels, multi_label=multi_label)
+    return replace(source, name=name, labels=choose_labels(source.labels, own_labels), multi_label=multi_label)
 
 
 def _is_of_transformers(module: Any) -> bool:
@@ -103,26 +102,25 @@ def _require_known_architecture(source: TorchModel) -> None:
     """Before a gigabyte is written."""
     if not _is_of_transformers(source.module) or not hasattr(source.tokenizer, "save_pretrained"):
         raise UnsupportedModel("it or its tokenizer is not of transformers")
-    Encoder.of(source.module.config.to_dict(), str(source.name))
+    Encoder.of(source.module.config.to_dict(), source.name)
 
 
 def _on_the_engine(source: TorchModel, device: devices.Device) -> Model:
-    """Its bundle lies in a temporary folder for as long as it runs, so wrapping each epoch fills no cache."""
-    with storing(Path(tempfile.gettempdir())):
-        scratch = Path(tempfile.mkdtemp(prefix="whyword-wrapped-"))
-    checkpoint, bundle = scratch / "checkpoint", scratch / "bundle"
-    name = str(source.name)
+    """Its bundle is kept only while it can run, so that wrapping a model after each epoch does not fill the cache."""
+    scratch = ScratchFolder()
+    checkpoint = scratch.path / "checkpoint"
+    bundle = scratch.path / "bundle"
     try:
-        with storing(scratch):
+        with storing(scratch.path):
             bundle.mkdir()
             _save(source, checkpoint)
-            build_bundle(name, name, checkpoint, bundle, may_export=_has_another_head(source.module))
+            build_bundle(source.name, source.name, checkpoint, bundle, may_export=_has_another_head(source.module))
         shutil.rmtree(checkpoint)
-        location = BundleLocation(name, bundle, bundle, is_users=False, int8_cache=scratch / "int8")
+        location = BundleLocation(source.name, bundle, bundle, is_users=False, int8_cache=scratch.path / "int8")
         model = open_bundle(location, device)
-        weakref.finalize(model.head().backend, shutil.rmtree, scratch, ignore_errors=True)
+        weakref.finalize(model.head().backend, scratch.remove)
     except BaseException:
-        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.remove()
         raise
     return model
 

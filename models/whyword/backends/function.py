@@ -36,7 +36,7 @@ class FunctionBackend(TextBackend):
         self._function = function
         self._takes_pairs = takes_pairs
         self._name = name
-        fingerprint = fingerprint or fingerprint_of(function, labels, multi_label)
+        fingerprint = fingerprint_of(fingerprint or function, labels, multi_label)
         labels = labels or label_names(self._outputs, name)
         description = ModelDescription(
             name=name,

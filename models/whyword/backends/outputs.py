@@ -8,7 +8,8 @@ import numpy as np
 
 from whyword.arrays import Floats
 from whyword.backends.backend import ModelDescription
-from whyword.errors import ModelFailed
+from whyword.errors import InvalidInput, ModelFailed
+from whyword.schema import quote_some
 from whyword.text.words import Passage, is_blank
 
 _SHAPE = "it must give a row for each text and a column for each label"
@@ -47,6 +48,17 @@ def checked_outputs(outputs: Any, text_count: int, description: ModelDescription
     if not np.isfinite(numbers).all():
         raise ModelFailed(f"{description.name} gave NaN or infinity")
     return numbers
+
+
+def choose_labels(given: tuple[str, ...] | None, own: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    """The user's names for the columns, or else the model's. The user's may not contradict the model's."""
+    if not given or not own:
+        return given or own
+    is_misplaced = any(label in own and label != own_label for label, own_label in zip(given, own, strict=False))
+    if is_misplaced or len(given) != len(own):
+        cause = f"the model's columns are {quote_some(own, 30)}; give a name for each, in that order, or leave them out"
+        raise InvalidInput(cause, field="labels")
+    return given
 
 
 def label_names(outputs_of: Callable[[Sequence[Passage]], Any], name: str) -> tuple[str, ...]:

@@ -44,7 +44,7 @@ class TorchBackend(TextBackend):
             head="classify",
             labels=labels,
             multi_label=multi_label or len(labels) == 1,
-            fingerprint=fingerprint or fingerprint_of(module.state_dict(), type(module).__name__, labels, multi_label),
+            fingerprint=fingerprint_of(fingerprint or module.state_dict(), type(module).__name__, labels, multi_label),
             device=_device_of(module).type,
         )
         tokens = _FastTokenizer(module, tokenizer) if getattr(tokenizer, "is_fast", False) else ModelTokenizer()
