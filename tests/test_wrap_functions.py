@@ -145,6 +145,7 @@ def test_the_default_finds_the_one_word_that_matters_in_a_long_text(sentences):
     result = model.explain(" ".join(filler))
 
     assert [word.text for word in result.words if word.rank == 1] == ["prize"]
+    assert bool(result.warnings) == (len(result.words) > 1000)
     assert result.base_value + sum(scores(result)) == pytest.approx(logit(0.9))
 
 

@@ -15,6 +15,7 @@ MOST_SHORT_WORDS = 32
 MOST_SHORT_TOKENS = 128
 _SAMPLES_A_WORD = 6
 _FEWEST_SHORT_SAMPLES = 80
+_MOST_FUNCTION_SAMPLES = 6000
 
 _GRAPHS: dict[str | None, GraphName] = {None: "forward", "relevance": "lrp", "to_gates": "ig"}
 """By `Method.gradients`."""
@@ -86,7 +87,11 @@ def _choose(request: ExplainRequest, text: TextUnderExplanation) -> Plan:
         return replace(shapley, samples=request.samples or by_length)
     if text.classifier.backend.has_gradients:
         return plan_of("ig", request)
-    return replace(shapley, method=BY_SENTENCE)
+    if text.classifier.backend.tokens.window is not None:
+        return replace(shapley, method=BY_SENTENCE)
+    # A model without a window is a wrapped function, and most of those are cheap enough to part every word.
+    by_length = max(DEFAULT_SAMPLES, min(_SAMPLES_A_WORD * len(text.players), _MOST_FUNCTION_SAMPLES))
+    return replace(shapley, method=BY_SENTENCE, samples=request.samples or by_length)
 
 
 def _is_short(text: TextUnderExplanation) -> bool:
