@@ -14,6 +14,8 @@ _BYTES_A_TOKEN = 80  # Its id, its type and its place in the text.
 
 @dataclass(frozen=True)
 class Cost:
+    """Costs add up, and can be multiplied by a count."""
+
     tokens: float = 0
     """Through the forward graph."""
     arithmetic: float = 0

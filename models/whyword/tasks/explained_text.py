@@ -51,10 +51,11 @@ class TextUnderExplanation:
                 "no word lies within the model's window; shorten what stands before the first", field="text"
             )
 
-        kind = QuestionWindow if options else WindowUnderExplanation
+        window_class = QuestionWindow if options else WindowUnderExplanation
         index = SpanIndex(self.players)
         self.windows = [
-            kind(classifier, window, self.players, self._within(window, index)) for window in self.windowed.windows
+            window_class(classifier, window, self.players, self._within(window, index))
+            for window in self.windowed.windows
         ]
 
     def require_few_units(self) -> None:

@@ -27,12 +27,15 @@ class WindowUnderExplanation:
     def __init__(
         self, classifier: Classifier, window: Window, text_players: Sequence[Span], player_ranges: Sequence[range]
     ) -> None:
-        self.classifier, self.window = classifier, window
-        self._text_players, self._player_ranges = text_players, player_ranges
+        self.classifier = classifier
+        self.window = window
+        self._text_players = text_players
+        self._player_ranges = player_ranges
         self.player_count = sum(map(len, player_ranges))
 
     @cached_property
     def player_indices(self) -> Ints:
+        """Among the whole text's players."""
         return np.fromiter(chain.from_iterable(self._player_ranges), np.int64)
 
     @cached_property
@@ -42,11 +45,14 @@ class WindowUnderExplanation:
         for index in chain.from_iterable(self._player_ranges):
             segment, start, end = self._text_players[index]
             piece = self.window.pieces[segment]
-            players.append(Span(segment, max(start, piece.start) - piece.start, min(end, piece.end) - piece.start))
+            start_in_window = max(start, piece.start) - piece.start
+            end_in_window = min(end, piece.end) - piece.start
+            players.append(Span(segment, start_in_window, end_in_window))
         return players
 
     @property
     def maskable_texts(self) -> tuple[str, ...]:
+        """Those of its texts that have players."""
         return self.window.texts
 
     @property
@@ -80,10 +86,10 @@ class WindowUnderExplanation:
 
     def logits(self, runner: Runner, masks: Masks) -> Floats:
         """bool[masks, players] to [masks, labels]."""
-        step = max(1, _CHARACTERS_AT_ONCE // max(1, self.window.character_count))
+        masks_at_once = max(1, _CHARACTERS_AT_ONCE // max(1, self.window.character_count))
         logits = []
-        for first in range(0, len(masks), step):
-            masked_texts = self._maskable.masked(masks[first : first + step])
+        for first in range(0, len(masks), masks_at_once):
+            masked_texts = self._maskable.masked(masks[first : first + masks_at_once])
             passages = [passage for texts in masked_texts for passage in passages_of(texts)]
             rows = self.classifier.backend.tokens.rows(passages)
             logits.append(runner.logits(rows))
@@ -137,11 +143,11 @@ class QuestionWindow(WindowUnderExplanation):
     def _relevance(self, runner: Runner, label: int) -> tuple[Floats, float]:
         """Relevance is linear in the output, so the margin's is the option's own less the mean of the others'."""
         traces = runner.traces(self.window.rows, [None] * self.window.row_count)
-        by_option = np.array(
-            [shares @ trace.relevance[:, 0] for shares, trace in zip(self.token_shares(), traces, strict=True)]
-        )
-        margin = self.classifier.margin(np.concatenate([trace.logits for trace in traces]), label)
-        return by_option[label] - np.delete(by_option, label, axis=0).mean(axis=0), margin
+        shares_and_traces = zip(self.token_shares(), traces, strict=True)
+        by_option = np.array([shares @ trace.relevance[:, 0] for shares, trace in shares_and_traces])
+        of_rivals = np.delete(by_option, label, axis=0).mean(axis=0)
+        option_scores = np.concatenate([trace.logits for trace in traces])
+        return by_option[label] - of_rivals, self.classifier.margin(option_scores, label)
 
     def _to_gates(self, runner: Runner, label: int, openings: Floats) -> Floats:
         """The log-odds' gradient is the option's own less its rivals', each by its probability among the rivals."""
@@ -149,7 +155,8 @@ class QuestionWindow(WindowUnderExplanation):
         gradients = []
         for passes in self._gated_passes(runner, 0, openings, shares_by_row):
             by_option = np.array([shares @ gated.gradient for shares, gated in zip(shares_by_row, passes, strict=True)])
-            scores = np.concatenate([gated.logits for gated in passes])
-            rivals = self.classifier.probabilities(np.delete(scores, label)) @ np.delete(by_option, label, axis=0)
-            gradients.append(by_option[label] - rivals)
+            option_scores = np.concatenate([gated.logits for gated in passes])
+            rivals_probabilities = self.classifier.probabilities(np.delete(option_scores, label))
+            of_rivals = rivals_probabilities @ np.delete(by_option, label, axis=0)
+            gradients.append(by_option[label] - of_rivals)
         return np.array(gradients)

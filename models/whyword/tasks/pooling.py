@@ -31,6 +31,7 @@ class MaxPooling:
     multi_label: bool
 
     def pool(self, logits: Floats) -> Floats:
+        """[..., windows, labels] to [..., labels]."""
         if self.multi_label:
             return np.asarray(logits.max(axis=-2))
         surest = _sureness(logits).argmax(axis=-1)
@@ -51,4 +52,5 @@ Pooling = MeanPooling | MaxPooling
 def _sureness(logits: Floats) -> Floats:
     """The log-odds of the most likely label, [...], from logits, [..., labels]."""
     ascending = np.sort(logits, axis=-1)
-    return np.asarray(ascending[..., -1] - np.logaddexp.reduce(ascending[..., :-1], axis=-1))
+    of_rivals = np.logaddexp.reduce(ascending[..., :-1], axis=-1)
+    return np.asarray(ascending[..., -1] - of_rivals)

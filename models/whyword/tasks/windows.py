@@ -23,6 +23,7 @@ from whyword.text.words import Passage
 # Much shorter windows are too sure of themselves. This is about five sentences.
 _TOKENS_A_CONTESTING_WINDOW = 64
 
+# What the model reads may be so many times the request's characters, and so many more.
 _MOST_READINGS = 8
 _SPARE_CHARACTERS = 1_000_000
 
@@ -38,6 +39,7 @@ class Window:
 
     @cached_property
     def inputs(self) -> list[Encoded]:
+        """One for each row."""
         return [self.tokens.encode(passage) for passage in passages_of(self.texts)]
 
     @property
@@ -71,27 +73,20 @@ class WindowedText:
     """`texts` are a text, a pair, or a question and then its options. Only `long_text: cut` leaves any unread."""
 
     def __init__(self, classifier: Classifier, texts: Sequence[str], long_text: LongText | None) -> None:
-        self._classifier, self._texts = classifier, tuple(texts)
-        tokens, multi_label = classifier.backend.tokens, classifier.description.multi_label
+        multi_label = classifier.description.multi_label
+        self._tokens = classifier.backend.tokens
+        self._texts = tuple(texts)
         self.long_text: LongText = long_text or ("max" if multi_label else "mean")
 
         self._require_few_readings(_characters_in_rows(texts))
-        if self.long_text == "cut":
-            pieces_by_window = [_first_window(tokens, self._texts)]
-        else:
-            aim = _TOKENS_A_CONTESTING_WINDOW if self.long_text == "max" and not multi_label else None
-            pieces_by_window = cut_windows(self._texts, tokens.offsets, tokens.room(pair=len(texts) > 1), aim=aim)
-        self.windows = [self._window(pieces) for pieces in pieces_by_window]
+        self.windows = [self._window(pieces) for pieces in self._pieces_by_window(multi_label)]
         self._require_few_readings(self.character_count)
         self.is_cut = self.long_text == "cut" and self.windows[0].texts != self._texts
-
-        lengths = np.array([max(1, window.length) for window in self.windows])
-        self.pooling: Pooling = MeanPooling(lengths / lengths.sum())
-        if self.long_text == "max":
-            self.pooling = MaxPooling(multi_label)
+        self.pooling = self._pooling(multi_label)
 
     @property
     def exceeds_window(self) -> bool:
+        """Whether `long_text` made any difference."""
         return self.is_cut or len(self.windows) > 1
 
     @property
@@ -122,7 +117,22 @@ class WindowedText:
     def warnings(self) -> list[Notice]:
         """What the model could not read."""
         inputs = [encoded for window in self.windows for encoded in window.inputs]
-        return ([self._truncated()] if self.is_cut else []) + unknown_words(inputs)
+        truncation = [self._truncated()] if self.is_cut else []
+        return truncation + unknown_words(inputs)
+
+    def _pieces_by_window(self, multi_label: bool) -> list[tuple[Piece, ...]]:
+        if self.long_text == "cut":
+            return [_first_window(self._tokens, self._texts)]
+        windows_contest = self.long_text == "max" and not multi_label
+        aim = _TOKENS_A_CONTESTING_WINDOW if windows_contest else None
+        room = self._tokens.room(pair=len(self._texts) > 1)
+        return cut_windows(self._texts, self._tokens.offsets, room, aim=aim)
+
+    def _pooling(self, multi_label: bool) -> Pooling:
+        if self.long_text == "max":
+            return MaxPooling(multi_label)
+        lengths = np.array([max(1, window.length) for window in self.windows])
+        return MeanPooling(lengths / lengths.sum())
 
     def _require_few_readings(self, characters: int) -> None:
         """A question is read with each option, and the shorter side of a pair with each window of the other."""
@@ -136,13 +146,15 @@ class WindowedText:
 
     def _window(self, pieces: tuple[Piece, ...]) -> Window:
         held = tuple(text[piece.start : piece.end] for text, piece in zip(self._texts, pieces, strict=True))
-        return Window(self._classifier.backend.tokens, pieces, held)
+        return Window(self._tokens, pieces, held)
 
     def _truncated(self) -> Notice:
-        pairs = zip(passages_of(self.windows[0].texts), passages_of(self._texts), strict=True)
-        first, *second = next(seen for seen, whole in pairs if seen != whole)
-        read = f"{len(first)} characters of the text" + "".join(f" and {len(text)} of its pair" for text in second)
-        message = f"the model reads {self._classifier.backend.tokens.window} tokens, so it saw only {read}"
+        read_and_whole = zip(passages_of(self.windows[0].texts), passages_of(self._texts), strict=True)
+        cut_passage = next(passage for passage, whole in read_and_whole if passage != whole)
+        read = f"{len(cut_passage[0])} characters of the text"
+        if len(cut_passage) == 2:
+            read += f" and {len(cut_passage[1])} of its pair"
+        message = f"the model reads {self._tokens.window} tokens, so it saw only {read}"
         return Notice(code="truncated", message=message)
 
 
@@ -167,8 +179,9 @@ def _first_window(tokens: ModelTokenizer, texts: Sequence[str]) -> tuple[Piece, 
         first = min((passage[0] for passage in passages), key=len)
         if all(passage[0] == first for passage in passages):
             break
-    kept = [first, *(text for passage in passages for text in passage[1:])]
-    starts = [len(whole) - len(part) if tokens.cuts_start else 0 for whole, part in zip(texts, kept, strict=True)]
-    return tuple(
-        Piece(start, start + len(part), len(tokens.offsets(part))) for start, part in zip(starts, kept, strict=True)
-    )
+    read_texts = [first, *(text for passage in passages for text in passage[1:])]
+    pieces = []
+    for whole, read in zip(texts, read_texts, strict=True):
+        start = len(whole) - len(read) if tokens.cuts_start else 0
+        pieces.append(Piece(start, start + len(read), len(tokens.offsets(read))))
+    return tuple(pieces)
