@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from whyword.backends.onnx import saturation
 from whyword.backends.onnx.devices import CPU, open_session
-from whyword.bundles.graphs.quantise import Evening, quantise
+from whyword.bundles.graphs.quantise import Equaliser, quantise
 
 
 def product_with_outliers(seed, inputs, outputs=24):
@@ -35,21 +35,21 @@ seeds, widths = st.integers(0, 1000), st.sampled_from([3, 24, 65, 128, 312, 2048
 
 
 @given(seeds, widths)
-def test_evening_changes_no_product(seed, inputs):
+def test_equaliser_changes_no_product(seed, inputs):
     values, matrix = product_with_outliers(seed, inputs)
-    evening = Evening.fit(values, matrix)
+    equaliser = Equaliser.fit(values, matrix)
 
-    evened = evening.apply(values) @ evening.compensate(matrix)
-    of_outliers = values[:, evening.outliers] @ matrix[evening.outliers]
+    equalised = equaliser.apply(values) @ equaliser.compensate(matrix)
+    of_outliers = values[:, equaliser.outliers] @ matrix[equaliser.outliers]
 
-    np.testing.assert_allclose(evened + of_outliers, values.astype(float) @ matrix, atol=2e-3)
+    np.testing.assert_allclose(equalised + of_outliers, values.astype(float) @ matrix, atol=2e-3)
 
 
 @given(seeds, widths)
 def test_bounded_pairs_cannot_saturate_without_vnni(seed, inputs):
     values, matrix = product_with_outliers(seed, inputs, outputs=6)
 
-    levels = quantise(matrix, Evening.fit(values, matrix), bound_pairs=True).levels
+    levels = quantise(matrix, Equaliser.fit(values, matrix), bound_pairs=True).levels
 
     worst = worst_inputs(levels)
     assert (as_without_vnni(worst, levels) == worst.astype(int) @ levels).all()
@@ -57,9 +57,9 @@ def test_bounded_pairs_cannot_saturate_without_vnni(seed, inputs):
 
 def test_unbounded_pairs_do_saturate_there_and_are_finer_elsewhere():
     values, matrix = product_with_outliers(0, 256)
-    evening = Evening.fit(values, matrix)
+    equaliser = Equaliser.fit(values, matrix)
 
-    free, bounded = (quantise(matrix, evening, bound_pairs=bound) for bound in (False, True))
+    free, bounded = (quantise(matrix, equaliser, bound_pairs=bound) for bound in (False, True))
 
     worst = worst_inputs(free.levels)
     assert (as_without_vnni(worst, free.levels) != worst.astype(int) @ free.levels).any()
@@ -74,11 +74,11 @@ def test_the_error_is_a_fraction_of_plain_quantisations(bound_pairs):
 
     values, matrix = product_with_outliers(0, 768)
     sample, unseen = np.split(values, 2)
-    evening = Evening.fit(sample, matrix)
-    int8 = quantise(matrix, evening, bound_pairs=bound_pairs)
+    equaliser = Equaliser.fit(sample, matrix)
+    int8 = quantise(matrix, equaliser, bound_pairs=bound_pairs)
 
-    ours = rounded(evening.apply(unseen), 1) @ int8.levels * int8.scales
-    ours += unseen[:, evening.outliers] @ int8.outlier_rows + int8.shift
+    ours = rounded(equaliser.apply(unseen), 1) @ int8.levels * int8.scales
+    ours += unseen[:, equaliser.outliers] @ int8.outlier_rows + int8.shift
     plain = rounded(unseen, 1) @ rounded(matrix, 0)
 
     assert np.std(ours - unseen @ matrix) < np.std(plain - unseen @ matrix) / 4
@@ -92,10 +92,10 @@ def test_zeros_in_the_sample_or_the_matrix_give_finite_weights(silent):
     matrix[:, :20] *= silent != "columns"
     matrix *= silent != "everything"
 
-    evening = Evening.fit(values, matrix)
-    int8 = quantise(matrix, evening, bound_pairs=True)
+    equaliser = Equaliser.fit(values, matrix)
+    int8 = quantise(matrix, equaliser, bound_pairs=True)
 
-    assert all(np.isfinite(part).all() for part in (evening.gains, int8.scales, int8.shift))
+    assert all(np.isfinite(part).all() for part in (equaliser.gains, int8.scales, int8.shift))
 
 
 def test_the_saturation_probe_is_its_source_and_tells_what_this_cpu_does():

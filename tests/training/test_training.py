@@ -160,7 +160,7 @@ def test_training_refuses_what_it_cannot_do_and_overwrites_nothing(checkpoints, 
 
 
 def test_export_fails_and_leaves_nothing_when_onnx_and_torch_disagree(checkpoints, tmp_path, monkeypatch):
-    monkeypatch.setattr("whyword.bundles.graphs.forward._APART", -3.0)  # Rows now leak into each other.
+    monkeypatch.setattr("whyword.bundles.graphs.inputs._BIAS_BETWEEN_ROWS", -3.0)  # Rows now leak into each other.
 
     with pytest.raises(whyword.UnsupportedModel, match="ONNX and torch disagree"):
         export.export(checkpoints("bert"), tmp_path / "bundle")

@@ -11,7 +11,7 @@ import torch
 from whyword.backends.onnx import devices
 from whyword.backends.onnx.backend import OnnxBackend
 from whyword.bundles import bundle, calibrators
-from whyword.bundles.architectures.bert import Encoder
+from whyword.bundles.architectures import find_architecture
 from whyword.bundles.checkpoint import Checkpoint
 from whyword.bundles.convert import write_packed
 from whyword.bundles.store import BundleLocation, find_source, is_users
@@ -83,7 +83,7 @@ def write_bundle(checkpoint: Checkpoint, folder: Path, name: str, *, tolerance: 
 
 def _can_be_packed(model: Any, setup: TokenizerSetup, name: str) -> bool:
     try:
-        Encoder.of(model.config.to_dict(), name)
+        find_architecture(model.config.to_dict(), name)
     except UnsupportedModel as error:
         if error.code != "needs_export":
             raise

@@ -1,9 +1,9 @@
 """A bundle: the folder that training hands to serving. docs/formats.md describes it."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field
 
 from whyword.bundles.integrity import checksum
 from whyword.data.json_files import read_json
@@ -23,6 +23,8 @@ _NARROWEST_WINDOW = 5  # A pair's control tokens are up to four.
 
 
 class Manifest(BaseModel):
+    """The content of whyword.json: what the model is, and how to call its graphs."""
+
     model_config = ConfigDict(frozen=True)
 
     format: int = FORMAT
@@ -33,7 +35,7 @@ class Manifest(BaseModel):
     window: int = Field(ge=_NARROWEST_WINDOW)
     """The most tokens in a row, control tokens included."""
     labels: tuple[str, ...]
-    """Empty when the checkpoint has no classification head."""
+    """Empty unless the head is `classify`."""
     multi_label: bool = False
     pad_id: TokenId = 0
     head: Head | None = None
@@ -46,20 +48,25 @@ class Manifest(BaseModel):
     checksums: dict[str, str] = {}
     """Of the bundle's other files, by name."""
 
-    @model_validator(mode="after")
-    def _labels_fit_the_head(self) -> "Manifest":
-        if (self.head == "classify") != bool(self.labels) or len(set(self.labels)) < len(self.labels):
-            raise ValueError("labels: the head classify needs distinct ones, and no other head has any")
-        return self
+    @property
+    def logits_per_row(self) -> int:
+        """A head for multiple choice or masked words gives one."""
+        return len(self.labels) or 1
+
+    @property
+    def has_softmax(self) -> bool:
+        """Whether the logits of one row share a softmax."""
+        return self.head == "classify" and not self.multi_label
 
     def write(self, folder: Path) -> None:
-        """Call it last: it takes the checksums of the files that are there."""
+        """Write it into `folder`, with the checksums of the files that are there. So call it last."""
         checksums = {path.name: checksum(path) for path in sorted(folder.iterdir()) if path.is_file()}
-        sealed = self.model_copy(update={"checksums": checksums})
-        (folder / MANIFEST).write_text(sealed.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        with_checksums = self.model_copy(update={"checksums": checksums})
+        (folder / MANIFEST).write_text(with_checksums.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
+        """The manifest of the bundle in `folder`. One that is wrong, or of a later format, is an `UnsupportedModel`."""
         content = read_json(folder / MANIFEST)
         if content.get("format") not in range(1, FORMAT + 1):
             raise UnsupportedModel(
@@ -68,26 +75,48 @@ class Manifest(BaseModel):
             )
         try:
             manifest = parse(cls, content)
+            manifest._require_fields_of_its_head()
         except InvalidInput as error:
-            cause = error.message.removeprefix("the request: ")
-            raise UnsupportedModel(f"{folder / MANIFEST}: {cause}") from None
-        if manifest.head == "mask" and manifest.mask_id is None:
-            raise UnsupportedModel(f"{folder / MANIFEST}: mask_id: the head mask needs one")
+            raise UnsupportedModel(f"{folder / MANIFEST}: {error.message}") from None
         return manifest
+
+    def _require_fields_of_its_head(self) -> None:
+        needs_labels = self.head == "classify"
+        has_twins = len(set(self.labels)) < len(self.labels)
+        if bool(self.labels) != needs_labels or has_twins:
+            raise InvalidInput("the head classify needs distinct ones, and no other head has any", field="labels")
+        if self.head == "mask" and self.mask_id is None:
+            raise InvalidInput("the head mask needs one", field="mask_id")
 
 
 def is_bundle(folder: Path) -> bool:
     return (folder / MANIFEST).is_file()
 
 
-def read_labels(config: dict[str, Any], classes: int, name: str) -> tuple[tuple[str, ...], bool]:
-    """The labels of a head with `classes` outputs, and whether each has its own sigmoid, as transformers decides."""
+class HeadLabels(NamedTuple):
+    """What the outputs of a classification head stand for."""
+
+    labels: tuple[str, ...]
+    multi_label: bool
+    """Whether each label has a sigmoid of its own."""
+
+
+def read_labels(config: dict[str, Any], classes: int, name: str) -> HeadLabels:
+    """Read them from the config.json of the model `name`, as transformers does. Its head has `classes` outputs."""
     if config.get("problem_type") == "regression":
         raise UnsupportedModel(f"{name} is a regression model, and has no classes to explain")
     indices = [str(index) for index in range(classes)]
-    names = config.get("id2label") or {index: f"LABEL_{index}" for index in indices}
-    names = {str(index): str(label) for index, label in names.items()} if isinstance(names, dict) else {}
-    labels = tuple(names.get(index, "") for index in indices)
-    if classes and (set(names) != set(indices) or len(set(labels)) < classes):
-        raise UnsupportedModel(f"id2label of {name} must give its {classes} outputs one distinct name each: {names}")
-    return labels, classes == 1 or config.get("problem_type") == "multi_label_classification"
+    id2label = config.get("id2label") or {index: f"LABEL_{index}" for index in indices}
+    if not isinstance(id2label, dict):
+        id2label = {}
+    label_by_index = {str(index): str(label) for index, label in id2label.items()}
+    labels = tuple(label_by_index.get(index, "") for index in indices)
+
+    names_each_output = set(label_by_index) == set(indices)
+    are_distinct = len(set(labels)) == classes
+    if classes and not (names_each_output and are_distinct):
+        raise UnsupportedModel(
+            f"id2label of {name} must give its {classes} outputs one distinct name each: {label_by_index}"
+        )
+    multi_label = classes == 1 or config.get("problem_type") == "multi_label_classification"
+    return HeadLabels(labels, multi_label)

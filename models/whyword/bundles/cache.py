@@ -1,4 +1,4 @@
-"""The user's cache of bundles."""
+"""The user's cache, of bundles and of what is derived from them."""
 
 import logging
 import os
@@ -19,7 +19,7 @@ _SIGNS_OF_DAMAGE = (UnsupportedModel, ValidationError, FileNotFoundError)
 
 
 def cache_folder() -> Path:
-    """It may be emptied at any time, since all that it holds can be built again."""
+    """The root of the cache, which `WHYWORD_CACHE` moves."""
     return folder_in("WHYWORD_CACHE", default=platformdirs.user_cache_dir("whyword"))
 
 

@@ -16,6 +16,7 @@ log = logging.getLogger("whyword")
 
 
 def data_folder() -> Path:
+    """Where the user's own files go when they have no other place. `WHYWORD_DATA` moves it."""
     return folder_in("WHYWORD_DATA", default=platformdirs.user_data_dir("whyword"))
 
 
@@ -27,12 +28,12 @@ def home(location: BundleLocation | None, fingerprint: str) -> Path:
 
 
 def find(location: BundleLocation | None, fingerprint: str) -> Calibrator | None:
-    """The first that was fitted to this model. One that the user fitted goes before one that is shipped."""
+    """The calibrator that was fitted to this model, if any. The user's own goes before one that is shipped."""
     stranded = _rescue_from_cache()
     in_data_folder = [_in_data_folder(fingerprint), _in_data_folder(fingerprint[: fingerprints.SHORT])]
     shipped = [location.source / CALIBRATOR] if location else []
-    files = [home(location, fingerprint), *in_data_folder, *stranded, *shipped]
-    for file in filter(Path.is_file, dict.fromkeys(files)):
+    candidates = dict.fromkeys([home(location, fingerprint), *in_data_folder, *stranded, *shipped])
+    for file in filter(Path.is_file, candidates):
         calibrator = Calibrator.read(file)
         if fingerprints.matches(calibrator.fingerprint, fingerprint):
             return calibrator
@@ -43,7 +44,9 @@ def find(location: BundleLocation | None, fingerprint: str) -> Calibrator | None
 
 def is_of_another_model(file: Path, location: BundleLocation | None, fingerprint: str) -> bool:
     """Whether `file` lies in the folder of another model than this, and was fitted to other weights."""
-    if not file.is_file() or (location and file.parent.samefile(location.source)):
+    if not file.is_file():
+        return False
+    if location and file.parent.samefile(location.source):
         return False
     is_in_a_model = is_bundle(file.parent) or any(file.parent.glob("*.safetensors"))
     return is_in_a_model and not fingerprints.matches(Calibrator.read(file).fingerprint, fingerprint)
@@ -59,14 +62,16 @@ def _rescue_from_cache() -> list[Path]:
     The originals are kept, since in a container the cache may be the only folder that lasts.
     """
     stranded = []
-    newest_first = sorted(cache_folder().glob(f"bundles/*/{CALIBRATOR}"), key=lambda file: -file.stat().st_mtime)
+    in_cache = cache_folder().glob(f"bundles/*/{CALIBRATOR}")
+    newest_first = sorted(in_cache, key=lambda file: -file.stat().st_mtime)
     for file in newest_first:
         try:
             calibrator = Calibrator.read(file)
         except Error as error:
             log.warning("%s", error.message)
             continue
-        if (target := _in_data_folder(calibrator.fingerprint)).exists():
+        target = _in_data_folder(calibrator.fingerprint)
+        if target.exists():
             continue
         try:
             calibrator.write(target)

@@ -18,6 +18,7 @@ _VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json")
 _KEYS_OF_A_HEAD = ("architectures", "id2label", "label2id", "problem_type")
 _LAST_LAYER = re.compile(r"(classifier|score|(classifier|classification_head)\.out_proj)\.weight")
 _PEFT_TASKS = {"SEQ_CLS": "ForSequenceClassification", "TOKEN_CLS": "ForTokenClassification"}
+_DEFAULT_CLASSES = 2  # What transformers assumes of a config without id2label.
 _DIGITS_FOR_SETTINGS = 8
 
 
@@ -34,67 +35,90 @@ class Checkpoint:
         if not (folder / hub.ADAPTER_CONFIG).is_file():
             return cls(folder)
         settings = read_json(folder / hub.ADAPTER_CONFIG)
-        if not (base := settings.get("base_model_name_or_path")):
+        base = settings.get("base_model_name_or_path")
+        if not base:
             raise UnsupportedModel(f"{folder / hub.ADAPTER_CONFIG} names no base_model_name_or_path")
         try:
-            return cls(hub.fetch(base, settings.get("revision"), allow_pickle=allow_pickle).folder, folder)
+            snapshot = hub.fetch(base, settings.get("revision"), allow_pickle=allow_pickle)
         except hub.PickleOnly:
             raise hub.PickleOnly.of(str(folder), holder=f"its base model {base}") from None
         except ModelNotFound as error:
             raise ModelNotFound(f"the adapter {folder} needs its base model: {error.message}") from error
+        return cls(snapshot.folder, adapter=folder)
 
     @property
     def tokenizer_folder(self) -> Path:
-        if self.adapter and any(any(self.adapter.glob(pattern)) for pattern in (*_VOCABULARIES, hub.SENTENCE_PIECES)):
+        """The adapter's folder if that has a vocabulary, and else the base model's."""
+        if self.adapter and hub.matching(self.adapter, [*_VOCABULARIES, hub.SENTENCE_PIECES]):
             return self.adapter
         return self.folder
 
     def adapter_settings(self) -> dict[str, Any]:
+        """The content of adapter_config.json. It is empty without an adapter."""
         return read_json(self.adapter / hub.ADAPTER_CONFIG) if self.adapter else {}
 
     def adapter_shapes(self) -> dict[str, list[int]]:
-        """By the key of each tensor that the adapter saved."""
+        """The shape of each tensor that the adapter saved, by its key."""
         return saved_shapes(self.adapter / hub.ADAPTER_WEIGHTS) if self.adapter else {}
 
     def config(self) -> dict[str, Any]:
-        """The base model's, as peft takes it. A config.json beside an adapter names the adapter's own head."""
+        """The base model's config.json, as peft takes it, but with the keys of an adapter's own head."""
         config = read_json(self.folder / "config.json")
         if not self.adapter:
             return config
-        if own := read_json_if_there(self.adapter / "config.json"):
-            return _without_head(config) | {key: own[key] for key in _KEYS_OF_A_HEAD if key in own}
-        for key, (classes, *_) in self.adapter_shapes().items():
-            if _LAST_LAYER.fullmatch(plain_name(key)) and classes != len(config.get("id2label") or range(2)):
-                labels = {str(index): f"LABEL_{index}" for index in range(classes)}
-                return _without_head(config) | {"architectures": config.get("architectures"), "id2label": labels}
+        config_beside_adapter = read_json_if_there(self.adapter / "config.json")
+        if config_beside_adapter:
+            head_keys = {key: config_beside_adapter[key] for key in _KEYS_OF_A_HEAD if key in config_beside_adapter}
+            return _without_head(config) | head_keys
+
+        # Without a config, only the size of the adapter's last layer can tell that it has other labels.
+        base_classes = len(config.get("id2label") or ()) or _DEFAULT_CLASSES
+        for key, shape in self.adapter_shapes().items():
+            if _LAST_LAYER.fullmatch(plain_name(key)) and shape[0] != base_classes:
+                id2label = {str(index): f"LABEL_{index}" for index in range(shape[0])}
+                return _without_head(config) | {"architectures": config.get("architectures"), "id2label": id2label}
         return config
 
-    def is_for(self, *tasks: str) -> bool:
-        """Whether it was saved from a class whose name ends so. Several kinds of head share their weights' names."""
+    def is_for(self, task: str) -> bool:
+        """Whether it was saved from a class whose name ends in `task`, such as "ForMultipleChoice".
+
+        The weights cannot tell, since several kinds of head share their names.
+        """
         settings = self.adapter_settings()
-        if (task := settings.get("task_type")) in _PEFT_TASKS:
-            return _PEFT_TASKS[task] in tasks
+        peft_task = settings.get("task_type")
+        if peft_task in _PEFT_TASKS:
+            return _PEFT_TASKS[peft_task] == task
         adapted_class = (settings.get("auto_mapping") or {}).get("base_model_class")
-        classes = [adapted_class] if adapted_class else self.config().get("architectures") or []
-        return any(kind.endswith(tasks) for kind in classes)
+        if adapted_class:
+            return bool(adapted_class.endswith(task))
+        saved_classes = self.config().get("architectures") or []
+        return any(saved_class.endswith(task) for saved_class in saved_classes)
 
     def weight_files(self) -> list[Path]:
-        return hub.weight_files(self.folder) + ([self.adapter / hub.ADAPTER_WEIGHTS] if self.adapter else [])
+        """The base model's safetensors, and then the adapter's."""
+        files = hub.weight_files(self.folder)
+        if self.adapter:
+            files.append(self.adapter / hub.ADAPTER_WEIGHTS)
+        return files
 
     def weights(self) -> Weights:
+        """The tensors, with the adapter merged in. An adapter that is not plain LoRA is sent to torch."""
         lora = Lora.of(self.adapter_settings(), self.adapter_shapes()) if self.adapter else None
         return Weights(self.weight_files(), lora)
 
     def fingerprint(self) -> str:
-        """A digest of the files that decide the model's answers. It is the same on every machine."""
-        configs = [folder / "config.json" for folder in (self.adapter, self.folder) if folder]
-        main_files = [*self.weight_files(), *[path for path in configs if path.is_file()][:1]]
-        main_files += [self.tokenizer_folder / name for name in _VOCABULARIES]
-        main_files += [self.adapter / hub.ADAPTER_CONFIG] if self.adapter else []
-        tokenizer_files = sorted(
-            path for pattern in hub.TOKENIZER_FILES for path in self.tokenizer_folder.glob(pattern)
-        )
-        other_files = [path for path in (*configs, *tokenizer_files) if path not in main_files]
+        """A digest of the files that decide the model's answers. It is the same on every machine.
+
+        Its first `fingerprints.SHORT` digits stand for the main files, and the rest for the other settings.
+        """
+        config_files = [folder / "config.json" for folder in (self.adapter, self.folder) if folder]
+        config_files = [path for path in config_files if path.is_file()]
+        vocabulary_files = [self.tokenizer_folder / name for name in _VOCABULARIES]
+        main_files = [*self.weight_files(), *config_files[:1], *vocabulary_files]
+        if self.adapter:
+            main_files.append(self.adapter / hub.ADAPTER_CONFIG)
+        tokenizer_files = hub.matching(self.tokenizer_folder, hub.TOKENIZER_FILES)
+        other_files = [path for path in (*config_files, *tokenizer_files) if path not in main_files]
         return _digest(main_files)[: fingerprints.SHORT] + _digest(other_files)[:_DIGITS_FOR_SETTINGS]
 
 
@@ -103,11 +127,11 @@ def _without_head(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def _digest(paths: Iterable[Path]) -> str:
-    """Of those that exist."""
+    """One digest of the files that exist. A damaged download is noticed here, since each file is read anyway."""
     digest = hashlib.sha256()
     for path in filter(Path.is_file, paths):
         with path.open("rb") as file:
-            own = hashlib.file_digest(file, "sha256")
-        hub.require_undamaged(path, own.hexdigest())
-        digest.update(own.digest())
+            file_digest = hashlib.file_digest(file, "sha256")
+        hub.require_undamaged(path, file_digest.hexdigest())
+        digest.update(file_digest.digest())
     return digest.hexdigest()

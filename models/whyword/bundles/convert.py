@@ -2,28 +2,22 @@
 
 from pathlib import Path
 
-from onnx import TensorProto
-
 from whyword.bundles import bundle, known_keys
-from whyword.bundles.architectures.bert import Encoder
+from whyword.bundles.architectures import find_architecture
 from whyword.bundles.checkpoint import Checkpoint
-from whyword.bundles.graphs.backward import EncoderShape
-from whyword.bundles.graphs.forward import build_forward, build_mask
-from whyword.bundles.graphs.lrp import build_lrp
-from whyword.bundles.graphs.writer import Graph, write_weights
+from whyword.bundles.graphs.writer import WeightReferences, write_weights
 from whyword.bundles.tokenizer_files import TokenizerSetup, read_tokenizer
 from whyword.bundles.weights import require_floats
 from whyword.errors import UnsupportedModel
-from whyword.schema import Head
 
 
 def convert(checkpoint: Checkpoint, folder: Path, *, name: str) -> None:
     """Fill the empty `folder`. A checkpoint with no head that whyword runs gets a manifest and a tokenizer alone."""
     config = checkpoint.config()
     require_runnable(checkpoint, name)
-    Encoder.of(config, name)  # What is outside the BERT family goes no further.
+    encoder = find_architecture(config, name)
     known_keys.check_config(config)
-    setup = read_tokenizer(checkpoint.tokenizer_folder, config)
+    setup = read_tokenizer(checkpoint.tokenizer_folder, config, default_class=encoder.tokenizer_class)
     write_packed(checkpoint, setup, folder, name=name, fingerprint=checkpoint.fingerprint())
 
 
@@ -34,19 +28,19 @@ def require_runnable(checkpoint: Checkpoint, name: str) -> None:
 
 
 def write_packed(checkpoint: Checkpoint, setup: TokenizerSetup, folder: Path, *, name: str, fingerprint: str) -> None:
+    """Write the bundle's files into `folder`, with the tokenizer of `setup` and under the given `fingerprint`."""
     config = checkpoint.config()
-    encoder = Encoder.of(config, name)
+    encoder = find_architecture(config, name)
     weights = checkpoint.weights()
-    head = encoder.head(checkpoint, weights)
-    classes = encoder.classes(weights) if head == "classify" else 0
+    head = encoder.find_head(checkpoint, weights)
+    classes = encoder.count_classes(weights) if head == "classify" else 0
     labels, multi_label = bundle.read_labels(config, classes, name)
 
+    references: WeightReferences = {}
     if head:
         references = write_weights(encoder.tensors(weights, head), folder / bundle.WEIGHTS)
         weights.require_all_used()
-        if (pieces := setup.size()) > (known := references["tokens"].dims[0]):
-            raise UnsupportedModel(f"the tokenizer of {name} has {pieces} tokens, and its weights only {known}")
-        _write_graphs(folder, references, encoder, head, outputs=classes or 1, multi_label=multi_label)
+        _require_vector_for_each_token(setup, references, name)
     manifest = bundle.Manifest(
         name=name,
         architecture=config["model_type"],
@@ -57,6 +51,8 @@ def write_packed(checkpoint: Checkpoint, setup: TokenizerSetup, folder: Path, *,
         multi_label=multi_label,
         head=head,
     )
+    if head:
+        encoder.write_graphs(folder, references, manifest)
     finish_bundle(folder, manifest, setup)
 
 
@@ -71,25 +67,8 @@ def finish_bundle(folder: Path, manifest: bundle.Manifest, setup: TokenizerSetup
     manifest.model_copy(update=tokenizer_fields).write(folder)
 
 
-def _write_graphs(
-    folder: Path, references: dict[str, TensorProto], encoder: Encoder, head: Head, *, outputs: int, multi_label: bool
-) -> None:
-    graph = Graph(references)
-    if head == "mask":
-        build_mask(graph, encoder)
-        graph.save(folder / bundle.GRAPH)
-        return
-    build_forward(graph, encoder, outputs)
-    graph.save(folder / bundle.GRAPH)
-    shape = EncoderShape(
-        layers=encoder.layers,
-        heads=encoder.heads,
-        width=encoder.width,
-        epsilon=encoder.epsilon,
-        pool_activation=encoder.family.pool_activation,
-        classes=outputs,
-        has_rivals=head == "classify" and not multi_label,
-    )
-    graph = Graph(references)
-    build_lrp(graph, shape)
-    graph.save(folder / bundle.LRP_GRAPH)
+def _require_vector_for_each_token(setup: TokenizerSetup, references: WeightReferences, name: str) -> None:
+    tokens = setup.vocabulary_size()
+    vectors = references["tokens"].dims[0]
+    if tokens > vectors:
+        raise UnsupportedModel(f"the tokenizer of {name} has {tokens} tokens, and its weights only {vectors}")

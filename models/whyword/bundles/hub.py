@@ -3,7 +3,9 @@
 import errno
 import re
 import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 
 from whyword.data.json_files import read_json
@@ -13,6 +15,7 @@ TRAINING = "training.json"
 """What `whyword train` writes first, to say which run a folder holds."""
 
 BASES = {"xlmr": "FacebookAI/xlm-roberta-base", "mbert": "google-bert/bert-base-multilingual-cased"}
+"""Short names for hub ids."""
 
 ADAPTER_CONFIG = "adapter_config.json"
 ADAPTER_WEIGHTS = "adapter_model.safetensors"
@@ -28,7 +31,8 @@ TOKENIZER_FILES = (
     "bpe.codes",
     SENTENCE_PIECES,
 )
-_WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
+_WEIGHTS = "model.safetensors"
+_INDEX = "model.safetensors.index.json"
 MODEL_FILES = (
     "config.json",
     ADAPTER_CONFIG,
@@ -41,12 +45,17 @@ MODEL_FILES = (
 """All that decides a model's answers. It is data alone: no pickle and no code."""
 PICKLES = ("pytorch_model*.bin", "adapter_model.bin")
 
+_SHA256 = re.compile("[0-9a-f]{64}")
+_ERRORS_OF_STORING = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES)
+_STATUSES_OF_NO_ACCESS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
+
 
 class PickleOnly(UnsupportedModel):
     """The weights are not safetensors."""
 
     @classmethod
     def of(cls, name: str, *, holder: str = "it") -> "PickleOnly":
+        """The refusal of the model `name`. `holder` says what has the pickle, if that is not the model itself."""
         command = shlex.join(["whyword", "export", name, f"{Path(name).name}-bundle", "--allow-pickle"])
         return cls(
             f"cannot load {name}: {holder} holds no safetensors weights, and a pickle can run code; "
@@ -60,6 +69,7 @@ class Snapshot:
 
     name: str
     revision: str | None
+    """The commit on the hub, or None for a folder of the user's."""
     folder: Path
 
 
@@ -68,27 +78,31 @@ def fetch(name: str, revision: str | None = None, *, allow_pickle: bool = False)
 
     A hub id follows its branch, and while the hub is away its last download is used.
     """
-    if (path := local_path(name)).is_dir():
+    path = local_path(name)
+    if path.is_dir():
         folder = path.resolve()
-        if (folder / TRAINING).is_file() and not _has_safetensors(folder):
-            raise UnsupportedModel(f"{name} is still being trained; run its `whyword train` command again to finish")
-        if not _has_safetensors(folder) and not pickles(folder):
-            raise UnsupportedModel(f"{name} holds no safetensors weights; name a folder that `save_pretrained` wrote")
-        source = Snapshot(str(folder), None, folder)
+        _require_weights(folder, name)
+        snapshot = Snapshot(str(folder), None, folder)
     else:
-        repository, _, pinned = BASES.get(name, name).partition("@")
-        folder = _download(repository, pinned or revision, allow_pickle)
-        source = Snapshot(repository, folder.name, folder)
-    if not _has_safetensors(folder) and not (allow_pickle and pickles(folder)):
+        repository, _, revision_in_name = full_name(name).partition("@")
+        folder = _download(repository, revision_in_name or revision, allow_pickle=allow_pickle)
+        snapshot = Snapshot(repository, folder.name, folder)  # The hub's cache names a folder by its commit.
+    has_allowed_pickles = allow_pickle and bool(pickles(folder))
+    if not _has_safetensors(folder) and not has_allowed_pickles:
         raise PickleOnly.of(name)
-    return source
+    return snapshot
+
+
+def full_name(name: str) -> str:
+    """The hub id for one of `BASES`, and any other name as it is."""
+    return BASES.get(name, name)
 
 
 def local_path(name: str | Path) -> Path:
     """Where the model is, if its name is that of a folder. A name that cannot even be looked up is refused."""
     try:
         path = Path(name).expanduser()
-        (path / "config.json").exists()
+        (path / "config.json").exists()  # It raises if the name is too long, or the folder is closed to us.
     except RuntimeError:
         raise ModelNotFound(f"there is no folder {name}: the home folder {Path(name).parts[0]} is unknown") from None
     except OSError as error:
@@ -97,7 +111,7 @@ def local_path(name: str | Path) -> Path:
 
 
 def weight_files(folder: Path) -> list[Path]:
-    """A whole model's: one file, or the shards that its index names."""
+    """The safetensors of a whole model: one file, or the shards that its index names."""
     if (folder / _WEIGHTS).is_file() or not (folder / _INDEX).is_file():
         return [folder / _WEIGHTS]
     shards = set(read_json(folder / _INDEX).get("weight_map", {}).values())
@@ -105,14 +119,20 @@ def weight_files(folder: Path) -> list[Path]:
 
 
 def pickles(folder: Path) -> list[Path]:
-    """The weights of a folder that has no safetensors."""
-    return [] if _has_safetensors(folder) else sorted(path for pattern in PICKLES for path in folder.glob(pattern))
+    """The files of weights in a folder that has no safetensors."""
+    return [] if _has_safetensors(folder) else matching(folder, PICKLES)
+
+
+def matching(folder: Path, patterns: Iterable[str]) -> list[Path]:
+    """What matches any of the glob `patterns` in `folder`, sorted."""
+    return sorted({path for pattern in patterns for path in folder.glob(pattern)})
 
 
 def require_undamaged(path: Path, sha256: str) -> None:
-    """The hub's cache names a large file by its digest."""
+    """Refuse a download whose digest, `sha256`, is not the one by which the hub's cache names it."""
     blob = path.resolve()
-    if blob.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", blob.name) and blob.name != sha256:
+    is_named_by_digest = blob.parent.name == "blobs" and _SHA256.fullmatch(blob.name)
+    if is_named_by_digest and blob.name != sha256:
         raise UnsupportedModel(f"the download of {path.name} is damaged; delete {blob}, and load the model again")
 
 
@@ -120,14 +140,24 @@ def _has_safetensors(folder: Path) -> bool:
     return any(folder.glob("*.safetensors"))
 
 
-def _download(name: str, revision: str | None, allow_pickle: bool) -> Path:
-    folder = _snapshot(name, revision, list(MODEL_FILES))
+def _require_weights(folder: Path, name: str) -> None:
+    if _has_safetensors(folder):
+        return
+    if (folder / TRAINING).is_file():
+        raise UnsupportedModel(f"{name} is still being trained; run its `whyword train` command again to finish")
+    if not pickles(folder):
+        raise UnsupportedModel(f"{name} holds no safetensors weights; name a folder that `save_pretrained` wrote")
+
+
+def _download(name: str, revision: str | None, *, allow_pickle: bool) -> Path:
+    folder = _download_files(name, revision, list(MODEL_FILES))
     if allow_pickle and not _has_safetensors(folder):
-        return _snapshot(name, revision, list(PICKLES))
+        return _download_files(name, revision, list(PICKLES))
 
     # While the hub is away, its client returns whatever the cache has, such as a config alone.
     needed = [folder / ADAPTER_WEIGHTS] if (folder / ADAPTER_CONFIG).is_file() else weight_files(folder)
     missing = [path.name for path in needed if not path.is_file()]
+    # If the hub answers and no safetensors came, the repository has none, and `fetch` says so.
     if missing and (_has_safetensors(folder) or not _hub_answers(name, revision)):
         message = f"cannot download {name}: the hub is away, and the cache lacks {missing[0]}; try again later"
         raise StorageError(message, code="download_failed")
@@ -144,7 +174,7 @@ def _hub_answers(name: str, revision: str | None) -> bool:
     return True
 
 
-def _snapshot(name: str, revision: str | None, patterns: list[str]) -> Path:
+def _download_files(name: str, revision: str | None, patterns: list[str]) -> Path:
     from huggingface_hub import snapshot_download
     from tqdm import tqdm
 
@@ -168,11 +198,12 @@ def _download_error(name: str, error: Exception) -> Error:
 
     if any(isinstance(cause, errors.GatedRepoError) for cause in (error, error.__cause__)):
         return ModelNotFound(f"{name} is a gated repository; accept its terms on the hub, and set HF_TOKEN")
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES):
+    if isinstance(error, OSError) and error.errno in _ERRORS_OF_STORING:
         return StorageError(f"cannot store {name}: {error.strerror}; free some space, or move HF_HOME")
     response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
-    unknown = errors.HFValidationError, errors.RepositoryNotFoundError, errors.RevisionNotFoundError
-    if isinstance(error, unknown) or getattr(response, "status_code", None) in (401, 403, 404):
+    status = getattr(response, "status_code", None)
+    errors_of_unknown_names = (errors.HFValidationError, errors.RepositoryNotFoundError, errors.RevisionNotFoundError)
+    if isinstance(error, errors_of_unknown_names) or status in _STATUSES_OF_NO_ACCESS:
         return ModelNotFound(
             f"no model {name!r}: it is no embedded model such as xlmr-sentiment, no folder, "
             "and no hub id that you may read"

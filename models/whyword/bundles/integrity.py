@@ -3,36 +3,40 @@
 import contextlib
 import hashlib
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from whyword.bundles.cache import cache_folder
 from whyword.errors import UnsupportedModel
 
 _BYTES_AT_ONCE = 1 << 22
+_DIGITS_IN_A_NOTES_NAME = 32
 
 
 def checksum(path: Path) -> str:
     """CRC-32, which is several times as quick as a digest. It is for accidents, and no proof against a forger."""
-    value = 0
+    crc = 0
     with path.open("rb") as file:
         while block := file.read(_BYTES_AT_ONCE):
-            value = zlib.crc32(block, value)
-    return f"{value:08x}"
+            crc = zlib.crc32(block, crc)
+    return f"{crc:08x}"
 
 
 def stamp(path: Path) -> str:
-    """It changes when the file does, even if its time of modification is put back, and costs no reading."""
+    """A text that changes when the file does, even if its time of modification is put back. It costs no reading."""
     status = path.stat()
     return f"{path.resolve()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def verify(folder: Path, checksums: Mapping[str, str]) -> None:
-    """Files are read once, and again only after they have changed. A note in the cache remembers which passed."""
+    """Raise `UnsupportedModel` unless the files in `folder` have these checksums, which are by name.
+
+    Files are read once, and again only after they have changed: an empty note in the cache says that they passed.
+    """
     for name in checksums:
         if not (folder / name).is_file():
             raise _damaged(folder, f"{name} is missing")
-    note = _note([*checksums.values(), *(stamp(folder / name) for name in checksums)])
+    note = _note_of(folder, checksums)
     if not checksums or note.exists():
         return
     for name, expected in checksums.items():
@@ -43,8 +47,11 @@ def verify(folder: Path, checksums: Mapping[str, str]) -> None:
         note.touch()
 
 
-def _note(facts: Iterable[str]) -> Path:
-    return cache_folder() / "verified" / hashlib.sha256(repr(list(facts)).encode()).hexdigest()[:32]
+def _note_of(folder: Path, checksums: Mapping[str, str]) -> Path:
+    """Its name changes with any of the files."""
+    stamps = [stamp(folder / name) for name in checksums]
+    facts = repr([*checksums.values(), *stamps])
+    return cache_folder() / "verified" / hashlib.sha256(facts.encode()).hexdigest()[:_DIGITS_IN_A_NOTES_NAME]
 
 
 def _damaged(folder: Path, fault: str) -> UnsupportedModel:

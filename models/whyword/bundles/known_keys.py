@@ -57,11 +57,14 @@ ADAPTER_KEYS = _names(
     """lora_dropout inference_mode auto_mapping peft_version runtime_config eva_config megatron_core
     qalora_group_size"""
 )
-_STARTS_THAT_KEEP_THE_BASE = (True, False, "gaussian", "eva", "orthogonal")
+_INITIALISATIONS_THAT_KEEP_THE_BASE = (True, False, "gaussian", "eva", "orthogonal")
 
 
 def needs_torch(reason: str) -> UnsupportedModel:
-    """`reason` says what only transformers or peft can run, as in "uses the activation 'relu'"."""
+    """The error that sends a model to torch's export.
+
+    `reason` follows the model's name in a sentence, as in "uses the activation 'relu'".
+    """
     return UnsupportedModel(reason, code="needs_export")
 
 
@@ -70,24 +73,27 @@ def require_stock_model(config: Mapping[str, Any], name: str) -> None:
     for key, reason in _REFUSED_CONFIG_KEYS.items():
         if config.get(key):
             raise UnsupportedModel(f"{name} has {key} in its config.json, so {reason}")
-    for auto_class, own_class in (config.get("auto_map") or {}).items():
+    for auto_class, custom_class in (config.get("auto_map") or {}).items():
         if auto_class.startswith("AutoModel"):
-            raise class_of_its_own(name, f"{own_class} (by auto_map)")
+            raise class_of_its_own(name, f"{custom_class} (by auto_map)")
 
 
-def class_of_its_own(name: str, own_class: str) -> UnsupportedModel:
+def class_of_its_own(name: str, custom_class: str) -> UnsupportedModel:
+    """The refusal of a model whose class is its author's own code."""
     return UnsupportedModel(
-        f"{name} was saved from the class {own_class}, which transformers does not have, and no code from a model "
+        f"{name} was saved from the class {custom_class}, which transformers does not have, and no code from a model "
         "is run; if that class computes what a stock one does, name the stock one under architectures in its "
         "config.json, and remove auto_map"
     )
 
 
 def check_config(config: Mapping[str, Any]) -> None:
+    """Send a model to torch if its config.json has a key that may matter and is not implemented."""
     _check_unknown(config, CONFIG_KEYS, "config.json", saved_by=config.get("transformers_version"))
 
 
 def check_tokenizer(settings: Mapping[str, Any], config: Mapping[str, Any]) -> None:
+    """As `check_config`, for the `settings` in tokenizer_config.json."""
     for key in _TOKENIZER_KEYS_FOR_TORCH:
         if settings.get(key):
             raise needs_torch(f"has {key} in its tokenizer_config.json")
@@ -98,8 +104,9 @@ def check_adapter(settings: Mapping[str, Any]) -> None:
     """Anything but plain LoRA is left to peft, where each variant is a key that is off by default."""
     if settings.get("peft_type") != "LORA":
         raise needs_torch(f"is an adapter of the peft_type {settings.get('peft_type')!r}")
-    if (start := settings.get("init_lora_weights", True)) not in _STARTS_THAT_KEEP_THE_BASE:
-        raise needs_torch(f"has init_lora_weights {start!r}, which changes the base model")
+    initialisation = settings.get("init_lora_weights", True)
+    if initialisation not in _INITIALISATIONS_THAT_KEEP_THE_BASE:
+        raise needs_torch(f"has init_lora_weights {initialisation!r}, which changes the base model")
     for key, value in settings.items():
         if value and key not in ADAPTER_KEYS:
             raise needs_torch(f"has {key} in its adapter_config.json")
@@ -107,7 +114,8 @@ def check_adapter(settings: Mapping[str, Any]) -> None:
 
 def _check_unknown(settings: Mapping[str, Any], known: Collection[str], file: str, *, saved_by: object) -> None:
     """Old checkpoints abound in keys that transformers does not read. Those of a later transformers may matter."""
-    version = tuple(map(int, re.findall(r"\d+", str(saved_by))[:2]))
+    major_and_minor = re.findall(r"\d+", str(saved_by))[:2]
+    version = tuple(map(int, major_and_minor))
     unknown = [key for key, value in settings.items() if value is not None and key not in known]
     if unknown and version > _SURVEYED_TRANSFORMERS:
         raise needs_torch(f"has {unknown[0]} in its {file}, from transformers {saved_by}")

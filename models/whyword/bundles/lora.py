@@ -9,9 +9,15 @@ from whyword.arrays import Tensor
 from whyword.bundles import known_keys
 from whyword.errors import UnsupportedModel
 
+_PEFT_DEFAULT_RANK = 8
+_PEFT_DEFAULT_ALPHA = 8
+_LAYER_NUMBER = re.compile(r"\.layer\.(\d+)\.")
+
 
 @dataclass(frozen=True)
 class Lora:
+    """An adapter adds `scale` times the product of two matrices of this `rank` to each weight that it targets."""
+
     rank: int
     scale: float
 
@@ -19,17 +25,20 @@ class Lora:
     def of(cls, settings: Mapping[str, Any], saved_keys: Iterable[str]) -> "Lora":
         """From an adapter_config.json, and the names of the adapter's weights."""
         known_keys.check_adapter(settings)
-        rank, alpha = settings.get("r", 8), settings.get("lora_alpha", 8)
+        rank = settings.get("r", _PEFT_DEFAULT_RANK)
+        alpha = settings.get("lora_alpha", _PEFT_DEFAULT_ALPHA)
         if not isinstance(rank, int) or rank < 1 or not isinstance(alpha, int | float):
             raise UnsupportedModel(f"r and lora_alpha in adapter_config.json must be numbers, not {rank!r}, {alpha!r}")
         for key in saved_keys:
             module = key.removeprefix("base_model.model.").removesuffix(".lora_A.weight")
             if key.endswith(".lora_A.weight") and not _is_targeted(settings, module):
                 raise known_keys.needs_torch(f"has the weight {key}, which its target_modules may not ask for")
-        return cls(rank, alpha / rank ** (0.5 if settings.get("use_rslora") else 1))
+        divisor = rank**0.5 if settings.get("use_rslora") else rank
+        return cls(rank, scale=alpha / divisor)
 
     def merge(self, name: str, weight: Tensor, down: Tensor, up: Tensor) -> Tensor:
-        if (up.shape, down.shape) != ((weight.shape[0], self.rank), (self.rank, weight.shape[1])):
+        """The adapted `weight`, [outputs, inputs], from `down`, [rank, inputs], and `up`, [outputs, rank]."""
+        if up.shape != (weight.shape[0], self.rank) or down.shape != (self.rank, weight.shape[1]):
             raise UnsupportedModel(f"the adapter's weights for {name} fit neither its r of {self.rank} nor its base")
         return weight + weight.dtype.type(self.scale) * (up @ down)
 
@@ -42,9 +51,12 @@ def _is_targeted(settings: Mapping[str, Any], module: str) -> bool:
     layers = settings.get("layers_to_transform")
     if layers in (None, []) or isinstance(targets, str):
         return True
-    number = re.search(r"\.layer\.(\d+)\.", module)
-    usual_pattern = settings.get("layers_pattern") in (None, [], "layer", ["layer"])
-    return bool(number and usual_pattern and int(number[1]) in (layers if isinstance(layers, list) else [layers]))
+    has_usual_pattern = settings.get("layers_pattern") in (None, [], "layer", ["layer"])
+    layer_number = _LAYER_NUMBER.search(module)
+    if not has_usual_pattern or layer_number is None:
+        return False
+    listed_layers = layers if isinstance(layers, list) else [layers]
+    return int(layer_number[1]) in listed_layers
 
 
 def _is_named(names: str | list[str] | None, module: str) -> bool:

@@ -4,9 +4,11 @@ import hashlib
 import logging
 import re
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 from whyword.bundles import bundle, hub, integrity
 from whyword.bundles.cache import cache_folder, cached
@@ -17,23 +19,35 @@ log = logging.getLogger("whyword")
 
 EMBEDDED = Path(__file__).parent.parent / "embedded"
 _CONVERSION = 3  # Raise it when a checkpoint converts to another bundle, so that cached ones are built again.
-_LARGEST_READ = 6_000_000
+_MOST_BYTES_TO_READ = 6_000_000
+_MOST_NAME_IN_A_KEY = 60
+_DIGITS_IN_A_KEY = 16
+_COMMIT = re.compile("[0-9a-f]{40}")
 
 
 @dataclass(frozen=True)
 class BundleLocation:
-    """A model's name, its bundle, and the folder that it came from: the same one, for a bundle."""
+    """Where a model's files are."""
 
     name: str
     bundle: Path
     source: Path
+    """The folder that the bundle was built from, or the bundle itself if the user named one."""
     is_users: bool
     """Whether `source` is the user's own folder, and not in the package or in the hub's cache."""
     int8_cache: Path | None = None
     """Where its int8 graphs go, if not into the user's cache."""
 
 
+class NamedFolder(NamedTuple):
+    """A model's name, and the folder of its checkpoint, its adapter or its bundle."""
+
+    name: str
+    folder: Path
+
+
 def embedded_names() -> list[str]:
+    """The models that come with the package."""
     return sorted(path.parent.name for path in EMBEDDED.glob(f"*/{hub.ADAPTER_CONFIG}"))
 
 
@@ -43,22 +57,26 @@ def has_torch() -> bool:
 
 
 def is_users(model: str | Path) -> bool:
+    """Whether `model` names a folder of the user's own."""
     return not _is_embedded(model) and hub.local_path(model).is_dir()
 
 
-def find_source(model: str | Path, *, allow_pickle: bool = False) -> tuple[str, Path]:
-    """The name and the folder of an embedded model, a folder or a hub id."""
+def find_source(model: str | Path, *, allow_pickle: bool = False) -> NamedFolder:
+    """Resolve an embedded name, a folder or a hub id. A hub id is downloaded."""
     if _is_embedded(model):
-        return str(model), EMBEDDED / model
+        return NamedFolder(str(model), EMBEDDED / model)
     path = hub.local_path(model)
     if bundle.is_bundle(path):
-        return path.resolve().name, path
+        return NamedFolder(path.resolve().name, path)
     if path.is_file():
         raise ModelNotFound(f"{path} is a file; name the model's folder")
-    if not path.is_dir() and (isinstance(model, Path) or path.is_absolute() or model.startswith(".")):
+    cannot_be_a_hub_id = isinstance(model, Path) or path.is_absolute() or model.startswith(".")
+    if cannot_be_a_hub_id and not path.is_dir():
         raise ModelNotFound(f"there is no folder {path}")
-    source = hub.fetch(str(model), allow_pickle=allow_pickle)
-    return hub.BASES.get(str(model), str(model)) if source.revision else source.folder.name, source.folder
+    snapshot = hub.fetch(str(model), allow_pickle=allow_pickle)
+    if snapshot.revision is None:
+        return NamedFolder(snapshot.folder.name, snapshot.folder)
+    return NamedFolder(hub.full_name(str(model)), snapshot.folder)
 
 
 def locate(model: str | Path) -> BundleLocation:
@@ -72,23 +90,16 @@ def locate(model: str | Path) -> BundleLocation:
         log.info("Preparing %s, which happens once", name)
         build_bundle(str(model), name, source, folder)
 
-    key = f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name)[-60:]}-{_digest(source)}"
-    folder = cached(cache_folder() / "bundles" / key, write, check=_verify)
+    folder = cached(cache_folder() / "bundles" / _cache_key(name, source), write, check=_verify)
     return BundleLocation(name, folder, source, is_users(model))
 
 
-def _is_embedded(model: str | Path) -> bool:
-    return isinstance(model, str) and model in embedded_names()
-
-
-def _verify(folder: Path) -> None:
-    integrity.verify(folder, bundle.Manifest.read(folder).checksums)
-
-
 def build_bundle(model: str, name: str, source: Path, folder: Path, *, may_export: bool = True) -> None:
-    """Fill the empty `folder` from the checkpoint in `source`, which the user named `model`."""
-    from importlib.metadata import entry_points
+    """Fill the empty `folder` from the checkpoint in `source`, which the user named `model`.
 
+    What cannot be converted directly is exported by torch, if `may_export` allows that.
+    """
+    # A warm start needs neither, and both import slow packages.
     from whyword.bundles.checkpoint import Checkpoint
     from whyword.bundles.convert import convert
 
@@ -105,32 +116,63 @@ def build_bundle(model: str, name: str, source: Path, folder: Path, *, may_expor
                 f"or run `{command}` where that is installed, and load that bundle",
                 code="needs_export",
             ) from None
-        # Training builds on this library, so it offers its exporter, and the library does not import it.
-        (exporter,) = entry_points(group="whyword.exporters", name="torch")
         log.info("%s %s, so torch exports it", name, error.message)
-        exporter.load()(checkpoint, folder, name)
+        _torch_exporter()(checkpoint, folder, name)
 
 
-def _digest(source: Path) -> str:
-    """Changes when the checkpoint does. Large files count by their stamps, as reading them takes seconds."""
+def _torch_exporter() -> Callable[..., object]:
+    """Training builds on this library, so it offers its exporter, and the library does not import it."""
+    from importlib.metadata import entry_points
+
+    (entry_point,) = entry_points(group="whyword.exporters", name="torch")
+    exporter: Callable[..., object] = entry_point.load()
+    return exporter
+
+
+def _is_embedded(model: str | Path) -> bool:
+    return isinstance(model, str) and model in embedded_names()
+
+
+def _verify(folder: Path) -> None:
+    integrity.verify(folder, bundle.Manifest.read(folder).checksums)
+
+
+def _cache_key(name: str, source: Path) -> str:
+    """The name of the cached bundle's folder."""
+    safe_name = re.sub(r"[^A-Za-z0-9_-]+", "-", name)
+    return f"{safe_name[-_MOST_NAME_IN_A_KEY:]}-{_checkpoint_digest(source)}"
+
+
+def _checkpoint_digest(source: Path) -> str:
+    """It changes when the checkpoint does. Large files count by their stamps, as reading them takes seconds."""
+    files = _model_files(source)
+    base = _changeable_base(source)
+    if base is not None:
+        files += _model_files(base)
     digest = hashlib.sha256(f"{bundle.FORMAT}.{_CONVERSION}".encode())
-    for folder in [source, *_changeable_base(source)]:
-        for path in sorted({path for pattern in (*hub.MODEL_FILES, "*.safetensors") for path in folder.glob(pattern)}):
-            if path.is_file():
-                digest.update(path.name.encode())
-                digest.update(
-                    path.read_bytes() if path.stat().st_size <= _LARGEST_READ else integrity.stamp(path).encode()
-                )
-    return digest.hexdigest()[:16]
+    for file in files:
+        is_small = file.stat().st_size <= _MOST_BYTES_TO_READ
+        digest.update(file.name.encode())
+        digest.update(file.read_bytes() if is_small else integrity.stamp(file).encode())
+    return digest.hexdigest()[:_DIGITS_IN_A_KEY]
 
 
-def _changeable_base(source: Path) -> list[Path]:
-    """An adapter's base model, unless a commit on the hub pins it. Then a warm start needs no hub and no download."""
+def _model_files(folder: Path) -> list[Path]:
+    return [path for path in hub.matching(folder, [*hub.MODEL_FILES, "*.safetensors"]) if path.is_file()]
+
+
+def _changeable_base(source: Path) -> Path | None:
+    """The folder of an adapter's base model, unless a commit on the hub pins it.
+
+    A pinned base is left out so that a warm start needs no hub and no download.
+    """
     settings = read_json_if_there(source / hub.ADAPTER_CONFIG)
-    if not (base := settings.get("base_model_name_or_path")):
-        return []
-    if re.fullmatch("[0-9a-f]{40}", settings.get("revision") or "") and not hub.local_path(base).is_dir():
-        return []
+    base_name = settings.get("base_model_name_or_path")
+    if not base_name:
+        return None
+    names_a_commit = _COMMIT.fullmatch(settings.get("revision") or "")
+    if names_a_commit and not hub.local_path(base_name).is_dir():
+        return None
     from whyword.bundles.checkpoint import Checkpoint
 
-    return [Checkpoint.at(source).folder]
+    return Checkpoint.at(source).folder

@@ -13,46 +13,61 @@ from whyword.bundles.known_keys import needs_torch
 Settings = Mapping[str, Any]
 """Those of tokenizer_config.json, with each named token as a string."""
 
-_BERT_TOKENS = {"unk": "[UNK]", "sep": "[SEP]", "pad": "[PAD]", "cls": "[CLS]", "mask": "[MASK]"}
+TokenizerJson = Mapping[str, Any]
+"""The content of tokenizer.json, which is empty if there is no such file."""
+
+_UNKNOWN_ID_OF_XLM_ROBERTA = 3
+
+_BERT_TOKENS = {
+    "unk_token": "[UNK]",
+    "sep_token": "[SEP]",
+    "pad_token": "[PAD]",
+    "cls_token": "[CLS]",
+    "mask_token": "[MASK]",
+}
 _ROBERTA_TOKENS = {
-    "bos": "<s>",
-    "eos": "</s>",
-    "unk": "<unk>",
-    "sep": "</s>",
-    "pad": "<pad>",
-    "cls": "<s>",
-    "mask": "<mask>",
+    "bos_token": "<s>",
+    "eos_token": "</s>",
+    "unk_token": "<unk>",
+    "sep_token": "</s>",
+    "pad_token": "<pad>",
+    "cls_token": "<s>",
+    "mask_token": "<mask>",
 }
 
 
 @dataclass(frozen=True)
 class TokenizerKind:
-    build: Callable[[Path, dict[str, Any], Settings], Tokenizer]
-    """From the folder, its tokenizer.json, which may be empty, and the settings."""
+    """What one tokenizer class of transformers does."""
+
+    build: Callable[[Path, TokenizerJson, Settings], Tokenizer]
+    """Makes the tokenizer of a folder, without its added tokens."""
     frame: Callable[[Tokenizer, Settings], Any]
-    """The post-processor, which puts control tokens around the texts."""
+    """Makes the post-processor, which puts control tokens around the texts."""
     named_tokens: Mapping[str, str]
+    """The defaults of settings such as `unk_token`."""
     feeds_types: bool = False
 
 
-def _vocabulary(saved: dict[str, Any], kind: type, name: str) -> Any:
-    vocabulary = saved["model"]["vocab"]
-    if not isinstance(vocabulary, kind) or saved["model"].get("type", name) != name:
-        raise needs_torch(f"has a tokenizer.json that is not the {name} of its tokenizer_class")
+def _vocabulary(tokenizer_json: TokenizerJson, container: type, algorithm: str) -> Any:
+    model = tokenizer_json["model"]
+    vocabulary = model["vocab"]
+    if not isinstance(vocabulary, container) or model.get("type", algorithm) != algorithm:
+        raise needs_torch(f"has a tokenizer.json that is not the {algorithm} of its tokenizer_class")
     return vocabulary
 
 
-def _file(folder: Path, name: str) -> str:
+def _required_file(folder: Path, name: str) -> str:
     if not (folder / name).is_file():
         raise needs_torch(f"has no tokenizer.json and no {name}")
     return str(folder / name)
 
 
-def _word_pieces(folder: Path, saved: dict[str, Any], settings: Settings) -> Tokenizer:
-    if saved:
-        vocabulary = _vocabulary(saved, dict, "WordPiece")
+def _word_pieces(folder: Path, tokenizer_json: TokenizerJson, settings: Settings) -> Tokenizer:
+    if tokenizer_json:
+        vocabulary = _vocabulary(tokenizer_json, dict, "WordPiece")
     else:
-        vocabulary = models.WordPiece.read_file(_file(folder, "vocab.txt"))
+        vocabulary = models.WordPiece.read_file(_required_file(folder, "vocab.txt"))
     tokenizer = Tokenizer(models.WordPiece(vocabulary, unk_token=settings["unk_token"]))
     tokenizer.normalizer = normalizers.BertNormalizer(
         handle_chinese_chars=settings.get("tokenize_chinese_chars", True),
@@ -63,65 +78,79 @@ def _word_pieces(folder: Path, saved: dict[str, Any], settings: Settings) -> Tok
     return tokenizer
 
 
-def _byte_pairs(folder: Path, saved: dict[str, Any], settings: Settings) -> Tokenizer:
-    if saved:
-        vocabulary = _vocabulary(saved, dict, "BPE")
-        pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in saved["model"]["merges"])
+def _byte_pairs(folder: Path, tokenizer_json: TokenizerJson, settings: Settings) -> Tokenizer:
+    if tokenizer_json:
+        vocabulary = _vocabulary(tokenizer_json, dict, "BPE")
+        saved_merges = tokenizer_json["model"]["merges"]
+        pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in saved_merges)
         merges = [(left, right) for left, right in pairs]
     else:
-        vocabulary, merges = models.BPE.read_file(_file(folder, "vocab.json"), _file(folder, "merges.txt"))
+        vocabulary, merges = models.BPE.read_file(
+            _required_file(folder, "vocab.json"), _required_file(folder, "merges.txt")
+        )
     tokenizer = Tokenizer(models.BPE(vocabulary, merges, continuing_subword_prefix="", end_of_word_suffix=""))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=settings.get("add_prefix_space", False))
     return tokenizer
 
 
-def _unigram(saved: dict[str, Any], settings: Settings, *, unknown: str | None) -> Tokenizer:
-    """Without the name of the `unknown` piece, it is the fourth."""
-    if not saved:
+def _unigram(tokenizer_json: TokenizerJson, settings: Settings, *, unknown_piece: str | None) -> Tokenizer:
+    """Without an `unknown_piece`, its id is that of XLM-R."""
+    if not tokenizer_json:
         raise needs_torch("has its sentence pieces in no tokenizer.json")
-    vocabulary = [tuple(piece) for piece in _vocabulary(saved, list, "Unigram")]
-    places = (index for index, (piece, _) in enumerate(vocabulary) if piece == unknown)
-    tokenizer = Tokenizer(models.Unigram(vocabulary, 3 if unknown is None else next(places, 0), False))
-    normalizer = saved.get("normalizer") or {}
+    vocabulary = [tuple(piece) for piece in _vocabulary(tokenizer_json, list, "Unigram")]
+    if unknown_piece is None:
+        unknown_id = _UNKNOWN_ID_OF_XLM_ROBERTA
+    else:
+        pieces = [piece for piece, _score in vocabulary]
+        unknown_id = pieces.index(unknown_piece) if unknown_piece in pieces else 0
+    tokenizer = Tokenizer(models.Unigram(vocabulary, unk_id=unknown_id, byte_fallback=False))
+
+    # transformers keeps SentencePiece's table of characters, and drops the other saved normalisers.
+    normalizer = tokenizer_json.get("normalizer") or {}
     for step in normalizer.get("normalizers", [normalizer]):
         if step.get("type") == "Precompiled":
             tokenizer.normalizer = normalizers.Precompiled(base64.b64decode(step["precompiled_charsmap"]))
             break
-    prepend = "always" if settings.get("add_prefix_space", True) else "never"
-    steps = [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace(prepend_scheme=prepend)]
+    prepend_scheme = "always" if settings.get("add_prefix_space", True) else "never"
+    steps = [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace(prepend_scheme=prepend_scheme)]
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
     return tokenizer
 
 
-def _xlm_roberta(_: Path, saved: dict[str, Any], settings: Settings) -> Tokenizer:
-    return _unigram(saved, settings, unknown=None)
+def _xlm_roberta(_: Path, tokenizer_json: TokenizerJson, settings: Settings) -> Tokenizer:
+    return _unigram(tokenizer_json, settings, unknown_piece=None)
 
 
-def _camembert(_: Path, saved: dict[str, Any], settings: Settings) -> Tokenizer:
-    return _unigram(saved, settings, unknown=settings["unk_token"])
+def _camembert(_: Path, tokenizer_json: TokenizerJson, settings: Settings) -> Tokenizer:
+    return _unigram(tokenizer_json, settings, unknown_piece=settings["unk_token"])
 
 
-def _as_saved(folder: Path, saved: dict[str, Any], _: Settings) -> Tokenizer:
-    return Tokenizer.from_file(_file(folder, "tokenizer.json"))
+def _as_saved(folder: Path, tokenizer_json: TokenizerJson, _: Settings) -> Tokenizer:
+    return Tokenizer.from_file(_required_file(folder, "tokenizer.json"))
 
 
 def _with_id(tokenizer: Tokenizer, token: str) -> tuple[str, int]:
-    index = tokenizer.token_to_id(token)
-    assert index is not None, "every named token has been added"
-    return token, index
+    token_id = tokenizer.token_to_id(token)
+    assert token_id is not None, "every named token has been added"
+    return token, token_id
 
 
 def _bert_frame(tokenizer: Tokenizer, settings: Settings) -> Any:
-    return processors.BertProcessing(*(_with_id(tokenizer, settings[key]) for key in ("sep_token", "cls_token")))
+    end = _with_id(tokenizer, settings["sep_token"])
+    start = _with_id(tokenizer, settings["cls_token"])
+    return processors.BertProcessing(end, start)
 
 
 def _roberta_frame(tokenizer: Tokenizer, settings: Settings) -> Any:
-    end, start = (_with_id(tokenizer, settings[key]) for key in ("sep_token", "cls_token"))
-    return processors.RobertaProcessing(end, start, True, settings.get("add_prefix_space", False))
+    end = _with_id(tokenizer, settings["sep_token"])
+    start = _with_id(tokenizer, settings["cls_token"])
+    add_prefix_space = settings.get("add_prefix_space", False)
+    return processors.RobertaProcessing(end, start, trim_offsets=True, add_prefix_space=add_prefix_space)
 
 
 def _unigram_frame(tokenizer: Tokenizer, settings: Settings) -> Any:
-    start, end = settings["bos_token"], settings["eos_token"]
+    start = settings["bos_token"]
+    end = settings["eos_token"]
     return processors.TemplateProcessing(
         single=[start, "$A", end],
         pair=[start, "$A", end, end, "$B", end],
@@ -145,10 +174,4 @@ KINDS = {
     "PreTrainedTokenizer": _GENERIC,
     "TokenizersBackend": _GENERIC,
 }
-CLASS_OF_MODEL = {
-    "bert": "BertTokenizer",
-    "distilbert": "BertTokenizer",
-    "roberta": "RobertaTokenizer",
-    "xlm-roberta": "XLMRobertaTokenizer",
-    "camembert": "CamembertTokenizer",
-}
+"""By the name of the class, without "Fast"."""

@@ -1,103 +1,79 @@
-"""The packed graph: rows of any lengths in, their logits out.
+"""The forward graph of a packed bundle: rows of any lengths in, their logits out."""
 
-The tokens of all rows lie end to end, so no matrix product ever sees padding. Attention alone works on lanes, which
-hold several rows each and keep them apart with a block-diagonal bias. `packing.pack` makes the inputs.
-"""
-
-from dataclasses import dataclass
-
-from whyword.bundles.architectures.bert import Encoder
+from whyword.bundles.graphs.heads import output_logits
+from whyword.bundles.graphs.inputs import packed_inputs
+from whyword.bundles.graphs.shape import ATTENTION_PARTS, EncoderShape
 from whyword.bundles.graphs.writer import Graph
 
-_APART = -10_000.0  # Zero after a softmax.
+_NO_KEY_PADDING_MASK = ""  # ONNX's name for an optional input that is left out.
 
 
-@dataclass(frozen=True)
-class Packed:
-    """The values that every graph over packed rows starts from."""
-
-    embedded: str
-    """The sum of token, position and type vectors, [tokens, width]."""
-    slots: str
-    places: str
-    firsts: str
-    bias: str
-    """[lanes, 1, lane, lane]."""
-
-
-def packed_inputs(g: Graph) -> Packed:
-    def look_up(table: str, name: str) -> str:
-        return g.op("Gather", g.weight(table), g.input(name, ["tokens"]))
-
-    tokens = look_up("tokens", "token_ids")
-    others = g.op("Add", look_up("positions", "position_ids"), look_up("types", "type_ids"))
-    owners = g.input("owners", ["lanes", "lane"])
-    # Empty slots share an owner, so they attend to each other and no softmax is left with nothing.
-    together = g.op("Equal", g.op("Unsqueeze", owners, g.ints(1, 3)), g.op("Unsqueeze", owners, g.ints(1, 2)))
-    return Packed(
-        embedded=g.op("Add", tokens, others),
-        slots=g.input("slots", ["lanes", "lane"]),
-        places=g.input("places", ["tokens"]),
-        firsts=g.input("firsts", ["rows"]),
-        bias=g.op("Where", together, g.constant(0), g.constant(_APART)),
-    )
-
-
-def linear(g: Graph, value: str, name: str) -> str:
-    return g.product(value, f"{name}.weight", f"{name}.bias")
+def build_forward(graph: Graph, shape: EncoderShape) -> None:
+    """Take the packed inputs, and output `logits` as `heads.output_logits` does."""
+    steps = FusedSteps(graph, shape)
+    packed = packed_inputs(graph)
+    slot_of_token = packed.slot_of_token
+    hidden = graph.layer_norm(packed.embedded, "embed_norm", shape.epsilon)  # [tokens, width]
+    for layer in range(shape.layers):
+        query, key, value = (  # [lanes, lane, width]
+            graph.op("Gather", steps.project(hidden, f"{layer}.{part}"), packed.token_of_slot)
+            for part in ATTENTION_PARTS
+        )
+        biases = steps.projection_biases(layer)
+        in_lanes = graph.op(  # [lanes, lane, width]
+            "MultiHeadAttention",
+            query,
+            key,
+            value,
+            biases,
+            _NO_KEY_PADDING_MASK,
+            packed.attention_bias,
+            num_heads=shape.heads,
+        )
+        if shape.is_last(layer):
+            hidden = graph.op("Gather", hidden, packed.read_token_of_row)  # [rows, width]
+            slot_of_token = graph.op("Gather", slot_of_token, packed.read_token_of_row)  # [rows]
+        by_slot = graph.op("Reshape", in_lanes, graph.ints(-1, shape.width))  # [lanes * lane, width]
+        attended = graph.op("Gather", by_slot, slot_of_token)
+        hidden = steps.finish_layer(attended, hidden, layer)
+    output_logits(graph, hidden, shape)
 
 
-def build_forward(g: Graph, encoder: Encoder, classes: int) -> None:
-    output_classes(g, _encode(g, encoder), activation=encoder.family.pool_activation, classes=classes)
+class FusedSteps:
+    """The parts of a layer around its attention, in ONNX Runtime's fused operators.
 
-
-def build_mask(g: Graph, encoder: Encoder) -> None:
-    output_masked_token(g, _encode(g, encoder), epsilon=encoder.epsilon, tied=encoder.tied)
-
-
-def output_classes(g: Graph, hidden: str, *, activation: str, classes: int) -> None:
-    """Output `logits`, [rows, classes], from the last layer's `hidden`, [rows, width]."""
-    pooled = g.op(activation, linear(g, hidden, "pool"))
-    g.output("logits", linear(g, pooled, "classify"), ["rows", classes])
-
-
-def output_masked_token(g: Graph, hidden: str, *, epsilon: float, tied: bool) -> None:
-    """Output `logits`, [rows, 1]: the log-probability of the token `wanted` at the place that `firsts` names.
-
-    No other place reaches the vocabulary, whose projection costs XLM-R twice as much as all of its layers.
+    Each of those adds the bias of the matrix product before it, so the products here add none.
     """
-    inner = g.op("BiasGelu", g.op("MatMul", hidden, g.weight("pool.weight")), g.weight("pool.bias"))
-    norm = g.weight("pool_norm.weight"), g.weight("pool_norm.bias")
-    normed = g.op("LayerNormalization", inner, *norm, epsilon=epsilon)
-    table = g.weight("tokens" if tied else "vocabulary.weight")
-    every = g.op("LogSoftmax", g.op("Gemm", normed, table, g.weight("vocabulary.bias"), transB=1), axis=-1)
-    wanted = g.op("Unsqueeze", g.input("wanted", ["rows"]), g.ints(1))
-    g.output("logits", g.op("GatherElements", every, wanted, axis=1), ["rows", 1])
 
+    def __init__(self, graph: Graph, shape: EncoderShape) -> None:
+        self.graph = graph
+        self.shape = shape
 
-def _encode(g: Graph, encoder: Encoder) -> str:
-    """The last layer's vector for one token of each row, [rows, width]."""
+    def weight(self, name: str) -> str:
+        """The weight, in the type that the layers compute in."""
+        return self.graph.weight(name)
 
-    def project(value: str, name: str) -> str:
-        return g.op("MatMul", value, g.weight(f"{name}.weight"))
+    def project(self, value: str, name: str) -> str:
+        """The linear layer `name` without its bias, from [tokens, inputs] to [tokens, outputs]."""
+        return self.graph.op("MatMul", value, self.weight(f"{name}.weight"))
 
-    def add_and_norm(value: str, skip: str, name: str) -> str:
-        parameters = map(g.weight, (f"{name}_norm.weight", f"{name}_norm.bias", f"{name}.bias"))
-        return g.op("SkipLayerNormalization", project(value, name), skip, *parameters, epsilon=encoder.epsilon)
+    def projection_biases(self, layer: int) -> str:
+        """Those of the query, the key and the value, [3 * width]."""
+        biases = [self.weight(f"{layer}.{part}.bias") for part in ATTENTION_PARTS]
+        return self.graph.op("Concat", *biases, axis=0)
 
-    packed = packed_inputs(g)
-    places = packed.places
-    norm = g.weight("embed_norm.weight"), g.weight("embed_norm.bias")
-    hidden = g.op("LayerNormalization", packed.embedded, *norm, epsilon=encoder.epsilon)
-    for layer in range(encoder.layers):
-        names = [f"{layer}.{part}" for part in ("query", "key", "value")]
-        lanes = [g.op("Gather", project(hidden, name), packed.slots) for name in names]
-        biases = g.op("Concat", *(g.weight(f"{name}.bias") for name in names), axis=0)
-        attended = g.op("MultiHeadAttention", *lanes, biases, "", packed.bias, num_heads=encoder.heads)
-        if layer == encoder.layers - 1:  # From here on, only one token of each row reaches the head.
-            hidden, places = (g.op("Gather", value, packed.firsts) for value in (hidden, places))
-        attended = g.op("Gather", g.op("Reshape", attended, g.ints(-1, encoder.width)), places)
-        hidden = add_and_norm(attended, hidden, f"{layer}.mix")
-        inner = g.op("BiasGelu", project(hidden, f"{layer}.up"), g.weight(f"{layer}.up.bias"))
-        hidden = add_and_norm(inner, hidden, f"{layer}.down")
-    return hidden
+    def finish_layer(self, attended: str, layer_input: str, layer: int) -> str:
+        """Mix the heads and feed forward. Both arguments and the result are [tokens, width]."""
+        mixed = self._project_add_and_norm(attended, layer_input, f"{layer}.mix")
+        widened = self.project(mixed, f"{layer}.up")  # [tokens, inner]
+        activated = self.graph.op("BiasGelu", widened, self.weight(f"{layer}.up.bias"))
+        return self._project_add_and_norm(activated, mixed, f"{layer}.down")
+
+    def _project_add_and_norm(self, value: str, residual: str, name: str) -> str:
+        projected = self.project(value, name)
+        scale = self.weight(f"{name}_norm.weight")
+        shift = self.weight(f"{name}_norm.bias")
+        bias = self.weight(f"{name}.bias")
+        return self.graph.op(
+            "SkipLayerNormalization", projected, residual, scale, shift, bias, epsilon=self.shape.epsilon
+        )

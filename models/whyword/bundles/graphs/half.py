@@ -9,55 +9,51 @@ The graph is derived from a bundle's forward graph whenever it is opened, so no 
 
 from onnx import TensorProto
 
-from whyword.bundles.graphs.forward import output_classes, output_masked_token
+from whyword.bundles.graphs.forward import FusedSteps
+from whyword.bundles.graphs.heads import output_logits
+from whyword.bundles.graphs.inputs import look_up
+from whyword.bundles.graphs.shape import ATTENTION_PARTS, EncoderShape
 from whyword.bundles.graphs.stored_model import StoredModel
 from whyword.bundles.graphs.writer import Graph
 
 
 def derive_half(model: StoredModel) -> bytes:
-    """It has the output of the model's forward graph, and refers to the same file of weights."""
-    shape, g = model.shape, Graph(model.weights)
-    hidden = _encode(g, layers=shape.layers, heads=shape.heads, epsilon=shape.epsilon)
-    if "vocabulary.bias" in model.weights:
-        output_masked_token(g, hidden, epsilon=shape.epsilon, tied="vocabulary.weight" not in model.weights)
-    else:
-        output_classes(g, hidden, activation=shape.pool_activation, classes=shape.classes)
-    return g.serialise("float16")
+    """The serialised graph. It has the output of the model's forward graph, and refers to the same file of weights."""
+    graph = Graph(model.weights)
+    output_logits(graph, _encode(graph, model.shape), model.shape)
+    return graph.serialise("float16")
 
 
-def _encode(g: Graph, *, layers: int, heads: int, epsilon: float) -> str:
+class _HalfSteps(FusedSteps):
+    def weight(self, name: str) -> str:
+        """ONNX Runtime folds the cast when it loads the graph."""
+        return self.graph.op("Cast", self.graph.weight(name), to=TensorProto.FLOAT16)
+
+
+def _encode(graph: Graph, shape: EncoderShape) -> str:
     """The last layer's vector for one token of each row, [rows, width], in float32."""
-
-    def weight(name: str) -> str:  # ONNX Runtime folds the cast when it loads the graph.
-        return g.op("Cast", g.weight(name), to=TensorProto.FLOAT16)
-
-    def project(value: str, name: str) -> str:
-        return g.op("MatMul", value, weight(f"{name}.weight"))
-
-    def add_and_norm(value: str, skip: str, name: str) -> str:
-        parameters = map(weight, (f"{name}_norm.weight", f"{name}_norm.bias", f"{name}.bias"))
-        return g.op("SkipLayerNormalization", project(value, name), skip, *parameters, epsilon=epsilon)
-
-    offsets = g.input("offsets", ["rows", "longest"], TensorProto.INT32)
-    bounds = g.input("bounds", ["rows_and_one"], TensorProto.INT32)
-    firsts = g.input("firsts", ["rows"])
-    hidden = g.op("Cast", _embed(g, epsilon), to=TensorProto.FLOAT16)
-    for layer in range(layers):
-        names = [f"{layer}.{part}" for part in ("query", "key", "value")]
-        projected = [project(hidden, name) for name in names]
-        biases = g.op("Concat", *(weight(f"{name}.bias") for name in names), axis=0)
-        attended = g.op("PackedMultiHeadAttention", *projected, biases, offsets, bounds, num_heads=heads)
-        if layer == layers - 1:  # From here on, only one token of each row reaches the head.
-            hidden, attended = (g.op("Gather", value, firsts) for value in (hidden, attended))
-        hidden = add_and_norm(attended, hidden, f"{layer}.mix")
-        inner = g.op("BiasGelu", project(hidden, f"{layer}.up"), weight(f"{layer}.up.bias"))
-        hidden = add_and_norm(inner, hidden, f"{layer}.down")
-    return g.op("Cast", hidden, to=TensorProto.FLOAT)
+    steps = _HalfSteps(graph, shape)
+    token_offsets = graph.input("offsets", ["rows", "longest"], TensorProto.INT32)
+    row_bounds = graph.input("bounds", ["rows_and_one"], TensorProto.INT32)
+    read_token_of_row = graph.input("firsts", ["rows"])
+    hidden = graph.op("Cast", _embed(graph, shape), to=TensorProto.FLOAT16)  # [tokens, width]
+    for layer in range(shape.layers):
+        query, key, value = (steps.project(hidden, f"{layer}.{part}") for part in ATTENTION_PARTS)
+        biases = steps.projection_biases(layer)
+        attended = graph.op(  # [tokens, width]
+            "PackedMultiHeadAttention", query, key, value, biases, token_offsets, row_bounds, num_heads=shape.heads
+        )
+        if shape.is_last(layer):
+            hidden = graph.op("Gather", hidden, read_token_of_row)  # [rows, width]
+            attended = graph.op("Gather", attended, read_token_of_row)
+        hidden = steps.finish_layer(attended, hidden, layer)
+    return graph.op("Cast", hidden, to=TensorProto.FLOAT)
 
 
-def _embed(g: Graph, epsilon: float) -> str:
+def _embed(graph: Graph, shape: EncoderShape) -> str:
     """[tokens, width], in float32."""
-    tables = {"token_ids": "tokens", "position_ids": "positions", "type_ids": "types"}
-    vectors = [g.op("Gather", g.weight(table), g.input(name, ["tokens"])) for name, table in tables.items()]
-    norm = g.weight("embed_norm.weight"), g.weight("embed_norm.bias")
-    return g.op("LayerNormalization", g.op("Sum", *vectors), *norm, epsilon=epsilon)
+    token_vectors = look_up(graph, "tokens", "token_ids")
+    position_vectors = look_up(graph, "positions", "position_ids")
+    type_vectors = look_up(graph, "types", "type_ids")
+    embedded = graph.op("Sum", token_vectors, position_vectors, type_vectors)
+    return graph.layer_norm(embedded, "embed_norm", shape.epsilon)

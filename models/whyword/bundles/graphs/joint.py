@@ -8,29 +8,29 @@ from pathlib import Path
 import onnx
 from onnx import GraphProto, TensorProto, helper
 
-from whyword.bundles.graphs.writer import serialise
+from whyword.bundles.graphs.writer import is_reference, serialise
 
 
 def join_backward(lrp_file: Path, ig_graph: bytes) -> bytes:
-    """It takes the ig graph's inputs and `is_ig`, and has the LRP graph's three outputs. ig's last one comes twice."""
+    """The serialised graph. It takes the ig graph's inputs and `is_ig`, bool[1], which picks the branch.
+
+    It has three outputs: those of the LRP graph, or the two of the ig graph and its last one again.
+    """
     lrp = onnx.load(lrp_file, load_external_data=False).graph
     ig = onnx.load_from_string(ig_graph).graph
+    # Both branches of an `If` must have as many outputs.
     ig.node.append(helper.make_node("Identity", [ig.output[-1].name], ["gradient_again"]))
     ig.output.append(helper.make_tensor_value_info("gradient_again", TensorProto.FLOAT, None))
 
-    names = [f"either_{output.name}" for output in lrp.output]
-    choice = helper.make_node("If", ["is_ig"], names, then_branch=_branch(ig), else_branch=_branch(lrp))
+    output_names = [f"either_{output.name}" for output in lrp.output]
+    switch = helper.make_node("If", ["is_ig"], output_names, then_branch=_as_branch(ig), else_branch=_as_branch(lrp))
     inputs = [*ig.input, helper.make_tensor_value_info("is_ig", TensorProto.BOOL, [1])]
-    outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
-    weights = {each.name: each for each in [*lrp.initializer, *ig.initializer] if _is_in_the_file(each)}
-    return serialise(helper.make_graph([choice], "backward", inputs, outputs, [*weights.values()]))
+    outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in output_names]
+    weights = {tensor.name: tensor for tensor in [*lrp.initializer, *ig.initializer] if is_reference(tensor)}
+    return serialise(helper.make_graph([switch], "backward", inputs, outputs, list(weights.values())))
 
 
-def _branch(graph: GraphProto) -> GraphProto:
-    """It finds its inputs and its weights in the graph around it."""
-    constants = [each for each in graph.initializer if not _is_in_the_file(each)]
+def _as_branch(graph: GraphProto) -> GraphProto:
+    """A branch finds its inputs and its weights in the graph around it, and keeps only its constants."""
+    constants = [tensor for tensor in graph.initializer if not is_reference(tensor)]
     return helper.make_graph(graph.node, graph.name, [], graph.output, constants)
-
-
-def _is_in_the_file(tensor: TensorProto) -> bool:
-    return tensor.data_location == TensorProto.EXTERNAL

@@ -7,76 +7,96 @@ to the values and a quarter each to queries and keys.
 
 import numpy as np
 
-from whyword.bundles.graphs.backward import Backward, DifferentiableSteps, EncoderShape
+from whyword.bundles.graphs.backward import DifferentiableSteps, NormStatistics, Step
+from whyword.bundles.graphs.shape import EncoderShape
 from whyword.bundles.graphs.writer import Graph
 
+_SHARE_OF_A_FACTOR = 0.5
 
-def build_lrp(g: Graph, shape: EncoderShape) -> None:
+
+def build_lrp(graph: Graph, shape: EncoderShape) -> None:
     """Take the packed inputs and `labels`, [rows], where -1 stands for the predicted one.
 
     Output `logits`, and `relevance` and `sensitivity`, both [tokens, layers], at each layer's input. The first is
     the embedding layer's output, whose relevance is a token's score. Sensitivity is the length of the gradient.
     """
-    steps = _LrpSteps(g, shape)
-    hidden, _ = steps.norm(steps.packed.embedded, "embed_norm")
-    tape = []
+    steps = _LrpSteps(graph, shape)
+    hidden = steps.embedding()
+    layer_inputs = []
+    layer_steps = []
     for layer in range(shape.layers):
-        output, through_layer = steps.layer(hidden, layer)
-        tape.append((hidden, through_layer))
-        hidden = output
-    logits, through_head = steps.head(hidden)
-    g.output("logits", logits, ["rows", shape.classes])
+        step = steps.layer(hidden, layer)
+        layer_inputs.append(hidden)
+        layer_steps.append(step)
+        hidden = step.output
+    head = steps.head(hidden)
+    graph.output("logits", head.output, ["rows", shape.classes])
 
-    gradient = through_head(_margin_gradient(g, logits, shape))
-    relevance: list[str] = []
+    gradient = head.backward(_margin_gradient(graph, head.output, shape))
+    relevance: list[str] = []  # [tokens, 1] for each layer
     sensitivity: list[str] = []
-    for value, backward in reversed(tape):
-        gradient = backward(gradient)
-        relevance.insert(0, g.op("ReduceSum", g.op("Mul", value, gradient), g.ints(-1)))
-        sensitivity.insert(0, g.op("ReduceL2", gradient, axes=[-1]))
-    g.output("relevance", g.op("Concat", *relevance, axis=1), ["tokens", len(tape)])
-    g.output("sensitivity", g.op("Concat", *sensitivity, axis=1), ["tokens", len(tape)])
+    for layer in reversed(range(shape.layers)):
+        gradient = layer_steps[layer].backward(gradient)
+        relevance.insert(0, steps.dot(layer_inputs[layer], gradient))
+        sensitivity.insert(0, graph.op("ReduceL2", gradient, axes=[-1]))
+    graph.output("relevance", graph.op("Concat", *relevance, axis=1), ["tokens", shape.layers])
+    graph.output("sensitivity", graph.op("Concat", *sensitivity, axis=1), ["tokens", shape.layers])
 
 
-def _margin_gradient(g: Graph, logits: str, shape: EncoderShape) -> str:
-    """The margin is the label's logit less the mean of its rivals."""
-    asked = g.input("labels", ["rows"])
-    predicted = g.op("ArgMax", logits, axis=1, keepdims=0)
-    labels = g.op("Where", g.op("Less", asked, g.ints(0)), predicted, asked)
-    own = np.eye(shape.classes)
-    by_label = own - (1 - own) / (shape.classes - 1) if shape.has_rivals else own
-    return g.op("Gather", g.constant(by_label), labels)
+def _margin_gradient(graph: Graph, logits: str, shape: EncoderShape) -> str:
+    """[rows, classes]. The margin is the label's logit less the mean of its rivals."""
+    asked_labels = graph.input("labels", ["rows"])
+    predicted_labels = graph.op("ArgMax", logits, axis=1, keepdims=0)
+    asks_for_predicted = graph.op("Less", asked_labels, graph.ints(0))
+    labels = graph.op("Where", asks_for_predicted, predicted_labels, asked_labels)
+
+    gradient_by_label = np.eye(shape.classes)
+    if shape.has_rivals:
+        is_rival = 1 - np.eye(shape.classes)
+        gradient_by_label -= is_rival / (shape.classes - 1)
+    return graph.op("Gather", graph.constant(gradient_by_label), labels)
 
 
 class _LrpSteps(DifferentiableSteps):
-    def pool_slope(self, before: str, after: str) -> str:
-        g = self.g
-        at_zero = g.constant(self.shape.pool_activation == "Tanh")
-        return g.op("Where", g.op("Equal", before, g.constant(0)), at_zero, g.op("Div", after, before))
+    def pool_slope(self, pool_input: str, pool_output: str) -> str:
+        graph = self.graph
+        ratio_at_zero = graph.constant(1 if self.shape.pool_activation == "Tanh" else 0)
+        is_zero = graph.op("Equal", pool_input, graph.constant(0))
+        ratio = graph.op("Div", pool_output, pool_input)
+        return graph.op("Where", is_zero, ratio_at_zero, ratio)
 
-    def gelu_slope(self, before: str, ratio: str) -> str:
-        return ratio
+    def gelu_slope(self, gelu_input: str, gelu_ratio: str) -> str:
+        return gelu_ratio
 
-    def through_deviation(self, centred: str, value: str, mean: str, inverse_deviation: str) -> str:
-        return self.g.op("Mul", centred, inverse_deviation)
+    def back_through_deviation(self, centred_gradient: str, norm_input: str, statistics: NormStatistics) -> str:
+        return self.graph.op("Mul", centred_gradient, statistics.inverse_deviation)
 
-    def attention(self, hidden: str, layer: int) -> tuple[str, Backward]:
-        g = self.g
-        query, key, value = self.project(hidden, layer)
-        weights = self.attention_weights(query, key, self.packed.bias)
+    def attention(self, hidden: str, layer: int) -> Step:
+        graph = self.graph
+        projections = self.project(hidden, layer)
+        weights = self.attention_weights(projections, self.packed.attention_bias)  # [lanes, heads, lane, lane]
+        attended = graph.op("MatMul", weights, projections.value)  # [lanes, heads, lane, head_size]
 
-        def backward(gradient: str) -> str:
-            half = self.to_lanes(g.op("Mul", gradient, g.constant(0.5)))
-            at_weights = g.op("MatMul", half, self.transposed(value))
-            mean = g.op("ReduceSum", g.op("Mul", at_weights, weights), g.ints(-1))
-            through_softmax = g.op("Mul", g.op("Sub", at_weights, mean), weights)
-            at_scores = g.op("Mul", through_softmax, g.constant(self.score_scale / 2))
-            at_parts = {
-                "query": g.op("MatMul", at_scores, key),
-                "key": g.op("MatMul", self.transposed(at_scores), query),
-                "value": g.op("MatMul", self.transposed(weights), half),
-            }
-            at_hidden = [self.through_linear(self.to_tokens(at), f"{layer}.{part}") for part, at in at_parts.items()]
-            return g.op("Sum", *at_hidden)
+        def backward(grad_output: str) -> str:
+            # The weights and the values are the factors of one product.
+            halved = graph.op("Mul", grad_output, graph.constant(_SHARE_OF_A_FACTOR))
+            grad_attended = self.to_lanes(halved)
+            grad_weights = graph.op("MatMul", grad_attended, self.transposed(projections.value))
+            grad_scores = self._back_through_softmax(grad_weights, weights)
+            # The queries and the keys are the factors of another.
+            grad_products = graph.op("Mul", grad_scores, graph.constant(self.shape.score_scale * _SHARE_OF_A_FACTOR))
+            grad_query = graph.op("MatMul", grad_products, projections.key)
+            grad_key = graph.op("MatMul", self.transposed(grad_products), projections.query)
+            grad_value = graph.op("MatMul", self.transposed(weights), grad_attended)
 
-        return self.to_tokens(g.op("MatMul", weights, value)), backward
+            by_query = self.back_through_linear(self.to_tokens(grad_query), f"{layer}.query")
+            by_key = self.back_through_linear(self.to_tokens(grad_key), f"{layer}.key")
+            by_value = self.back_through_linear(self.to_tokens(grad_value), f"{layer}.value")
+            return graph.op("Sum", by_query, by_key, by_value)
+
+        return Step(self.to_tokens(attended), backward)
+
+    def _back_through_softmax(self, grad_weights: str, weights: str) -> str:
+        weighted_mean = self.dot(grad_weights, weights)  # [lanes, heads, lane, 1]
+        above_mean = self.graph.op("Sub", grad_weights, weighted_mean)
+        return self.graph.op("Mul", above_mean, weights)

@@ -1,55 +1,59 @@
 """A packed bundle's shape and weights, read back from its forward graph, so that other graphs can be built on them."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper
+from onnx import helper
 from onnx.external_data_helper import ExternalDataInfo
 
 from whyword.arrays import Tensor
 from whyword.bundles import bundle
-from whyword.bundles.graphs.backward import EncoderShape
 from whyword.bundles.graphs.ig import build_ig
-from whyword.bundles.graphs.writer import Graph
+from whyword.bundles.graphs.shape import EncoderShape
+from whyword.bundles.graphs.writer import STORED_DTYPE, Graph, WeightReferences, is_reference
 
 
 @dataclass(frozen=True)
 class StoredModel:
+    """All that is needed to build another graph for the bundle in `folder`."""
+
     folder: Path
     shape: EncoderShape
-    weights: dict[str, TensorProto]
-    """References into the bundle's file of weights."""
+    weights: WeightReferences
 
     @classmethod
     def read(cls, folder: Path, manifest: bundle.Manifest) -> "StoredModel":
-        """From what `graph.build_forward` or `graph.build_mask` wrote."""
+        """From the graph that `forward.build_forward` wrote. No weight is loaded."""
         forward = onnx.load(folder / bundle.GRAPH, load_external_data=False).graph
-        weights = {each.name: each for each in forward.initializer if each.data_location == TensorProto.EXTERNAL}
-        attentions = [node for node in forward.node if node.op_type == "MultiHeadAttention"]
-        norm = next(node for node in forward.node if node.op_type == "LayerNormalization")
+        weights = {tensor.name: tensor for tensor in forward.initializer if is_reference(tensor)}
+        attention_nodes = [node for node in forward.node if node.op_type == "MultiHeadAttention"]
+        norm_node = next(node for node in forward.node if node.op_type == "LayerNormalization")
         has_relu = any(node.op_type == "Relu" for node in forward.node)
         shape = EncoderShape(
-            layers=len(attentions),
-            heads=helper.get_node_attr_value(attentions[0], "num_heads"),
+            layers=len(attention_nodes),
+            heads=helper.get_node_attr_value(attention_nodes[0], "num_heads"),
             width=weights["tokens"].dims[1],
-            epsilon=helper.get_node_attr_value(norm, "epsilon"),
+            epsilon=helper.get_node_attr_value(norm_node, "epsilon"),
             pool_activation="Relu" if has_relu else "Tanh",
-            classes=len(manifest.labels) or 1,
-            has_rivals=manifest.head == "classify" and not manifest.multi_label,
+            classes=manifest.logits_per_row,
+            has_rivals=manifest.has_softmax,
         )
         return cls(folder, shape, weights)
 
     def tensor(self, name: str) -> Tensor:
+        """Load one weight from the bundle's file."""
         reference = self.weights[name]
-        place = ExternalDataInfo(reference)
-        values = np.fromfile(self.folder / place.location, "<f4", np.prod(reference.dims), offset=place.offset or 0)
-        return values.reshape(reference.dims)
+        stored_at = ExternalDataInfo(reference)
+        file = self.folder / stored_at.location
+        numbers = np.fromfile(file, STORED_DTYPE, count=math.prod(reference.dims), offset=stored_at.offset or 0)
+        return numbers.reshape(reference.dims)
 
 
 def derive_ig(model: StoredModel) -> bytes:
-    """It refers to the bundle's file of weights."""
-    g = Graph(model.weights)
-    build_ig(g, model.shape)
-    return g.serialise("ig")
+    """The serialised ig graph, which refers to the bundle's file of weights."""
+    graph = Graph(model.weights)
+    build_ig(graph, model.shape)
+    return graph.serialise("ig")
