@@ -10,7 +10,8 @@ from scipy.stats import multivariate_normal
 
 from tests.noise import with_noise
 from whyword.methods.coalitions import MaskPool
-from whyword.methods.kernel import Evidence, Kernel, signs_of
+from whyword.methods.kernel import Kernel, signs_of
+from whyword.methods.kernel_fit import Evidence
 from whyword.methods.masked import MaskedText
 from whyword.methods.shapley import shapley
 from whyword.methods.surrogate import Surrogate
@@ -81,7 +82,7 @@ def test_the_kernel_is_fitted_along_the_gradient_of_the_likelihood():
         own = np.diag(roughness(parameters, masks) + noise**2)
         return -multivariate_normal(cov=covariance(parameters, masks, masks) + own).logpdf(targets)
 
-    gradient, _ = evidence.slope_and_curvature(Kernel(point))
+    gradient, _ = evidence.gradient_and_curvature(Kernel(point))
     np.testing.assert_allclose(gradient, approx_fprime(point, loss, 1e-6), atol=2e-3)
     first = evidence.fit(None)
     assert loss(evidence.fit(Kernel(point)).parameters) < loss(point) - 10

@@ -4,17 +4,19 @@ import numpy as np
 
 from whyword.arrays import Floats
 
+_LOWEST_LOGIT = -700  # Below it the sigmoid is 0 to 300 digits, and the exponential would overflow.
+_LEAST_PROBABILITY = 1e-15
 _SMALLEST_BLOCK = 32
 
 
 def sigmoid(logits: Floats) -> Floats:
-    # Past this the result is 0 to 300 digits, and the exponential would overflow.
-    return np.asarray(1 / (1 + np.exp(-np.maximum(logits, -700))))
+    """Log-odds to probabilities, in any shape and without overflow."""
+    return np.asarray(1 / (1 + np.exp(-np.maximum(logits, _LOWEST_LOGIT))))
 
 
 def log_odds(probabilities: Floats) -> Floats:
     """The sigmoid's inverse, kept finite at 0 and 1."""
-    inside = probabilities.clip(1e-15, 1 - 1e-15)
+    inside = probabilities.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
     return np.asarray(np.log(inside / (1 - inside)))
 
 
@@ -35,13 +37,21 @@ def whitener(covariance: Floats) -> Floats:
     return extended_whitener(whitener(covariance[:half, :half]), covariance[half:])
 
 
-def extended_whitener(earlier: Floats, new_rows: Floats) -> Floats:
-    """The whitener of a covariance that has grown by `new_rows`, [new, old + new]. `earlier` is that of the old."""
-    old, total = len(earlier), new_rows.shape[1]
-    shared = new_rows[:, :old] @ earlier.T
-    own = whitener(new_rows[:, old:] - shared @ shared.T)
-    whole = np.zeros((total, total))
-    whole[:old, :old] = earlier
-    whole[old:, old:] = own
-    whole[old:, :old] = -(own @ shared) @ earlier
-    return whole
+def extended_whitener(old_whitener: Floats, new_rows: Floats) -> Floats:
+    """The whitener, [old + new, old + new], of a covariance that has grown by `new_rows`, [new, old + new]."""
+    old_size = len(old_whitener)
+    size = new_rows.shape[1]
+    shared = new_rows[:, :old_size] @ old_whitener.T  # [new, old]
+    unexplained_covariance = new_rows[:, old_size:] - shared @ shared.T
+    new_whitener = whitener(unexplained_covariance)
+
+    extended = np.zeros((size, size))
+    extended[:old_size, :old_size] = old_whitener
+    extended[old_size:, old_size:] = new_whitener
+    extended[old_size:, :old_size] = -(new_whitener @ shared) @ old_whitener
+    return extended
+
+
+def blocks(start: int, end: int, size: int) -> list[slice]:
+    """The range from `start` up to `end`, in slices of at most `size`."""
+    return [slice(first, min(first + size, end)) for first in range(start, end, size)]

@@ -11,22 +11,27 @@ from contextlib import ExitStack, contextmanager
 import numpy  # noqa: F401 (its BLAS must be loaded before the controller looks)
 from threadpoolctl import ThreadpoolController
 
-_controller, _limit, _lock = ThreadpoolController(), ExitStack(), threading.Lock()
-_users = 0
+_controller = ThreadpoolController()
+_limit = ExitStack()
+_lock = threading.Lock()
+_threads_inside = 0
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """The limit is the whole process's, so the first thread to enter sets it and the last to leave lifts it."""
-    global _users
+    """Limit BLAS to one thread, within a `with` block or a decorated function.
+
+    The limit is the whole process's, so the first thread to enter sets it and the last to leave lifts it.
+    """
+    global _threads_inside
     with _lock:
-        if not _users:
+        if not _threads_inside:
             _limit.enter_context(_controller.limit(limits=1, user_api="blas"))
-        _users += 1
+        _threads_inside += 1
     try:
         yield
     finally:
         with _lock:
-            _users -= 1
-            if not _users:
+            _threads_inside -= 1
+            if not _threads_inside:
                 _limit.close()

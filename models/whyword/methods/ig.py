@@ -14,14 +14,16 @@ STEPS = 4
 # The midpoint rule in t, for gates of t². The log-odds move most while the gates are nearly closed.
 _MIDPOINTS = (np.arange(STEPS) + 0.5) / STEPS
 _OPENINGS = _MIDPOINTS**2
-_WIDTHS = 2 * _MIDPOINTS / STEPS
+_STEP_WIDTHS = 2 * _MIDPOINTS / STEPS
 
 
 def ig(text: MaskedText, *, samples: int, seed: int) -> Attribution:
     """`base_value` plus the scores is the label's log-odds, which must be the text's scale. It takes no samples."""
     assert text.gradients is not None
-    scores = _WIDTHS @ text.gradients.to_gates(_OPENINGS)
-    (log_odds,) = text(np.ones((1, len(text)), bool))
+    gradients = text.gradients.to_gates(_OPENINGS)  # [steps, words]
+    scores = _STEP_WIDTHS @ gradients
+    full_mask = np.ones((1, len(text)), bool)
+    (log_odds,) = text(full_mask)
     return Attribution(scores, float(log_odds - scores.sum()))
 
 

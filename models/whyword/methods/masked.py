@@ -12,6 +12,7 @@ DRAWS = 200
 """How many draws of the scores a method with error bars gives."""
 
 _SHARED_NOISE = 0.25  # Of a mask's variance. With it, the intervals hold 95% on the embedded models.
+_FEWEST_SAMPLES_A_WORD = 2
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,12 @@ class MaskedText:
         self.sentences = tuple(sentences or [0] * len(words))
         self.gradients = gradients
         self._model = model
-        self._known: dict[bytes, float] = {}
+        self._value_by_key: dict[bytes, float] = {}
 
     @property
     def masks_run(self) -> int:
-        return len(self._known)
+        """How many distinct masks the model has seen."""
+        return len(self._value_by_key)
 
     def __len__(self) -> int:
         return len(self.words)
@@ -64,11 +66,11 @@ class MaskedText:
         if masks.ndim != 2 or masks.shape[1] != len(self):
             raise ValueError(f"masks must have the shape (rows, {len(self)}), and not {masks.shape}")
         keys = keys_of(masks)
-        new_rows = {key: row for row, key in enumerate(keys) if key not in self._known}
+        new_rows = {key: row for row, key in enumerate(keys) if key not in self._value_by_key}
         if new_rows:
             new_values = self._model(masks[list(new_rows.values())])
-            self._known.update(zip(new_rows, new_values.tolist(), strict=True))
-        return np.array([self._known[key] for key in keys])
+            self._value_by_key.update(zip(new_rows, new_values.tolist(), strict=True))
+        return np.array([self._value_by_key[key] for key in keys])
 
     def noise_in_log_odds(self, masks: Masks) -> Floats:
         """The standard deviation of the model's error in each mask's log-odds, [rows]."""
@@ -76,17 +78,19 @@ class MaskedText:
 
     def noise_of_words(self) -> float:
         """The standard deviation of the error that all masks with one word share, since its tokens round alike."""
-        return float(self.noise * np.sqrt(_SHARED_NOISE / max(1, len(self) / 2)))
+        words_in_a_typical_mask = max(1, len(self) / 2)
+        return float(self.noise * np.sqrt(_SHARED_NOISE / words_in_a_typical_mask))
 
     def slopes(self, values: Floats) -> Floats:
-        """How fast each value moves with its log-odds."""
+        """How fast each of the values, [rows], moves with its log-odds."""
         return np.ones_like(values) if self.scale == "logit" else values * (1 - values)
 
 
 def keys_of(masks: Masks) -> list[bytes]:
-    """A key for each mask. Equal masks have equal keys."""
+    """A key for each of the masks, [rows, words]. Equal masks have equal keys."""
     packed = np.ascontiguousarray(np.packbits(masks, axis=1))
-    return list(packed.view(f"V{packed.shape[1]}").ravel().tolist())
+    row_as_bytes = np.dtype((np.void, packed.shape[1]))
+    return list(packed.view(row_as_bytes).ravel().tolist())
 
 
 @dataclass(frozen=True)
@@ -96,15 +100,19 @@ class Attribution:
     scores: Floats
     """[words]. Above zero speaks for the label."""
     base_value: float
+    """What the scores start from. For most methods it is the value of the text without any word."""
     errors: Floats | None = None
     """The scores' standard errors, [words]."""
     draws: Floats | None = None
     """Scores as they might be under that uncertainty, [draws, words]."""
     stopped: Stop | None = None
+    """Why a method that samples in rounds ended."""
     warnings: tuple[Notice, ...] = ()
 
 
 def too_few_samples(words: int, samples: int) -> tuple[Notice, ...]:
     """The warning of a sampling method whose budget cannot tell the words apart, if that is so."""
+    if samples >= _FEWEST_SAMPLES_A_WORD * words:
+        return ()
     message = f"{samples} samples are too few to tell {words} words apart; raise samples, or use ig or sentences"
-    return (Notice(code="few_samples", message=message),) if samples < 2 * words else ()
+    return (Notice(code="few_samples", message=message),)

@@ -23,7 +23,9 @@ def ranks(scores: Floats, *, tie: float | None = None) -> Ints:
     if tie is None:
         tie = TIE * float(np.abs(scores).max(initial=0))
     order = np.argsort(-scores, kind="stable")
-    opens_group = -np.diff(scores[order], prepend=np.inf) > tie
-    result = np.empty(len(scores), np.int64)
-    result[order] = np.maximum.accumulate(np.where(opens_group, np.arange(1, len(scores) + 1), 0))
-    return result
+    gaps_to_the_previous = -np.diff(scores[order], prepend=np.inf)
+    opens_group = gaps_to_the_previous > tie
+    places = np.arange(1, len(scores) + 1)
+    word_ranks = np.empty(len(scores), np.int64)
+    word_ranks[order] = np.maximum.accumulate(np.where(opens_group, places, 0))  # The place of its group's first.
+    return word_ranks

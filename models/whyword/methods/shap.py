@@ -3,7 +3,7 @@
 The walk down the tree is `shap.PartitionExplainer`'s, written again because that one breaks ties with numpy's
 global generator, and compiles for seconds before its first answer. The tests hold the two equal.
 
-A set of words is an integer here, in which bit i stands for word i. For one mask at a time, numpy is far slower.
+A node's context is the set of words that are present around it. A word's score is its mean effect in its contexts.
 """
 
 import heapq
@@ -22,15 +22,23 @@ from whyword.schema import Notice
 BATCH = 32
 """Masks a round when the budget does not cover the tree: the package's `batch_size`."""
 
+WordSet = int
+"""Bit i stands for word i. For one mask at a time, numpy is far slower than an integer."""
+
+_NO_WORDS: WordSet = 0
+_FIRST_MASKS = 2  # The empty text and the whole.
+_MASKS_A_SPLIT = 2  # Each child without the other.
+
 
 class _Visit(NamedTuple):
-    """A node in one context: the words present around it, and the value without it and with it."""
+    """A node in one context."""
 
     node: Node
-    context: int
-    without: float
-    within: float
+    context: WordSet
+    value_without: float
+    value_with: float
     weight: float
+    """This context's share among all of the node's."""
 
 
 def shap(text: MaskedText, *, samples: int, seed: int) -> Attribution:
@@ -43,93 +51,124 @@ def shap(text: MaskedText, *, samples: int, seed: int) -> Attribution:
 
 def _is_covered(root: Node, samples: int) -> bool:
     """A node that has children costs two masks in each of its contexts, which double at every level."""
-    spent, contexts, level = 2, 1, [root]
-    while level and spent <= samples:
+    masks = _FIRST_MASKS
+    contexts = 1
+    level = [root]
+    while level and masks <= samples:
         level = [child for node in level for child in node.children]
-        spent += contexts * len(level)
+        masks += contexts * len(level)
         contexts *= 2
-    return spent <= samples
+    return masks <= samples
 
 
 def _of_the_whole_tree(text: MaskedText, root: Node) -> Attribution:
-    """A word's score is its mean effect in all of its contexts, so every mask is known in advance."""
-    contexts_by_word = _contexts_by_word(root, [0])
-    without = list(itertools.chain.from_iterable(contexts_by_word))
-    within = [context | 1 << word for word, contexts in enumerate(contexts_by_word) for context in contexts]
-    values_without, values_within = _values(text, without + within).reshape(2, -1)
-    counts = np.array([len(contexts) for contexts in contexts_by_word])
-    scores = np.add.reduceat(values_within - values_without, counts.cumsum() - counts) / counts
-    return Attribution(scores, float(values_without[0]))
+    """Every mask is known in advance, so the model runs them all at once."""
+    contexts_by_word = _contexts_by_word(root, [_NO_WORDS])
+    sets_without: list[WordSet] = []
+    sets_with: list[WordSet] = []
+    for word, contexts in enumerate(contexts_by_word):
+        sets_without += contexts
+        sets_with += [context | (1 << word) for context in contexts]
+    values_without, values_with = _values(text, sets_without + sets_with).reshape(2, -1)
+
+    context_counts = np.array([len(contexts) for contexts in contexts_by_word])
+    first_contexts = context_counts.cumsum() - context_counts
+    scores = np.add.reduceat(values_with - values_without, first_contexts) / context_counts
+    empty_value = float(values_without[0])
+    return Attribution(scores, empty_value)
 
 
-def _contexts_by_word(node: Node, contexts: list[int]) -> list[list[int]]:
+def _contexts_by_word(node: Node, contexts: list[WordSet]) -> list[list[WordSet]]:
     """A child has each of its parent's contexts twice: without its sibling, and with it."""
     if not node.children:
         return [contexts]
     by_word = []
     for child, sibling in itertools.permutations(node.children):
         siblings_words = _words_of(sibling)
-        by_word += _contexts_by_word(child, contexts + [context | siblings_words for context in contexts])
+        contexts_with_sibling = [context | siblings_words for context in contexts]
+        by_word += _contexts_by_word(child, contexts + contexts_with_sibling)
     return by_word
 
 
 def _largest_effects_first(text: MaskedText, root: Node, samples: int) -> Attribution:
     """The words of a node that the budget does not reach share its effect."""
-    empty, whole = _values(text, [0, _words_of(root)]).tolist()
-    scores, spent, arrival = np.zeros(len(text)), 2, itertools.count()
-    queue = [(0.0, next(arrival), _Visit(root, 0, empty, whole, 1.0))]
-    opened: set[tuple[int, int]] = set()
+    empty_value, whole_value = _values(text, [_NO_WORDS, _words_of(root)]).tolist()
+    masks_spent = _FIRST_MASKS
+    scores = np.zeros(len(text))
+    split_ranges: set[tuple[int, int]] = set()
+    arrivals = itertools.count()  # Of equal effects, the earlier goes first.
+    queue = [(0.0, next(arrivals), _Visit(root, _NO_WORDS, empty_value, whole_value, weight=1.0))]
     while queue:
         batch: list[_Visit] = []
-        while queue and len(batch) < BATCH // 2:
-            *_, visit = heapq.heappop(queue)
+        while queue and len(batch) < BATCH // _MASKS_A_SPLIT:
+            _, _, visit = heapq.heappop(queue)
             start, end, children = visit.node
-            if children and spent + 2 <= samples:
+            if children and masks_spent + _MASKS_A_SPLIT <= samples:
                 batch.append(visit)
-                opened.add((start, end))
-                spent += 2
+                split_ranges.add((start, end))
+                masks_spent += _MASKS_A_SPLIT
             else:
-                scores[start:end] += (visit.within - visit.without) * visit.weight / (end - start)
-        word_sets = [visit.context | _words_of(child) for visit in batch for child in visit.node.children]
-        for visit, (left, right) in zip(batch, _values(text, word_sets).reshape(-1, 2).tolist(), strict=True):
-            for child in _split(visit, left, right):
-                heapq.heappush(queue, (-abs(child.within - child.without) * child.weight, next(arrival), child))
-    return Attribution(scores, empty, warnings=_ties(root, opened, samples))
+                scores[start:end] += _weighted_effect(visit) / (end - start)
+        for child_visit in _split(text, batch):
+            heapq.heappush(queue, (-abs(_weighted_effect(child_visit)), next(arrivals), child_visit))
+    tied_words = _count_tied_words(root, split_ranges)
+    return Attribution(scores, empty_value, warnings=_tie_warnings(tied_words, samples))
 
 
-def _split(visit: _Visit, left: float, right: float) -> list[_Visit]:
-    """Each child without its sibling and with it. `left` and `right` are the values with one child alone."""
-    (first, second), half = visit.node.children, visit.weight / 2
-    return [
-        _Visit(first, visit.context, visit.without, left, half),
-        _Visit(second, visit.context, visit.without, right, half),
-        _Visit(first, visit.context | _words_of(second), right, visit.within, half),
-        _Visit(second, visit.context | _words_of(first), left, visit.within, half),
-    ]
+def _weighted_effect(visit: _Visit) -> float:
+    return (visit.value_with - visit.value_without) * visit.weight
 
 
-def _words_of(node: Node) -> int:
+def _split(text: MaskedText, visits: Sequence[_Visit]) -> list[_Visit]:
+    """Four visits for each: both of its children, without the sibling and with it."""
+    word_sets = [visit.context | _words_of(child) for visit in visits for child in visit.node.children]
+    values_by_visit = _values(text, word_sets).reshape(-1, _MASKS_A_SPLIT).tolist()
+    child_visits = []
+    for visit, (left_alone, right_alone) in zip(visits, values_by_visit, strict=True):
+        left, right = visit.node.children
+        weight = visit.weight / 2
+        child_visits += [
+            _Visit(left, visit.context, visit.value_without, left_alone, weight),
+            _Visit(right, visit.context, visit.value_without, right_alone, weight),
+            _Visit(left, visit.context | _words_of(right), right_alone, visit.value_with, weight),
+            _Visit(right, visit.context | _words_of(left), left_alone, visit.value_with, weight),
+        ]
+    return child_visits
+
+
+def _words_of(node: Node) -> WordSet:
     return (1 << node.end) - (1 << node.start)
 
 
-def _values(text: MaskedText, word_sets: Sequence[int]) -> Floats:
-    distinct, width = dict.fromkeys(word_sets), (len(text) + 7) // 8
-    packed = np.frombuffer(b"".join([words.to_bytes(width, "little") for words in distinct]), np.uint8)
-    masks = np.unpackbits(packed.reshape(-1, width), axis=1, count=len(text), bitorder="little").view(bool)
-    value_of = dict(zip(distinct, text(masks).tolist(), strict=True))
-    return np.array([value_of[words] for words in word_sets])
+def _values(text: MaskedText, word_sets: Sequence[WordSet]) -> Floats:
+    """The text's value with just those words present, [sets]."""
+    distinct_sets = dict.fromkeys(word_sets)
+    bytes_a_set = (len(text) + 7) // 8
+    all_bytes = b"".join([word_set.to_bytes(bytes_a_set, "little") for word_set in distinct_sets])
+    packed = np.frombuffer(all_bytes, np.uint8).reshape(-1, bytes_a_set)
+    masks = np.unpackbits(packed, axis=1, count=len(text), bitorder="little").view(bool)
+    value_by_set = dict(zip(distinct_sets, text(masks).tolist(), strict=True))
+    return np.array([value_by_set[word_set] for word_set in word_sets])
 
 
-def _ties(root: Node, opened: set[tuple[int, int]], samples: int) -> tuple[Notice, ...]:
-    tied, waiting = 0, [root]
+def _count_tied_words(root: Node, split_ranges: set[tuple[int, int]]) -> int:
+    """The words under the nodes that were not split in any context."""
+    tied_words = 0
+    waiting = [root]
     while waiting:
         start, end, children = waiting.pop()
-        if (start, end) in opened:
+        if (start, end) in split_ranges:
             waiting += children
         elif children:
-            tied += end - start
-    message = f"{samples} samples left {tied} words sharing a score with their neighbours; raise samples to part them"
-    return (Notice(code="tied_words", message=message),) if tied else ()
+            tied_words += end - start
+    return tied_words
+
+
+def _tie_warnings(tied_words: int, samples: int) -> tuple[Notice, ...]:
+    if not tied_words:
+        return ()
+    cause = f"{samples} samples left {tied_words} words sharing a score with their neighbours"
+    return (Notice(code="tied_words", message=f"{cause}; raise samples to part them"),)
 
 
 def _cost(work: Workload) -> MethodCost:

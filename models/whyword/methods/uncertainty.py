@@ -7,7 +7,7 @@ from whyword.methods.masked import DRAWS
 
 
 def standard_errors(effects: Floats) -> Floats:
-    """`effects`, [words, sources], is how far each source moves the scores at one standard deviation."""
+    """[words]. `effects`, [words, sources], is how far each source moves the scores at one standard deviation."""
     return np.asarray(np.sqrt(np.einsum("ij,ij->i", effects, effects)))
 
 
@@ -18,4 +18,5 @@ def draw_scores(scores: Floats, effects: Floats, random: np.random.Generator) ->
         # As many sources as words give the same covariance, for far fewer random numbers.
         variances, directions = np.linalg.eigh(effects @ effects.T)
         effects = directions * np.sqrt(variances.clip(0)) @ directions.T
-    return np.asarray(scores + random.standard_normal((DRAWS, effects.shape[1])) @ effects.T)
+    drawn_sources = random.standard_normal((DRAWS, effects.shape[1]))
+    return np.asarray(scores + drawn_sources @ effects.T)

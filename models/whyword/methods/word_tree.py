@@ -10,11 +10,21 @@ from typing import NamedTuple
 
 _CONJUNCTIONS = ("and", "but", "or")
 _ENDINGS = ("s", "t")  # After an apostrophe.
-_PAUSES = {",": 10, ".": 20, "?": 20, "!": 20}
+_PIECE_MARK = "##"  # The package keeps the pieces of a word together when they are marked as WordPiece marks them.
+
+# What the place between two neighbours adds to their bond, beside -1 for each of their words.
+_WITHIN_A_WORD = 20
+_AT_AN_APOSTROPHE = 15
+_BEFORE_A_LONE_PAUSE = -1
+_AT_A_CONJUNCTION = -2
+_FROM_AN_OPENING_BRACKET = -2
+_ACROSS_A_PAUSE = {",": -10, ".": -20, "?": -20, "!": -20}
+_OUTSIDE_AN_UNMATCHED_BRACKET = -100
+_WITH_A_CONTROL_TOKEN = -1000
 
 
 class Node(NamedTuple):
-    """The words from `start` up to `end`."""
+    """The words from `start` up to `end`. It has two children, or none if it is one word."""
 
     start: int
     end: int
@@ -22,57 +32,70 @@ class Node(NamedTuple):
 
 
 def word_tree(words: Sequence[str], joined: Sequence[bool]) -> Node:
-    """`joined[i]` says that no blank stands before word i."""
-    # The package keeps the pieces of a word together when they are marked as WordPiece marks them.
-    names = [
-        f"##{word}" if is_joined and re.fullmatch(r"\w\w", words[index - 1][-1] + word[0]) else word
-        for index, (word, is_joined) in enumerate(zip(words, joined, strict=True))
-    ]
-    unmatched = {index for index, name in enumerate(names) if name in ("(", ")")}
-    nodes = [Node(index, index + 1) for index in range(len(names))]
-    bonds = [_bond(names, unmatched, nodes[index], nodes[index + 1]) for index in range(len(nodes) - 1)]
+    """The root of the words' tree. `joined[i]` says that no blank stands before word i."""
+    pieces = _with_piece_marks(words, joined)
+    unmatched_brackets = {index for index, piece in enumerate(pieces) if piece in ("(", ")")}
+    nodes = [Node(index, index + 1) for index in range(len(pieces))]
+
+    def bond_after(index: int) -> int:
+        return _bond(pieces, unmatched_brackets, nodes[index], nodes[index + 1])
+
+    bonds = [bond_after(index) for index in range(len(nodes) - 1)]
     while bonds:
-        at = bonds.index(max(bonds))
-        left, right = nodes[at : at + 2]
-        nodes[at : at + 2] = [Node(left.start, right.end, (left, right))]
-        del bonds[at]
-        if (names[left.start], names[right.end - 1]) == ("(", ")"):
-            unmatched -= {left.start, right.end - 1}
-        for beside in range(max(at - 1, 0), min(at + 1, len(bonds))):
-            bonds[beside] = _bond(names, unmatched, nodes[beside], nodes[beside + 1])
+        closest = bonds.index(max(bonds))
+        left, right = nodes[closest : closest + 2]
+        nodes[closest : closest + 2] = [Node(left.start, right.end, (left, right))]
+        del bonds[closest]
+        if pieces[left.start] == "(" and pieces[right.end - 1] == ")":
+            unmatched_brackets.difference_update([left.start, right.end - 1])
+        if closest > 0:
+            bonds[closest - 1] = bond_after(closest - 1)
+        if closest < len(bonds):
+            bonds[closest] = bond_after(closest)
     return nodes[0]
 
 
-def _bond(names: Sequence[str], unmatched: set[int], left: Node, right: Node) -> int:
-    """How soon two neighbours are joined: short runs first, and late across punctuation or into open brackets."""
-    first, last = names[left.start], names[right.end - 1]
-    before, after = names[left.end - 1], names[right.start]
-    right_size = right.end - right.start
-    bond = left.start - right.end
+def _with_piece_marks(words: Sequence[str], joined: Sequence[bool]) -> list[str]:
+    """The words, with a mark on each that goes on from the letter or digit before it."""
+    pieces = []
+    for index, (word, is_joined) in enumerate(zip(words, joined, strict=True)):
+        continues_a_word = is_joined and re.fullmatch(r"\w\w", words[index - 1][-1] + word[0])
+        pieces.append(_PIECE_MARK + word if continues_a_word else word)
+    return pieces
 
-    if after.startswith("##"):
-        bond += 20
-    if after == "'" and (right_size == 1 or (right_size == 2 and last in _ENDINGS)):
-        bond += 15
-    if before == "'" and after in _ENDINGS:
-        bond += 15
+
+def _bond(pieces: Sequence[str], unmatched_brackets: set[int], left: Node, right: Node) -> int:
+    """How soon two neighbours are joined: short runs first, and late across punctuation or into open brackets."""
+    first = pieces[left.start]
+    before_the_gap = pieces[left.end - 1]
+    after_the_gap = pieces[right.start]
+    last = pieces[right.end - 1]
+    right_size = right.end - right.start
+    bond = -(right.end - left.start)
+
+    if after_the_gap.startswith(_PIECE_MARK):
+        bond += _WITHIN_A_WORD
+    if after_the_gap == "'" and (right_size == 1 or (right_size == 2 and last in _ENDINGS)):
+        bond += _AT_AN_APOSTROPHE
+    if before_the_gap == "'" and after_the_gap in _ENDINGS:
+        bond += _AT_AN_APOSTROPHE
 
     if _looks_like_a_control(first) != _looks_like_a_control(last):
-        bond -= 1000
-    if after == "(" and right.start in unmatched:
-        bond -= 100
-    if before == ")" and left.end - 1 in unmatched:
-        bond -= 100
+        bond += _WITH_A_CONTROL_TOKEN
+    if after_the_gap == "(" and right.start in unmatched_brackets:
+        bond += _OUTSIDE_AN_UNMATCHED_BRACKET
+    if before_the_gap == ")" and left.end - 1 in unmatched_brackets:
+        bond += _OUTSIDE_AN_UNMATCHED_BRACKET
     if first == "(":
-        bond -= 2
+        bond += _FROM_AN_OPENING_BRACKET
 
-    if before in _CONJUNCTIONS or after in _CONJUNCTIONS:
-        bond -= 2
-    bond -= _PAUSES.get(before, 0)
-    if after in _PAUSES:
-        bond -= _PAUSES[after] if right_size > 1 else 1
+    if before_the_gap in _CONJUNCTIONS or after_the_gap in _CONJUNCTIONS:
+        bond += _AT_A_CONJUNCTION
+    bond += _ACROSS_A_PAUSE.get(before_the_gap, 0)
+    if after_the_gap in _ACROSS_A_PAUSE:
+        bond += _ACROSS_A_PAUSE[after_the_gap] if right_size > 1 else _BEFORE_A_LONE_PAUSE
     return bond
 
 
-def _looks_like_a_control(name: str) -> bool:
-    return name.startswith("[") and name.endswith("]")
+def _looks_like_a_control(piece: str) -> bool:
+    return piece.startswith("[") and piece.endswith("]")
