@@ -13,9 +13,9 @@ from pydantic import (
     Field,
     Strict,
     ValidationError,
+    ValidatorFunctionWrapHandler,
     WrapValidator,
 )
-from pydantic import ValidatorFunctionWrapHandler as Handler
 
 Scale = Literal["probability", "logit"]
 LongText = Literal["mean", "max", "cut"]
@@ -31,25 +31,28 @@ MOST_SAMPLES = 65_536
 MOST_CHARACTERS = 1_000_000
 """Of one text, wherever the model runs. A long novel has about as many."""
 SURROGATE = re.compile("[\ud800-\udfff]")
+"""Half of a UTF-16 pair. Python's strings can hold one, and no valid text does."""
 
 
-def _whole(value: Any) -> Any:
+def _as_whole_number(value: Any) -> Any:
     """JSON's 5.0 and numpy's integers are whole numbers. `true` and "5" are not."""
     if isinstance(value, float) and value.is_integer():
         return int(value)
-    return operator.index(value) if not isinstance(value, int) and hasattr(value, "__index__") else value
+    is_of_another_integer_type = hasattr(value, "__index__") and not isinstance(value, int)
+    return operator.index(value) if is_of_another_integer_type else value
 
 
-def _unicode(text: str) -> str:
-    if found := SURROGATE.search(text):
-        raise ValueError(f"character {found.start()} is half of a surrogate pair; send valid Unicode")
+def _require_valid_unicode(text: str) -> str:
+    surrogate = SURROGATE.search(text)
+    if surrogate:
+        raise ValueError(f"character {surrogate.start()} is half of a surrogate pair; send valid Unicode")
     return text
 
 
 def must_be(what: str) -> WrapValidator:
     """One plain message, where a union would give one for each of its members."""
 
-    def validate(value: Any, handler: Handler) -> Any:
+    def validate(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
         try:
             return handler(value)
         except ValidationError:
@@ -58,12 +61,13 @@ def must_be(what: str) -> WrapValidator:
     return WrapValidator(validate)
 
 
-Item = TypeVar("Item")
-Items = Annotated[list[Item], Field(fail_fast=True)]
+Element = TypeVar("Element")
+Items = Annotated[list[Element], Field(fail_fast=True)]
 """A list whose check stops at the first fault. Gathering a million faults takes seconds and a gigabyte."""
-Whole = BeforeValidator(_whole)
+Whole = BeforeValidator(_as_whole_number)
+"""Lets a strict integer be given as 5.0 or as one of numpy's."""
 Index = Annotated[int, Field(strict=True, ge=0, lt=2**31), Whole]
-Text = Annotated[str, Strict(), AfterValidator(_unicode)]
+Text = Annotated[str, Strict(), AfterValidator(_require_valid_unicode)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Flag = Annotated[bool, Strict()]
 Timeout = Annotated[
@@ -87,6 +91,8 @@ LongTextRule = Annotated[
 
 
 class Request(BaseModel):
+    """The base of all that callers send. It is frozen, and refuses a field that it does not know."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
@@ -106,6 +112,7 @@ class TextRange(Request):
 
 
 Mark = Index | Text | TextRange
+"""How a rationale names a word."""
 _A_MARK = 'a word\'s index from 0, its text, or a range such as {"start": 3, "end": 7}'
 
 
@@ -121,6 +128,8 @@ class Rationale(Request):
 
 
 class ExplainRequest(ModelRequest):
+    """A text, and how to explain the model's label for it."""
+
     text: Text = Field(examples=["En varm, sjov film."])
     text_pair: Text | None = Field(None, description="The second text, for a model that reads pairs.")
     options: Annotated[Items[Text], Field(min_length=2)] | None = Field(
@@ -199,5 +208,7 @@ class ExplainOptions(TypedDict, total=False):
 
 
 class BatchRequest(Request):
+    """Several explain requests under one deadline."""
+
     items: list[Any] = Field(description="Explain requests. A wrong one fails alone.")
     timeout: Timeout = None
