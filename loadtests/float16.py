@@ -4,11 +4,10 @@ Values are rounded to float16 wherever a kernel stores them, and sums are taken 
 """
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
@@ -19,7 +18,7 @@ from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 from scipy.special import erf, softmax
 
-from whyword.backends.onnx import backend, devices, sessions
+from whyword.backends.onnx import backend, devices, runtime, sessions
 
 Array = NDArray[Any]
 
@@ -83,22 +82,18 @@ class ReferenceSession:
     def get_inputs(self) -> list[Any]:
         return list(self._graph.input)
 
-    def get_outputs(self) -> list[Any]:
-        (output,) = self._graph.output
-        return [SimpleNamespace(shape=[dimension.dim_value for dimension in output.type.tensor_type.shape.dim])]
-
 
 @contextmanager
 def emulated_gpu() -> Iterator[devices.Device]:
     """A device with CUDA's graphs and budgets. Its float32 runs on the CPU provider, and its float16 in numpy."""
 
-    def run(session: Any, inputs: Mapping[str, Array], *, name: str) -> Any:
+    def run(session: Any, inputs: runtime.Inputs, *, name: str) -> Any:
         if isinstance(session, ReferenceSession):
-            return session.evaluator.run(None, {each.name: inputs[each.name] for each in session.get_inputs()})
-        return devices.run_session(session, inputs, name=name)
+            return session.evaluator.run(None, runtime.inputs_for(session, inputs))
+        return runtime.run_session(session, inputs, name=name)
 
     with (
-        mock.patch.object(sessions, "open_half_session", ReferenceSession),
+        mock.patch.object(sessions, "open_float16_session", ReferenceSession),
         mock.patch.object(backend, "run_session", run),
     ):
         yield dataclasses.replace(devices.CUDA, provider=devices.CPU.provider)

@@ -8,7 +8,7 @@ import numpy as np
 from whyword.backends.backend import Backend
 from whyword.backends.calls import Row
 from whyword.backends.graphs import GateQuery, GraphName
-from whyword.backends.onnx.packing import TokenRow
+from whyword.backends.onnx.packing import MaskedToken, TokenRow
 from whyword.schema import Head, Precision
 
 
@@ -21,7 +21,7 @@ class CallKind:
     precision: Precision | None = None
 
     def rows(self, lengths: Sequence[int]) -> list[TokenRow]:
-        asked = (1, 1) if self.head == "mask" else None
+        asked = MaskedToken(position=1, token_id=1) if self.head == "mask" else None
         return [TokenRow((5,) * length, (0,) * length, asked) for length in lengths]
 
     def call(self, engine: Backend, rows: Sequence[Row]) -> None:

@@ -10,7 +10,7 @@ from loadtests.gpu.clock import median_seconds
 from loadtests.gpu.random_models import Models
 from loadtests.loaded import backend_of, location_of
 from whyword.backends.onnx.backend import OnnxBackend
-from whyword.backends.onnx.devices import AttentionKernels
+from whyword.backends.onnx.runtime import AttentionKernels
 
 _SHARES_OF_THE_BUDGET = (1 / 16, 1 / 4, 1 / 2, 1, 2)
 _TYPICAL_TOKENS = 24
@@ -27,7 +27,7 @@ def sweep_attention(model: whyword.Model, *, limit: float) -> dict[str, list[dic
     backend = backend_of(model)
     by_kernel = {}
     for name, kernel in AttentionKernels.__members__.items():
-        device = dataclasses.replace(backend.device, half_attention=kernel)
+        device = dataclasses.replace(backend.device, float16_attention=kernel)
         engine = OnnxBackend(location_of(model).bundle, backend.manifest, device)
         lengths = (_TYPICAL_TOKENS, backend.manifest.window)
         by_kernel[name.lower()] = [_time_call(kind, engine, length, 1 / 2, limit) for length in lengths]

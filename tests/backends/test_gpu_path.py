@@ -11,7 +11,7 @@ from scipy.special import softmax
 import whyword
 from loadtests.float16 import ReferenceSession, emulated_gpu
 from tests import tiny
-from tests.backends.test_engine import PASSAGES, rows_of
+from tests.backends.test_onnx_backend import PASSAGES, rows_of
 from tests.batches import lines
 from whyword.backends.onnx import devices
 from whyword.backends.onnx.packing import pack_without_lanes
@@ -44,19 +44,19 @@ def on_gpu():
         yield load
 
 
-def record_calls(engine, name, calls):
-    run = getattr(engine, name)
+def record_calls(backend, name, calls):
+    run = getattr(backend, name)
 
     def recorded(rows, *queries):
         calls.append((name, len(rows)))
         return run(rows, *queries)
 
-    setattr(engine, name, recorded)
+    setattr(backend, name, recorded)
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_float16_stays_close_to_torch_and_float32_equals_it(checkpoints, on_gpu, family):
-    model, expected = on_gpu(checkpoints(family), budget=256), tiny.torch_logits(checkpoints(family), PASSAGES)
+    model, expected = on_gpu(checkpoints(family), fast_budget=256), tiny.torch_logits(checkpoints(family), PASSAGES)
     runner, rows = DirectRunner(model.classifier.backend), rows_of(model)
 
     half, fast, full = (runner.at(precision).logits(rows) for precision in (None, "fast", "float32"))

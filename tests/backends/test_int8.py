@@ -83,13 +83,14 @@ def test_int8_logits_are_close_to_torchs(folder, monkeypatch, bound_pairs):
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="other processors have other kernels")
 def test_a_row_gets_the_same_bits_in_any_call(wide):
-    rows, engine = rows_of(wide), wide.classifier.backend
+    rows = rows_of(wide)
+    backend = wide.classifier.backend
     shuffled = np.random.default_rng(0).integers(len(rows), size=60)
 
-    alone = np.array([engine.logits([row], "fast")[0] for row in rows])
+    alone = np.array([backend.logits([row], "fast")[0] for row in rows])
 
-    assert engine.arithmetic("forward", "fast") == "int8"
-    assert (engine.logits([rows[index] for index in shuffled], "fast") == alone[shuffled]).all()
+    assert backend.arithmetic("forward", "fast") == "int8"
+    assert (backend.logits([rows[index] for index in shuffled], "fast") == alone[shuffled]).all()
 
 
 @pytest.mark.parametrize(("text", "method"), [(TEXT, "shapley"), (LONG_TEXT, "ig")])
@@ -254,6 +255,16 @@ def test_a_damaged_cache_is_made_again(own_cache, folder, damage):
 
     assert whyword.load(folder, device="cpu").explain(TEXT) == first
     assert json.loads(trial.read_text())["obstacle"] is None
+
+
+def test_a_cache_that_is_emptied_between_the_trial_and_the_first_call_is_filled_again(own_cache, wide):
+    backend = wide.classifier.backend
+    assert backend.arithmetic("forward", "fast") == "int8"
+
+    shutil.rmtree(own_cache)
+
+    assert wide.explain(TEXT).provenance.precision == "int8"
+    assert len(list(own_cache.glob(f"forward-*/{int8.GRAPH_FILE}"))) == 1
 
 
 def test_without_a_cache_to_write_in_fast_is_float32(wide, tmp_path, monkeypatch):

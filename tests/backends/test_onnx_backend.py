@@ -1,3 +1,5 @@
+"""Packing, calls, devices and pace of the ONNX backend."""
+
 import itertools
 import math
 import os
@@ -29,23 +31,25 @@ def rows_of(model):
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_logits_are_torchs_alone_and_in_any_batch(checkpoints, family):
     model, expected = whyword.load(checkpoints(family)), tiny.torch_logits(checkpoints(family), PASSAGES)
-    rows, engine = rows_of(model), model.classifier.backend
+    rows = rows_of(model)
+    backend = model.classifier.backend
     shuffled = np.random.default_rng(0).integers(len(rows), size=200)
 
     assert np.ptp(expected, axis=0).min() > 0.05
-    np.testing.assert_allclose([engine.logits([row])[0] for row in rows], expected, atol=1e-4)
-    np.testing.assert_allclose(engine.logits([rows[i] for i in shuffled]), expected[shuffled], atol=1e-4)
-    np.testing.assert_allclose(DirectRunner(engine).logits([rows[i] for i in shuffled]), expected[shuffled], atol=1e-4)
+    np.testing.assert_allclose([backend.logits([row])[0] for row in rows], expected, atol=1e-4)
+    np.testing.assert_allclose(backend.logits([rows[i] for i in shuffled]), expected[shuffled], atol=1e-4)
+    np.testing.assert_allclose(DirectRunner(backend).logits([rows[i] for i in shuffled]), expected[shuffled], atol=1e-4)
 
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="other processors have other kernels")
 def test_a_row_gets_the_same_bits_in_any_call(model):
-    rows, engine = rows_of(model), model.classifier.backend
+    rows = rows_of(model)
+    backend = model.classifier.backend
     shuffled = np.random.default_rng(0).integers(len(rows), size=60)
 
-    alone = np.array([engine.logits([row])[0] for row in rows])
+    alone = np.array([backend.logits([row])[0] for row in rows])
 
-    assert (engine.logits([rows[index] for index in shuffled]) == alone[shuffled]).all()
+    assert (backend.logits([rows[index] for index in shuffled]) == alone[shuffled]).all()
 
 
 rows_of_any_length = st.lists(st.integers(1, 70), min_size=1, max_size=40).map(

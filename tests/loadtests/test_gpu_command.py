@@ -12,7 +12,7 @@ from loadtests.float16 import emulated_gpu
 from loadtests.gpu import __main__ as command
 from loadtests.gpu import checks, stock
 from loadtests.gpu.random_models import TINY, write_models
-from whyword.backends.onnx import backend, devices
+from whyword.backends.onnx import backend, cuda
 from whyword.bundles.store import locate
 from whyword.opening import open_bundle
 
@@ -72,7 +72,7 @@ def test_a_part_that_fails_is_reported_and_the_others_still_run(monkeypatch, tmp
 
 
 def test_without_a_gpu_the_command_fails_and_its_file_says_why(monkeypatch, tmp_path):
-    monkeypatch.setattr(devices, "_cuda_obstacle", lambda: "no NVIDIA driver is installed")
+    monkeypatch.setattr(cuda, "start", lambda _: "no NVIDIA driver is installed")
 
     status = command.main(["--json", str(tmp_path / "gpu.json")])
 

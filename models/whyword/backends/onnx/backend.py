@@ -1,20 +1,19 @@
 """A bundle's graphs on a device: one model call at a time."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from whyword.arrays import Floats
 from whyword.backends.backend import Backend, ModelDescription
 from whyword.backends.calls import Budget, count_tokens
 from whyword.backends.graphs import TOKEN_COST, Arithmetic, GateGradient, GateQuery, GraphName, Trace
-from whyword.backends.onnx.devices import Device, run_session, shrinking_options
+from whyword.backends.onnx.devices import Device
 from whyword.backends.onnx.int8 import Int8Model
-from whyword.backends.onnx.packing import TokenRow, pack, pack_without_lanes, pad
+from whyword.backends.onnx.packing import MaskedToken, TokenRow, pack, pack_without_lanes, pad, split_by_row
+from whyword.backends.onnx.runtime import Inputs, run_session, shrink_session
 from whyword.backends.onnx.sessions import Sessions
 from whyword.backends.onnx.tokens import BundleTokenizer
 from whyword.bundles import bundle
@@ -22,8 +21,12 @@ from whyword.errors import UnsupportedModel
 from whyword.schema import Precision
 
 # These choose the branch, where one session serves both backward graphs.
-_FOR_LRP: dict[str, NDArray[Any]] = {"is_ig": np.array([False]), "gates": np.ones(1, np.float32)}
-_FOR_IG: dict[str, NDArray[Any]] = {"is_ig": np.array([True])}
+_FOR_LRP: Inputs = {"is_ig": np.array([False]), "gates": np.ones(1, np.float32)}
+_FOR_IG: Inputs = {"is_ig": np.array([True])}
+
+_PREDICTED_LABEL = -1  # As the LRP graph takes it.
+_SHARED_BUDGETS_A_MASK_CALL = 2
+_TOKENS_OF_A_SHRINKING_CALL = 16
 
 
 class OnnxBackend(Backend):
@@ -37,13 +40,13 @@ class OnnxBackend(Backend):
     ) -> None:
         self.manifest = manifest
         self.device = device
-        self.padded = manifest.layout == "padded"
-        self.has_gradients = not self.padded and manifest.head != "mask"
+        self._is_padded = manifest.layout == "padded"
+        self.has_gradients = not self._is_padded and manifest.head != "mask"
         self.rows_ride_free = device.rows_ride_free
         self.read_ahead = device.read_ahead
 
         tokens = BundleTokenizer(folder / bundle.TOKENIZER, manifest)
-        may_have_int8 = self.has_gradients and not device.half
+        may_have_int8 = self.has_gradients and not device.predicts_in_float16
         self._int8 = Int8Model(folder, manifest, tokens, int8_cache) if may_have_int8 else None
         self._sessions = Sessions(folder, manifest, device, self._int8)
         description = ModelDescription(
@@ -55,45 +58,36 @@ class OnnxBackend(Backend):
             device=device.name,
         )
         super().__init__(description, tokens)
-        if device.half and manifest.head:  # A GPU that cannot hold the model says so now.
+        if device.predicts_in_float16 and manifest.head:  # A GPU that cannot hold the model says so now.
             self._sessions.get("forward", self.arithmetic("forward", None))
 
     def arithmetic(self, graph: GraphName, precision: Precision | None) -> Arithmetic:
-        """What a call runs in. On the CPU, the first question about `fast` may make the int8 model."""
-        if precision == "float32" or self.padded:
+        """On the CPU, the first question about `fast` may make the int8 graph, which takes seconds."""
+        if precision == "float32" or self._is_padded:
             return "float32"
-        if self.device.half:
+        if self.device.predicts_in_float16:
             return "float16" if graph == "forward" else "float32"
         if precision == "fast" and self._int8 and self._int8.serves(graph):
             return "int8"
         return "float32"
 
     def budget(self, graph: GraphName, precision: Precision | None, *, shared: bool = False) -> Budget:
-        """What a call may hold. `shared` is for one that other requests wait for."""
-        device, arithmetic = self.device, self.arithmetic(graph, precision)
-        lane_padding = device.lane_multiple if device.counts_padding else None
-        padded_to = 1 if self.padded else lane_padding
-        if self.manifest.head == "mask":
-            tokens, shared_tokens, rows = device.mask_budget, 2 * device.shared_budget, device.mask_rows
-        else:
-            forward_tokens = device.float32_budget if arithmetic == "float32" else device.budget
-            tokens = forward_tokens if graph == "forward" else device.backward_budget
-            shared_tokens, rows = device.shared_budget, tokens
-        if device.half and arithmetic == "float32":
-            tokens = min(tokens, device.float32_budget)
-        if arithmetic == "int8":  # Such a call is over as soon as one in float32.
-            shared_tokens = round(shared_tokens * TOKEN_COST[graph] / self.token_cost(graph, precision))
-        return Budget(min(tokens, shared_tokens) if shared else tokens, padded_to, rows)
+        tokens = self._most_tokens(graph, precision)
+        rows = self.device.mask_rows if self.manifest.head == "mask" else tokens
+        if shared:
+            tokens = min(tokens, self._most_shared_tokens(graph, precision))
+        return Budget(tokens, self._counted_padding(), rows)
 
     def token_cost(self, graph: GraphName, precision: Precision | None) -> float:
-        """In tokens of a prediction."""
-        if self._int8 and self.arithmetic(graph, precision) == "int8":
+        arithmetic = self.arithmetic(graph, precision)
+        if self._int8 and arithmetic == "int8":
             return TOKEN_COST[graph] / self._int8.outcome(graph).speedup
-        is_wider_than_predictions = self.arithmetic(graph, precision) != self.arithmetic("forward", None)
-        return TOKEN_COST[graph] * (self.device.float32_cost if is_wider_than_predictions else 1)
+        is_wider_than_predictions = arithmetic != self.arithmetic("forward", None)
+        if is_wider_than_predictions:
+            return TOKEN_COST[graph] * self.device.float32_cost
+        return TOKEN_COST[graph]
 
     def noise(self, precision: Precision | None) -> float:
-        """The root mean square of the forward graph's error in the log-odds, where it has been measured."""
         if self._int8 and self.arithmetic("forward", precision) == "int8":
             return self._int8.outcome("forward").error
         return 0.0
@@ -101,7 +95,7 @@ class OnnxBackend(Backend):
     def why_not_fast(self, graph: GraphName) -> str | None:
         if self.arithmetic(graph, "fast") != "float32":
             return None
-        if self.padded:
+        if self._is_padded:
             cause: str | None = "the model runs as torch exported it"
         elif self._int8:
             cause = self._int8.outcome(graph).obstacle
@@ -110,58 +104,71 @@ class OnnxBackend(Backend):
         return f"fast ran in float32, since {cause}"
 
     def logits(self, rows: Sequence[TokenRow], precision: Precision | None = None) -> Floats:
-        """One call. [rows, classes]."""
-        (logits,) = self._run("forward", precision, rows, self._inputs(rows, self.arithmetic("forward", precision)))
+        inputs = self._inputs(rows, self.arithmetic("forward", precision))
+        (logits,) = self._run("forward", precision, rows, inputs)
         return logits
 
     def traces(
         self, rows: Sequence[TokenRow], labels: Sequence[int | None], precision: Precision | None = None
     ) -> list[Trace]:
-        """One call of the LRP graph. A label of None stands for the predicted one."""
-        inputs = pack(rows, multiple=self.device.lane_multiple)
-        inputs["labels"] = np.array([-1 if label is None else label for label in labels], np.int64)
-        logits, *by_token = self._run("lrp", precision, rows, inputs | _FOR_LRP)
-        by_row = (np.split(values, inputs["firsts"][1:]) for values in by_token)
-        return [Trace(*parts) for parts in zip(logits, *by_row, strict=True)]
+        packed = pack(rows, multiple=self.device.lane_multiple)
+        label_ids = np.array([_PREDICTED_LABEL if label is None else label for label in labels], np.int64)
+        logits, relevance, sensitivity = self._run("lrp", precision, rows, {**packed, **_FOR_LRP, "labels": label_ids})
+        return list(map(Trace, logits, split_by_row(relevance, packed), split_by_row(sensitivity, packed)))
 
     def gate_gradients(
         self, rows: Sequence[TokenRow], queries: Sequence[GateQuery], precision: Precision | None = None
     ) -> list[GateGradient]:
-        """One call of the ig graph."""
-        inputs = pack(rows, multiple=self.device.lane_multiple)
-        inputs["labels"] = np.array([query.label for query in queries], np.int64)
+        packed = pack(rows, multiple=self.device.lane_multiple)
+        label_ids = np.array([query.label for query in queries], np.int64)
         gates = np.concatenate([query.gates for query in queries], dtype=np.float32)
-        logits, gradient, *_ = self._run("ig", precision, rows, inputs | _FOR_IG | {"gates": gates})
-        by_row = np.split(gradient, inputs["firsts"][1:])
-        return [GateGradient(*parts) for parts in zip(logits, by_row, strict=True)]
+        inputs = {**packed, **_FOR_IG, "labels": label_ids, "gates": gates}
+        logits, gradient, *_ = self._run("ig", precision, rows, inputs)  # A joint session has a spare third output.
+        return list(map(GateGradient, logits, split_by_row(gradient, packed)))
 
     def release_memory(self) -> None:
-        """Free what the largest calls so far have left with the runtime, which does that only at the end of a call."""
-        length = min(16, self.manifest.window)
-        queries = {"labels": np.zeros(1, np.int64), "gates": np.ones(length, np.float32)} | _FOR_IG
-        options = shrinking_options()
+        """Each open session makes one small call, at whose end it frees what its largest calls have left."""
+        row = self._made_up_row(min(_TOKENS_OF_A_SHRINKING_CALL, self.manifest.window))
+        backward_inputs = {**_FOR_IG, "labels": np.zeros(1, np.int64), "gates": np.ones(row.size, np.float32)}
         for session, arithmetic in self._sessions.opened().items():
-            inputs = self._inputs([self._made_up_row(length)], arithmetic) | queries
-            session.run(None, {expected.name: inputs[expected.name] for expected in session.get_inputs()}, options)
+            shrink_session(session, {**self._inputs([row], arithmetic), **backward_inputs})
 
     def _made_up_row(self, size: int) -> TokenRow:
-        asked = (1, 1) if self.manifest.head == "mask" else None
+        asked = MaskedToken(position=1, token_id=1) if self.manifest.head == "mask" else None
         return TokenRow((1,) * size, (0,) * size, asked)
 
-    def _inputs(self, rows: Sequence[TokenRow], arithmetic: Arithmetic) -> dict[str, NDArray[Any]]:
-        if self.padded:
+    def _most_tokens(self, graph: GraphName, precision: Precision | None) -> int:
+        is_float32 = self.arithmetic(graph, precision) == "float32"
+        if self.manifest.head == "mask":
+            return self.device.float32_mask_budget if is_float32 else self.device.mask_budget
+        if graph == "forward":
+            return self.device.float32_budget if is_float32 else self.device.fast_budget
+        return self.device.backward_budget
+
+    def _most_shared_tokens(self, graph: GraphName, precision: Precision | None) -> int:
+        if self.manifest.head == "mask":
+            return _SHARED_BUDGETS_A_MASK_CALL * self.device.shared_budget
+        if self.arithmetic(graph, precision) == "int8":  # It holds more, and is over as soon as one in float32.
+            return round(self.device.shared_budget * TOKEN_COST[graph] / self.token_cost(graph, precision))
+        return self.device.shared_budget
+
+    def _counted_padding(self) -> int | None:
+        """A budget's `padded_to`."""
+        if self._is_padded:
+            return 1
+        return self.device.lane_multiple if self.device.counts_padding else None
+
+    def _inputs(self, rows: Sequence[TokenRow], arithmetic: Arithmetic) -> Inputs:
+        if self._is_padded:
             return pad(rows, pad_id=self.manifest.pad_id)
         if arithmetic == "float16":
             return pack_without_lanes(rows)
         return pack(rows, multiple=self.device.lane_multiple)
 
     def _run(
-        self,
-        graph: GraphName,
-        precision: Precision | None,
-        rows: Sequence[TokenRow],
-        inputs: Mapping[str, NDArray[Any]],
+        self, graph: GraphName, precision: Precision | None, rows: Sequence[TokenRow], inputs: Inputs
     ) -> list[Floats]:
+        """The graph's outputs, in float64 and all finite. The call counts towards the pace."""
         arithmetic = self.arithmetic(graph, precision)
         session = self._sessions.get(graph, arithmetic)
         began = time.perf_counter()

@@ -35,16 +35,20 @@ class ChunkTokenizer:
         """None unless the tokenizer is known to read each chunk on its own."""
         if not _reads_chunks_alone(tokenizer):
             return None
-        bare, framed = tokenizer.encode("a", add_special_tokens=False).ids, tokenizer.encode("a a")
-        controls_before = next((place for place, segment in enumerate(framed.sequence_ids) if segment == 0), 0)
-        before = tuple(framed.ids[:controls_before])
-        after = tuple(framed.ids[controls_before + 2 * len(bare) :])
-        # This also shows that the normalizer leaves a space a blank, and that the text stands once in its row.
-        frames_a_text = framed.ids == [*before, *bare, *bare, *after]
-        frames_no_text = tokenizer.encode("").ids == [*before, *after]
-        if not (bare and before + after and frames_a_text and frames_no_text) or any(framed.type_ids):
+        word_ids = tokenizer.encode("a", add_special_tokens=False).ids
+        two_words = tokenizer.encode("a a")
+        if not word_ids or 0 not in two_words.sequence_ids or any(two_words.type_ids):
             return None
-        return cls(tokenizer, before, after)
+        text_start = two_words.sequence_ids.index(0)
+        before = tuple(two_words.ids[:text_start])
+        after = tuple(two_words.ids[text_start + 2 * len(word_ids) :])
+        has_controls = bool(before or after)
+        # This also shows that the normalizer leaves a space a blank, and that the text stands once in its row.
+        frames_a_text = two_words.ids == [*before, *word_ids, *word_ids, *after]
+        frames_no_text = tokenizer.encode("").ids == [*before, *after]
+        if has_controls and frames_a_text and frames_no_text:
+            return cls(tokenizer, before, after)
+        return None
 
     def rows(self, texts: Sequence[str]) -> list[TokenRow] | None:
         """The rows, however long they are. None if a chunk cannot be read apart from the space beside it."""
@@ -54,13 +58,13 @@ class ChunkTokenizer:
         if any(map(_joins_a_space, edge_characters)):
             return None
         encodings = self.tokenizer.encode_batch_fast(chunks, add_special_tokens=False)
-        ids_of = {chunk: encoding.ids for chunk, encoding in zip(chunks, encodings, strict=True)}
+        ids_by_chunk = {chunk: encoding.ids for chunk, encoding in zip(chunks, encodings, strict=True)}
 
         rows = []
-        for own_chunks in chunks_by_text:
+        for text_chunks in chunks_by_text:
             ids = list(self.before)
-            for chunk in own_chunks:
-                ids += ids_of[chunk]
+            for chunk in text_chunks:
+                ids += ids_by_chunk[chunk]
             ids += self.after
             rows.append(TokenRow(tuple(ids), (0,) * len(ids)))
         return rows
@@ -70,23 +74,24 @@ def _reads_chunks_alone(tokenizer: Tokenizer) -> bool:
     normalizers = _steps(tokenizer.normalizer, "normalizers")
     splitters = _steps(tokenizer.pre_tokenizer, "pretokenizers")
     added_tokens = tokenizer.get_added_tokens_decoder().values()
-    return (
-        all(step["type"] in _LOCAL_NORMALIZERS for step in normalizers)
-        and bool(splitters)
-        and splitters[0]["type"] in _SPLITTERS_AT_BLANKS
-        and all(step["type"] in _SPLITTERS_OF_A_SPLIT for step in splitters)
-        and all(step.get("prepend_scheme") != "first" for step in splitters)
-        # An added token is looked for in the whole text, and may hold a space. Control tokens are not looked for.
-        and all(token.special and tokenizer.encode_special_tokens for token in added_tokens)
+
+    normalises_locally = all(step["type"] in _LOCAL_NORMALIZERS for step in normalizers)
+    splits_at_blanks_first = bool(splitters) and splitters[0]["type"] in _SPLITTERS_AT_BLANKS
+    keeps_to_each_split = all(step["type"] in _SPLITTERS_OF_A_SPLIT for step in splitters)
+    treats_splits_alike = all(step.get("prepend_scheme") != "first" for step in splitters)
+    # An added token is looked for in the whole text, and may hold a space. Control tokens are not looked for.
+    seeks_no_added_token = all(token.special and tokenizer.encode_special_tokens for token in added_tokens)
+    return all(
+        [normalises_locally, splits_at_blanks_first, keeps_to_each_split, treats_splits_alike, seeks_no_added_token]
     )
 
 
-def _steps(stage: Any, members: str) -> list[dict[str, Any]]:
+def _steps(stage: Any, key_of_steps: str) -> list[dict[str, Any]]:
     """The definitions of a stage's steps. A sequence within a sequence stays one step, which is on no list here."""
     if stage is None:
         return []
     definition = json.loads(stage.__getstate__())
-    return list(definition[members]) if definition["type"] == "Sequence" else [definition]
+    return list(definition[key_of_steps]) if definition["type"] == "Sequence" else [definition]
 
 
 @functools.lru_cache(4096)

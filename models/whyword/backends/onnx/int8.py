@@ -4,19 +4,17 @@ import functools
 import hashlib
 import logging
 import platform
-import shutil
 import threading
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from whyword.backends.graphs import GraphName
-from whyword.backends.onnx.devices import CPU, Session, open_session
+from whyword.backends.onnx.devices import CPU, open_session
 from whyword.backends.onnx.int8_outcome import TrialOutcome
+from whyword.backends.onnx.runtime import Session
 from whyword.backends.onnx.saturation import pairs_saturate
 from whyword.backends.onnx.tokens import BundleTokenizer
 from whyword.bundles import bundle, cache, integrity
-from whyword.errors import StorageError, UnsupportedModel
+from whyword.errors import StorageError
 
 log = logging.getLogger("whyword")
 
@@ -61,22 +59,13 @@ class Int8Model:
         return open_session(graph_file, CPU, weights_folder=self._bundle_folder)
 
     def _cached_outcome(self, graph: GraphName) -> TrialOutcome:
+        make = functools.partial(self._make, graph)
         try:
-            try:
-                return self._read_or_make(graph)
-            except (UnsupportedModel, ValidationError, FileNotFoundError):
-                log.warning("The cached int8 model of %s is damaged, and is made again", self._manifest.name)
-                shutil.rmtree(self._folder_of(graph), ignore_errors=True)
-                return self._read_or_make(graph)
+            folder = cache.cached(self._folder_of(graph), make, check=_verify)
         except StorageError as error:
             log.warning("fast runs in float32, since it %s", error.message)
             return TrialOutcome(obstacle="the int8 model cannot be written to the cache")
-
-    def _read_or_make(self, graph: GraphName) -> TrialOutcome:
-        folder = cache.cached(self._folder_of(graph), functools.partial(self._make, graph))
-        outcome = TrialOutcome.model_validate_json((folder / TRIAL_FILE).read_bytes())
-        integrity.verify(folder, outcome.checksums)
-        return outcome
+        return _read_outcome(folder)
 
     def _make(self, graph: GraphName, folder: Path) -> None:
         from whyword.backends.onnx.int8_trial import make_and_try  # The onnx package is slow to import.
@@ -96,3 +85,11 @@ class Int8Model:
         facts = [RECIPE, self._manifest.fingerprint, weights, platform.machine(), pairs_saturate()]
         digest = hashlib.sha256(repr(facts).encode()).hexdigest()
         return self._cache_folder / f"{graph}-{digest[:32]}"
+
+
+def _read_outcome(folder: Path) -> TrialOutcome:
+    return TrialOutcome.model_validate_json((folder / TRIAL_FILE).read_bytes())
+
+
+def _verify(folder: Path) -> None:
+    integrity.verify(folder, _read_outcome(folder).checksums)

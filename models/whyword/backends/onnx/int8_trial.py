@@ -16,9 +16,10 @@ from whyword.arrays import Floats
 from whyword.backends.calls import Budget, split_calls
 from whyword.backends.graphs import GraphName
 from whyword.backends.onnx import trial_texts
-from whyword.backends.onnx.devices import CPU, Inputs, Session, open_session, run_session
+from whyword.backends.onnx.devices import CPU, open_session
 from whyword.backends.onnx.int8_outcome import TrialOutcome
 from whyword.backends.onnx.packing import TokenRow, pack
+from whyword.backends.onnx.runtime import Inputs, Session, run_session
 from whyword.backends.onnx.saturation import pairs_saturate
 from whyword.backends.onnx.tokens import BundleTokenizer
 from whyword.bundles import bundle

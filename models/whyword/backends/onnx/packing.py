@@ -1,16 +1,29 @@
-"""Rows of tokens into the inputs of one model call."""
+"""Rows of tokens into the inputs of one model call.
+
+A packed graph takes its rows end to end, with no padding. Only attention needs a rectangle: for it the tokens are
+laid into lanes, [lanes, slots], in which short rows stand side by side.
+"""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from whyword.arrays import Ints
+from whyword.arrays import Floats, Ints
 
-LANE = 16
-"""A lane's least length. Attention costs its square, so a lane is otherwise as short as the longest row allows."""
+SHORTEST_LANE = 16
+"""Attention costs the square of a lane's length, so a lane is otherwise as short as the longest row allows."""
+
+_NO_ROW = -1
+
+
+class MaskedToken(NamedTuple):
+    """What a masked language model is asked: the log-probability of a token at a masked position."""
+
+    position: int
+    token_id: int
 
 
 class TokenRow(NamedTuple):
@@ -18,36 +31,39 @@ class TokenRow(NamedTuple):
 
     ids: tuple[int, ...]
     types: tuple[int, ...]
-    asked: tuple[int, int] | None = None
-    """For a masked language model: a masked position, and the token whose log-probability there is wanted."""
+    asked: MaskedToken | None = None
 
     @property
     def size(self) -> int:
+        """Its number of tokens."""
         return len(self.ids)
 
 
 def pack(rows: Sequence[TokenRow], *, multiple: int = 1) -> dict[str, Ints]:
-    """The inputs of the packed graph. Within a lane, a row starts at a `multiple` of slots, which must divide `LANE`.
+    """The inputs of the packed graph. In a lane, a row starts at a `multiple` of slots, which divides `SHORTEST_LANE`.
 
-    `slots` is the token in each slot of each lane, `owners` its row (-1 for an empty slot), `places` the slot of
-    each token, and `firsts` the token of each row that the head reads: the first, or the one that is asked for.
+    - `token_ids`, `type_ids` and `position_ids`, [tokens], are the rows end to end.
+    - `firsts`, [rows], is the token of each row that the head reads: the first, or the one that is asked for.
+    - `slots`, [lanes, slots], is the token in each slot, and `owners` is its row, or -1 for an empty slot.
+    - `places`, [tokens], is the slot of each token, counted through all lanes.
     """
     inputs, lengths = _end_to_end(rows)
-    widths = (lengths + -lengths % multiple).tolist()
-    lane = max(max(widths), min(sum(widths), LANE))
+    widths = (lengths + -lengths % multiple).tolist()  # Rounded up to the multiple.
+    lane_length = max(max(widths), min(sum(widths), SHORTEST_LANE))
+    first_slots, slot_count = _lay_into_lanes(widths, lane_length)
 
-    starts, slot = [], 0
-    for width in widths:
-        if slot % lane + width > lane:
-            slot += -slot % lane
-        starts.append(slot)
-        slot += width
-    places = np.array(starts, np.int64).repeat(lengths) + inputs["position_ids"]
-    slots = np.zeros(slot + -slot % lane, np.int64)
-    owners = np.full_like(slots, -1)
+    places = np.array(first_slots, np.int64).repeat(lengths) + inputs["position_ids"]
+    slots = np.zeros(slot_count, np.int64)
     slots[places] = np.arange(len(places))
+    owners = np.full(slot_count, _NO_ROW, np.int64)
     owners[places] = np.arange(len(rows)).repeat(lengths)
-    return inputs | {"slots": slots.reshape(-1, lane), "owners": owners.reshape(-1, lane), "places": places}
+    lanes = {"slots": slots.reshape(-1, lane_length), "owners": owners.reshape(-1, lane_length), "places": places}
+    return inputs | lanes
+
+
+def split_by_row(by_token: Floats, packed: Mapping[str, Ints]) -> list[Floats]:
+    """A backward graph's output, [tokens, ...], as an array for each row. `packed` is what `pack` gave for the call."""
+    return np.split(by_token, packed["firsts"][1:])
 
 
 def pack_without_lanes(rows: Sequence[TokenRow]) -> dict[str, NDArray[np.integer]]:
@@ -66,12 +82,29 @@ def pack_without_lanes(rows: Sequence[TokenRow]) -> dict[str, NDArray[np.integer
 
 def pad(rows: Sequence[TokenRow], *, pad_id: int) -> dict[str, Ints]:
     """The inputs of a graph that torch exported, each [rows, longest]."""
-    ids = np.full((len(rows), max(len(row.ids) for row in rows)), pad_id, np.int64)
-    types, present = np.zeros_like(ids), np.zeros_like(ids)
+    longest = max(row.size for row in rows)
+    ids = np.full((len(rows), longest), pad_id, np.int64)
+    types = np.zeros_like(ids)
+    attention_mask = np.zeros_like(ids)
     for index, row in enumerate(rows):
-        filled = index, slice(len(row.ids))
-        ids[filled], types[filled], present[filled] = row.ids, row.types, 1
-    return {"input_ids": ids, "attention_mask": present, "token_type_ids": types} | _asked(rows)
+        ids[index, : row.size] = row.ids
+        types[index, : row.size] = row.types
+        attention_mask[index, : row.size] = 1
+    return {"input_ids": ids, "attention_mask": attention_mask, "token_type_ids": types} | _asked_inputs(rows)
+
+
+def _lay_into_lanes(widths: Sequence[int], lane_length: int) -> tuple[list[int], int]:
+    """Each row's first slot, and the slots of all lanes together. A row that does not fit opens the next lane."""
+    first_slots = []
+    next_slot = 0
+    lane_end = lane_length
+    for width in widths:
+        if next_slot + width > lane_end:
+            next_slot = lane_end
+            lane_end += lane_length
+        first_slots.append(next_slot)
+        next_slot += width
+    return first_slots, lane_end
 
 
 def _end_to_end(rows: Sequence[TokenRow]) -> tuple[dict[str, Ints], Ints]:
@@ -85,7 +118,7 @@ def _end_to_end(rows: Sequence[TokenRow]) -> tuple[dict[str, Ints], Ints]:
         ends.append(len(ids))
     starts = np.array([0, *ends[:-1]], np.int64)
     lengths = np.array(ends, np.int64) - starts
-    asked = _asked(rows)
+    asked = _asked_inputs(rows)
     inputs = {
         "token_ids": _as_array(ids),
         "type_ids": _as_array(types) if any(types) else np.zeros(len(ids), np.int64),
@@ -102,7 +135,9 @@ def _as_array(values: list[int]) -> Ints:
     return array
 
 
-def _asked(rows: Sequence[TokenRow]) -> dict[str, Ints]:
+def _asked_inputs(rows: Sequence[TokenRow]) -> dict[str, Ints]:
+    """For a masked language model: each row's masked position, and the token that is wanted there."""
     if rows[0].asked is None:
         return {}
-    return dict(zip(("at", "wanted"), np.array([row.asked for row in rows], np.int64).T.copy(), strict=True))
+    positions, token_ids = np.array([row.asked for row in rows], np.int64).T.copy()
+    return {"at": positions, "wanted": token_ids}

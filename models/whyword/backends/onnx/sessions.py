@@ -5,11 +5,12 @@ The modules that derive graphs are imported late too, since the onnx package is 
 
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from whyword.backends.graphs import Arithmetic, GraphName
-from whyword.backends.onnx.devices import CPU, Device, inspect_graph, open_half_session, open_session
+from whyword.backends.onnx.devices import CPU, Device, inspect_graph, open_float16_session, open_session
 from whyword.backends.onnx.int8 import Int8Model
+from whyword.backends.onnx.runtime import Session
 from whyword.bundles import bundle
 from whyword.errors import UnsupportedModel
 
@@ -20,11 +21,15 @@ _LRP_OUTPUTS = 3
 
 
 class Sessions:
-    """Any number of threads may ask for one."""
+    """The sessions of one bundle on one device. Any number of threads may ask for one."""
 
     def __init__(self, folder: Path, manifest: bundle.Manifest, device: Device, int8: Int8Model | None) -> None:
-        self._folder, self._manifest, self._device, self._int8 = folder, manifest, device, int8
-        self._open_sessions: dict[tuple[GraphName, Arithmetic], Any] = {}
+        """It raises `UnsupportedModel` if the forward graph does not fit the manifest."""
+        self._folder = folder
+        self._manifest = manifest
+        self._device = device
+        self._int8 = int8
+        self._open_sessions: dict[tuple[GraphName, Arithmetic], Session] = {}
         self._opening = threading.Lock()
         if manifest.head is None:  # Such a bundle has no graph.
             return
@@ -33,35 +38,43 @@ class Sessions:
         else:
             self._require_fitting(inspect_graph(folder / bundle.GRAPH))
 
-    def get(self, graph: GraphName, arithmetic: Arithmetic) -> Any:
-        if session := self._open_sessions.get((graph, arithmetic)):
+    def get(self, graph: GraphName, arithmetic: Arithmetic) -> Session:
+        """The session of a graph, which is opened the first time."""
+        session = self._open_sessions.get((graph, arithmetic))
+        if session is not None:
             return session
         with self._opening:
             if (graph, arithmetic) not in self._open_sessions:
                 self._open_sessions[graph, arithmetic] = self._open(graph, arithmetic)
             return self._open_sessions[graph, arithmetic]
 
-    def opened(self) -> dict[Any, Arithmetic]:
+    def opened(self) -> dict[Session, Arithmetic]:
         """Each open session once, with its arithmetic."""
-        return {session: arithmetic for (_, arithmetic), session in list(self._open_sessions.items())}
+        snapshot = self._open_sessions.copy()  # Another thread may open one meanwhile.
+        return {session: arithmetic for (_, arithmetic), session in snapshot.items()}
 
-    def _open(self, graph: GraphName, arithmetic: Arithmetic) -> Any:
+    def _open(self, graph: GraphName, arithmetic: Arithmetic) -> Session:
         if self._int8 and arithmetic == "int8":
             return self._int8.open(graph)
         if graph == "lrp":
-            return self._require_lrp(open_session(self._folder / bundle.LRP_GRAPH, self._device))
+            return self._open_lrp()
         if graph == "ig":
             return self._open_ig()
         if arithmetic == "float16":
-            return self._open_half()
+            return self._open_float16()
         return open_session(self._folder / bundle.GRAPH, self._device)
 
-    def _open_half(self) -> Any:
+    def _open_float16(self) -> Session:
         from whyword.bundles.graphs.half import derive_half
 
-        return open_half_session(derive_half(self._stored_model()), self._device, weights_folder=self._folder)
+        return open_float16_session(derive_half(self._stored_model()), self._device, weights_folder=self._folder)
 
-    def _open_ig(self) -> Any:
+    def _open_lrp(self) -> Session:
+        session = open_session(self._folder / bundle.LRP_GRAPH, self._device)
+        self._require_lrp(session)
+        return session
+
+    def _open_ig(self) -> Session:
         """On the CPU its session serves `lrp` too from now on, in the memory that `lrp`'s own had."""
         from whyword.bundles.graphs.joint import join_backward
         from whyword.bundles.graphs.stored_model import derive_ig
@@ -81,23 +94,28 @@ class Sessions:
 
         return StoredModel.read(self._folder, self._manifest)
 
-    def _require_fitting(self, forward: Any) -> None:
+    def _require_fitting(self, forward: Session) -> None:
+        """A graph's kind shows in the names of its inputs."""
         manifest = self._manifest
-        inputs = {each.name for each in forward.get_inputs()}
-        if "labels" in inputs:
+        input_names = {graph_input.name for graph_input in forward.get_inputs()}
+        is_backward = "labels" in input_names
+        is_packed = "firsts" in input_names
+        is_of_a_masked_model = "wanted" in input_names
+        if is_backward:
             raise self._misfit(f"{bundle.GRAPH} is another graph")
-        if ("firsts" in inputs) == (manifest.layout == "padded"):
+        if is_packed == (manifest.layout == "padded"):
             raise self._misfit(f"its graph does not have the layout {manifest.layout}")
-        if ("wanted" in inputs) != (manifest.head == "mask"):
+        if is_of_a_masked_model != (manifest.head == "mask"):
             raise self._misfit(f"its graph does not have the head {manifest.head}")
-        outputs, labels = forward.get_outputs()[0].shape[-1], len(manifest.labels)
-        if isinstance(outputs, int) and outputs != (labels or 1):
-            raise self._misfit(f"its graph has {outputs} outputs, and there are {labels} labels")
 
-    def _require_lrp(self, session: Any) -> Any:
+        output_count = forward.get_outputs()[0].shape[-1]  # It is a name, if the graph leaves it open.
+        label_count = len(manifest.labels)
+        if isinstance(output_count, int) and output_count != (label_count or 1):
+            raise self._misfit(f"its graph has {output_count} outputs, and there are {label_count} labels")
+
+    def _require_lrp(self, session: Session) -> None:
         if len(session.get_outputs()) != _LRP_OUTPUTS:
             raise self._misfit(f"{bundle.LRP_GRAPH} is another graph")
-        return session
 
     def _misfit(self, cause: str) -> UnsupportedModel:
         return UnsupportedModel(

@@ -8,11 +8,13 @@ from tokenizers import Encoding
 
 from whyword.backends.onnx.chunks import ChunkTokenizer
 from whyword.backends.onnx.controls import without_spellable_controls
-from whyword.backends.onnx.packing import TokenRow
+from whyword.backends.onnx.packing import MaskedToken, TokenRow
 from whyword.backends.tokenizer import Encoded, ModelTokenizer, Offsets
 from whyword.bundles.bundle import Manifest
 from whyword.errors import UnsupportedModel
 from whyword.text.words import Passage, Span
+
+_NO_SEGMENT = -1  # Of a control token.
 
 
 class BundleTokenizer(ModelTokenizer):
@@ -38,10 +40,10 @@ class BundleTokenizer(ModelTokenizer):
 
     def encode(self, passage: Passage) -> Encoded:
         passage, encoding = self._cut_to_fit(passage)
-        segments = [-1 if segment is None else segment for segment in encoding.sequence_ids]
+        segments = [_NO_SEGMENT if segment is None else segment for segment in encoding.sequence_ids]
         offsets = np.reshape(encoding.offsets, (-1, 2))
         places = np.column_stack([segments, offsets]).astype(np.int32)
-        is_of_text = places[:, 0] >= 0
+        is_of_text = places[:, 0] != _NO_SEGMENT
         is_unknown = is_of_text & (np.array(encoding.ids) == self._unknown_id)
         unknown = tuple(Span(*place) for place in places[is_unknown].tolist())
         return Encoded(passage, self._row(encoding), places, unknown)
@@ -55,14 +57,15 @@ class BundleTokenizer(ModelTokenizer):
         return rows
 
     def masked_row(self, encoded: Encoded, positions: Sequence[int]) -> TokenRow:
-        row, mask_id = encoded.row, self._manifest.mask_id
+        row = encoded.row
+        mask_id = self._manifest.mask_id
         assert isinstance(row, TokenRow)
         assert mask_id is not None
         masked_ids = list(row.ids)
         for position in positions:
             masked_ids[position] = mask_id
-        asked_position = positions[0]
-        return TokenRow(tuple(masked_ids), row.types, (asked_position, row.ids[asked_position]))
+        asked = MaskedToken(position=positions[0], token_id=row.ids[positions[0]])
+        return TokenRow(tuple(masked_ids), row.types, asked)
 
     def _cut_to_fit(self, passage: Passage) -> tuple[Passage, Encoding]:
         encoding = self._encoding(passage)

@@ -1,6 +1,7 @@
 """Made-up texts of many kinds, on which an int8 model is tuned and tried. A user needs to bring none."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -52,7 +53,7 @@ def with_deletions(texts: Sequence[str], *, variants: int) -> list[Passage]:
     for text in texts:
         words = split_words([text])
         for variant in range(variants):
-            is_absent = random.random(len(words)) < variant / variants
-            absent = [word for word, gone in zip(words, is_absent, strict=True) if gone]
-            passages.append(delete((text,), absent))
+            absent_share = variant / variants
+            is_absent = random.random(len(words)) < absent_share
+            passages.append(delete((text,), list(compress(words, is_absent))))
     return passages
