@@ -1,18 +1,9 @@
 """`whyword audit`."""
 
 import argparse
-import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from whyword.data.overwriting import AUDIT_FIGURES, AUDIT_PAGE
-from whyword.errors import InvalidInput
 from whyword_cli import audit_summary, options
-
-if TYPE_CHECKING:
-    from whyword.evaluation.audit import Audit
-
-log = logging.getLogger("whyword")
 
 
 def register(commands: options.Commands) -> None:
@@ -34,25 +25,16 @@ def register(commands: options.Commands) -> None:
 
 
 def _audit(args: argparse.Namespace) -> int:
-    from whyword.evaluation.audit import audit
+    from whyword.workflows.auditing import audit_to_files
 
-    options.require_apart([args.html, args.json], [*args.results, *args.against])
-    for path, kind in (args.html, AUDIT_PAGE), (args.json, AUDIT_FIGURES):
-        if path and path.suffix.lower() in (".jsonl", ".run"):  # An easy slip, which a later batch would trip over.
-            raise InvalidInput(f"{path} is named like a result file or its record; name another output")
-        if path:
-            kind.require_room(path)
-    found = audit(args.results, against=args.against, margin=args.margin, alpha=args.alpha, seed=args.seed)
-    write(found, html=args.html, json=args.json)
-    audit_summary.show(found)
-    return 1 if found.gate and not found.gate.passed else 0
-
-
-def write(found: "Audit", *, html: Path | None, json: Path | None) -> None:
-    from whyword.views.report import report
-
-    if json:
-        AUDIT_FIGURES.write(json, found.model_dump_json(indent=2) + "\n")
-    if html:
-        AUDIT_PAGE.write(html, report(found))
-        log.info("Wrote %s", html)
+    audit = audit_to_files(
+        args.results,
+        html=args.html,
+        json=args.json,
+        against=args.against,
+        margin=args.margin,
+        alpha=args.alpha,
+        seed=args.seed,
+    )
+    audit_summary.show(audit)
+    return 1 if audit.gate and not audit.gate.passed else 0

@@ -11,6 +11,7 @@ _WORDS_A_LANGUAGE = 3
 
 
 def show(audit: "Audit") -> None:
+    """Each run's figures and findings, then what compares the runs, and the gate."""
     from whyword.views import grids
     from whyword.views.findings import findings
 

@@ -1,12 +1,9 @@
-"""`whyword experiment`. It joins training to batch runs, which may not import each other, and so it lives here."""
+"""`whyword experiment`."""
 
 import argparse
-import logging
 from pathlib import Path
 
 from whyword_cli import options, terminal
-
-log = logging.getLogger("whyword")
 
 
 def register(commands: options.Commands) -> None:
@@ -24,15 +21,10 @@ def register(commands: options.Commands) -> None:
 
 
 def _experiment(args: argparse.Namespace) -> None:
-    from whyword_training.experiments import contrastive, protocols, recipes
-    from whyword_training.experiments.bench import Bench
+    from whyword_training.experiments.running import run_experiment
 
-    recipe = recipes.read(args.recipe)
     options.require_torch()
-    bench = Bench(
-        args.output or Path(args.recipe.stem), args.data or args.recipe.parent, args.device, args.keep_bundles
+    tables = run_experiment(
+        args.recipe, args.output, data=args.data, device=args.device, keep_bundles=args.keep_bundles
     )
-    tables = protocols.run(recipe, bench) if isinstance(recipe, recipes.Protocols) else contrastive.run(recipe, bench)
-    for title, grid in tables.items():
-        terminal.show_grid(grid, title)
-    log.info("Wrote %s", bench.tables_file)
+    terminal.show_grids(tables)

@@ -1,13 +1,13 @@
-"""`whyword explain`, `predict`, `choose` and `probe`."""
+"""`whyword explain`, `choose` and `probe`."""
 
 import argparse
 import json
-import sys
 from typing import Any
 
+from whyword.defaults import DEFAULT_CHOOSER, DEFAULT_MODEL, DEFAULT_PROBER
 from whyword.errors import InvalidInput
-from whyword.schema import ChooseRequest, ExplainRequest, Predictions, parse
-from whyword_cli import options, terminal
+from whyword.schema import ChooseRequest, ExplainRequest, parse
+from whyword_cli import options, replies, standard_streams
 
 
 def register(commands: options.Commands) -> None:
@@ -28,80 +28,62 @@ def register(commands: options.Commands) -> None:
     explain.add_argument("--json", action="store_true", help="print the explanation as the API returns it")
     explain.set_defaults(run=_explain)
 
-    predict = commands.add_parser("predict", help="classify texts")
-    predict.add_argument("texts", nargs="+", metavar="TEXT", help="a text, or - to read one from standard input")
-    predict.add_argument("--text-pair", metavar="TEXT", help="the second text of each pair")
-    options.add_model(predict)
-    options.add_long_text(predict)
-    predict.add_argument("--json", action="store_true", help="print the predictions as the API returns them")
-    predict.set_defaults(run=_predict)
-
     choose = commands.add_parser("choose", help="pick the best of several options")
     choose.add_argument("question", metavar="QUESTION", help="the question, or - to read it from standard input")
     choose.add_argument("options", nargs="+", metavar="OPTION")
-    options.add_model(choose, options.CHOOSER)
+    options.add_model(choose, DEFAULT_CHOOSER)
     options.add_long_text(choose)
     choose.add_argument("--json", action="store_true", help="print the choice as the API returns it")
     choose.set_defaults(run=_choose)
 
     probe = commands.add_parser("probe", help="rank statements by how likely a masked language model finds them")
     probe.add_argument("statements", nargs="+", metavar="STATEMENT")
-    options.add_model(probe, "xlmr")
+    options.add_model(probe, DEFAULT_PROBER)
     options.add_masking(probe)
     probe.add_argument("--json", action="store_true", help="print the statements as the API returns them")
     probe.set_defaults(run=_probe)
 
 
 def _explain(args: argparse.Namespace) -> None:
-    text = _text(args.text)
-    fields = {"text_pair": args.text_pair, "words": args.words, "rationale": _rationale(args, text)}
-    fields |= options.explain_options(args) | ({"options": args.options} if args.options else {})
-    parse(ExplainRequest, {"text": text, **fields})  # A wrong flag is refused before a model takes seconds to load.
-    explanation = options.open_model(args, options.CHOOSER if args.options else None).explain(text, **fields)
+    text = standard_streams.text_of(args.text)
+    fields = options.explain_options(args) | {
+        "text_pair": args.text_pair,
+        "options": args.options,
+        "words": args.words,
+        "rationale": _rationale(args, text),
+        "model": options.served_name(args),
+    }
+    # A wrong flag is refused before a model takes seconds to load.
+    request = parse(ExplainRequest, {"text": text, **fields})
+    if not args.url:
+        from whyword.workflows.models import require_known_method
+
+        require_known_method(request.method, args.model)
+    model = options.open_model(args, DEFAULT_CHOOSER if args.options else DEFAULT_MODEL)
+    explanation = model.explain(text, **fields)
     if args.json:
         print(explanation.model_dump_json())
     else:
-        terminal.show_explanation(explanation)
-
-
-def _predict(args: argparse.Namespace) -> None:
-    texts = [_text(text) for text in args.texts]
-    items = texts if args.text_pair is None else [[text, args.text_pair] for text in texts]
-    served_name = args.model if args.url else None
-    predictions = options.open_model(args).predict(items, long_text=args.long_text, model=served_name)
-    if args.json:
-        print(Predictions(predictions=predictions).model_dump_json())
-    else:
-        terminal.show_predictions(texts, predictions)
+        replies.show_explanation(explanation)
 
 
 def _choose(args: argparse.Namespace) -> None:
-    request = parse(ChooseRequest, {"question": _text(args.question), "options": args.options})
-    model = options.open_model(args, options.CHOOSER)
-    served_name = args.model if args.url else None
-    choice = model.choose(request.question, request.options, long_text=args.long_text, model=served_name)
+    request = parse(ChooseRequest, {"question": standard_streams.text_of(args.question), "options": args.options})
+    model = options.open_model(args, DEFAULT_CHOOSER)
+    choice = model.choose(request.question, request.options, long_text=args.long_text, model=options.served_name(args))
     if args.json:
         print(choice.model_dump_json())
     else:
-        terminal.show_choice(request.options, choice)
+        replies.show_choice(request.options, choice)
 
 
 def _probe(args: argparse.Namespace) -> None:
-    model = options.open_model(args, "xlmr")
-    probe = model.probe(args.statements, masking=args.masking, model=args.model if args.url else None)
+    model = options.open_model(args, DEFAULT_PROBER)
+    probe = model.probe(args.statements, masking=args.masking, model=options.served_name(args))
     if args.json:
         print(probe.model_dump_json())
     else:
-        terminal.show_probe(probe)
-
-
-def _text(argument: str) -> str:
-    if argument != "-":
-        return argument
-    try:
-        return sys.stdin.buffer.read().decode("utf-8-sig").rstrip("\r\n")
-    except UnicodeDecodeError as error:
-        raise InvalidInput(f"standard input is not UTF-8 at byte {error.start}; convert it") from error
+        replies.show_probe(probe)
 
 
 def _rationale(args: argparse.Namespace, text: str) -> Any:
@@ -111,14 +93,18 @@ def _rationale(args: argparse.Namespace, text: str) -> Any:
         try:
             return json.loads(args.rationale)
         except (ValueError, RecursionError) as error:
-            raise InvalidInput(f"--rationale is not JSON: {error}") from error
+            raise InvalidInput(f"it is not JSON: {error}", field="rationale") from error
     if not args.span and not args.rank:
         return None
     from whyword.text.words import split_words
 
     passage = text, args.text_pair or ""
-    written = {word.text(passage) for word in split_words(passage)}
-    return {
-        field: marks and [int(mark) if mark.isdecimal() and mark not in written else mark for mark in marks]
-        for field, marks in (("span", args.span), ("rank", args.rank))
-    }
+    words = {word.text(passage) for word in split_words(passage)}
+    return {"span": _marks(args.span, words), "rank": _marks(args.rank, words)}
+
+
+def _marks(arguments: list[str] | None, words: set[str]) -> list[int | str] | None:
+    """A number is an index, unless it is one of the text's words."""
+    if arguments is None:
+        return None
+    return [int(argument) if argument.isdecimal() and argument not in words else argument for argument in arguments]

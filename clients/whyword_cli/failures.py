@@ -14,18 +14,19 @@ _WRONG_USE = (
     whyword.DeviceUnavailable,
     whyword.Unauthenticated,
 )
-_OF_A_NAME = (errno.ENAMETOOLONG, errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ELOOP, errno.EACCES)
-_OF_WRITING = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF)
+_ERRNOS_OF_A_NAME = (errno.ENAMETOOLONG, errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ELOOP, errno.EACCES)
+_ERRNOS_OF_WRITING = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF)
 _TORCH_OUT_OF_MEMORY = re.compile("can't allocate memory|out of memory")
 
 
 def as_error(exception: Exception) -> whyword.Error:
+    """One that nobody foresaw names the line that raised it."""
     match exception:
         case whyword.Error():
             return exception
-        case OSError(filename=str() | Path()) if exception.errno in _OF_A_NAME:
+        case OSError(filename=str() | Path()) if exception.errno in _ERRNOS_OF_A_NAME:
             return whyword.InvalidInput(f"cannot use {exception.filename}: {exception.strerror}")
-        case OSError() if exception.errno in _OF_WRITING:  # The writers of files raise errors of their own.
+        case OSError() if exception.errno in _ERRNOS_OF_WRITING:  # The writers of files raise errors of their own.
             return whyword.StorageError(f"cannot write {exception.filename or 'the output'}: {exception.strerror}")
         case OSError():
             return whyword.Error(str(exception), code="system_error")
@@ -37,6 +38,7 @@ def as_error(exception: Exception) -> whyword.Error:
 
 
 def exit_status(error: whyword.Error) -> int:
+    """2 for wrong use, and else 1."""
     return 2 if isinstance(error, _WRONG_USE) else 1
 
 

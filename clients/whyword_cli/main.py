@@ -2,19 +2,22 @@
 
 import argparse
 import logging
+import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import whyword
 from whyword.data.files import require_usable_name
+from whyword.workflows.plain_text import printable
 from whyword_cli import failures, options, standard_streams
-from whyword_cli.terminal import printable
 
 _GROUPS = (
     "explain",
+    "predict",
     "batch",
     "audit",
     "evaluate",
@@ -28,11 +31,23 @@ _GROUPS = (
 )
 """The modules that register commands, in the order of the help."""
 
+_INTERRUPTED = 130
+"""As a shell reports a program that Ctrl-C ended."""
+
+
+class _Parser(argparse.ArgumentParser):
+    """Leaves itself in `args.parser`. A command's own goes before the program's."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.set_defaults(parser=self)
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Return 0 when done, 1 when the work or a part of it failed, and 2 on wrong use."""
     standard_streams.prepare()
-    log, handler = logging.getLogger("whyword"), logging.StreamHandler()
+    log = logging.getLogger("whyword")
+    handler = logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     log.propagate = False
@@ -42,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         _complain("interrupted")
-        return 130
+        return _INTERRUPTED
     except Exception as exception:
         error = failures.as_error(exception)
         _complain(f"{printable(error.message)} [{error.code}]")
@@ -55,19 +70,39 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: Sequence[str]) -> int:
-    parser = argparse.ArgumentParser(prog="whyword", description="Explain a multilingual text model's decisions.")
+    parser: argparse.ArgumentParser = _Parser(
+        prog="whyword", description="Explain a multilingual text model's decisions."
+    )
     parser.add_argument("--version", action="version", version=f"whyword {whyword.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     _register_until(argv[0] if argv else None, commands)
     try:
         args = parser.parse_args(argv)
-        paths = _paths_in(args)
-        for path in paths:
-            require_usable_name(path)
-        with standard_streams.printing_apart_from(paths):
-            return args.run(args) or 0
+        return _run_command(args)
     finally:
         sys.stdout.flush()
+
+
+def _run_command(args: argparse.Namespace) -> int:
+    paths = _paths_in(args)
+    for path in paths:
+        require_usable_name(path)
+    try:
+        with standard_streams.printing_apart_from(paths):
+            return args.run(args) or 0
+    except whyword.Error as error:
+        flag = _flag_of(error.field, args.parser)
+        if flag:
+            error.message = f"{flag}: {error.cause}"
+        raise
+
+
+def _flag_of(field: str | None, parser: argparse.ArgumentParser) -> str | None:
+    """The command's flag for that field, if it has one."""
+    if field is None:
+        return None
+    flag = "--" + field.replace("_", "-")
+    return flag if flag in re.findall(r"--[\w-]+", parser.format_usage()) else None
 
 
 def _register_until(command: str | None, commands: options.Commands) -> None:
@@ -79,8 +114,10 @@ def _register_until(command: str | None, commands: options.Commands) -> None:
 
 
 def _paths_in(args: argparse.Namespace) -> list[Path]:
-    lists = (value if isinstance(value, list) else [value] for value in vars(args).values())
-    return [value for values in lists for value in values if isinstance(value, Path)]
+    values = []
+    for argument in vars(args).values():
+        values += argument if isinstance(argument, list) else [argument]
+    return [value for value in values if isinstance(value, Path)]
 
 
 def _complain(message: str) -> None:

@@ -1,39 +1,33 @@
 """The flags that several commands share, and what they open."""
 
 import argparse
-import os
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 import whyword
-from whyword.schema import (
-    ExplainRequest,
-    Importance,
-    LongText,
-    Masking,
-    ModelInfo,
-    Precision,
-    Scale,
-    Unit,
-    quote_some,
-)
+from whyword.data.clashes import require_apart as require_apart
+from whyword.defaults import DEFAULT_MODEL
+from whyword.schema import ExplainRequest, Importance, LongText, Masking, Precision, Scale, Unit
 
 if TYPE_CHECKING:
     from whyword_client import Client
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
-CHOOSER = "xlmr-commonsense"
-_MODELS = "an embedded name, xlmr, mbert, a bundle, a Hugging Face folder or a hub id"
-MODEL_HELP = f"{_MODELS} (default: {whyword.DEFAULT_MODEL})"
+_MODELS = "an embedded name, xlmr, mbert, a bundle, a Hugging Face folder, a hub id or python:MODULE:NAME"
+MODEL_HELP = f"{_MODELS} (default: {DEFAULT_MODEL})"
+OUTPUT_HELP = "a .jsonl; a .csv or .parquet, written beside one; or /dev/stdout"
+
 _LONG_TEXT_FLAG: dict[str, Any] = {
     "choices": get_args(LongText),
     "help": "for a text past the model's window: average its windows, take the surest, or read only the first "
     "(default: mean, or max for a multi-label model)",
 }
 _EXPLAIN_FLAGS: dict[str, dict[str, Any]] = {
-    "method": {"help": "auto runs shapley on a short text and ig on a long one; or lrp, shap, lime, or a package's"},
+    "method": {
+        "help": "auto runs shapley on a short text and ig on a long one; or lrp, shap, lime, or a registered one"
+    },
     "label": {"help": "the class to explain (default: the predicted one)"},
     "unit": {"choices": get_args(Unit), "help": "what gets a score"},
     "samples": {
@@ -62,17 +56,24 @@ def add_device(parser: argparse.ArgumentParser, default: str | None = "auto") ->
     parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default=default, help="(default: auto)")
 
 
-def add_model(parser: argparse.ArgumentParser, default: str = whyword.DEFAULT_MODEL) -> None:
+def add_model(parser: argparse.ArgumentParser, default: str = DEFAULT_MODEL) -> None:
     parser.add_argument("--model", metavar="M", help=f"{_MODELS} (default: {default})")
     parser.add_argument("--url", help="ask a service, such as http://127.0.0.1:3000 or grpc://127.0.0.1:50051")
     add_device(parser)
 
 
+def add_retries(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--retries", type=int, default=8, metavar="N", help="when the service is away (default: 8)")
+
+
 def add_explain_options(parser: argparse.ArgumentParser) -> None:
+    """A flag that is left out is None, so that the request's own default holds."""
     for name, flag in _EXPLAIN_FLAGS.items():
         default = ExplainRequest.model_fields[name].default
-        shown = f" (default: {default})" if default is not None and default is not False else ""
-        parser.add_argument(f"--{name.replace('_', '-')}", default=None, **flag | {"help": flag["help"] + shown})
+        help = flag["help"]
+        if default is not None and default is not False:
+            help += f" (default: {default})"
+        parser.add_argument(f"--{name.replace('_', '-')}", default=None, **flag | {"help": help})
 
 
 def add_long_text(parser: argparse.ArgumentParser) -> None:
@@ -94,46 +95,39 @@ def add_question_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def explain_options(args: argparse.Namespace) -> dict[str, Any]:
-    """The request fields that flags gave. With `--url`, `--model` picks among the served models."""
-    given = {name: getattr(args, name, None) for name in _EXPLAIN_FLAGS} | {"model": args.url and args.model}
-    return {name: value for name, value in given.items() if value is not None}
+    """The request fields that flags gave."""
+    flags = {name: getattr(args, name) for name in _EXPLAIN_FLAGS}
+    return {name: value for name, value in flags.items() if value is not None}
 
 
-def open_model(args: argparse.Namespace, default: str | None = None) -> "whyword.Model | Client":
+def served_name(args: argparse.Namespace) -> str | None:
+    """With `--url`, `--model` picks among the served models."""
+    return args.model if args.url else None
+
+
+def open_model(args: argparse.Namespace, default: str = DEFAULT_MODEL) -> "whyword.Model | Client":
+    """For one request: a client of `--url`, or else the local `--model`."""
     if args.url:
         from whyword_client import Client
 
         return Client(args.url)
-    return whyword.load(args.model or default or whyword.DEFAULT_MODEL, device=args.device)
+    return whyword.load(args.model or default, device=args.device)
 
 
-def served(models: list[ModelInfo], name: str | None, *verbs: str) -> ModelInfo:
-    """The model of that name, or else the first with one of the verbs."""
-    for model in sorted(models, key=lambda model: not set(verbs).intersection(model.verbs)):
-        if name in (None, model.name):
-            return model
-    only = quote_some([model.name for model in models], 30)
-    raise whyword.ModelNotFound(f"the service has no {name!r}, only {only}", field="model")
+@contextmanager
+def workflow_model(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    """The keywords of a workflow that say which model runs, and where."""
+    if not args.url:
+        yield {"model": args.model or None, "device": args.device}
+        return
+    from whyword_client import Client
 
-
-def require_apart(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
-    """Refuse an output that is an input or another output, under whatever name. Pipes and devices may be shared."""
-    taken = list(inputs)
-    for output in filter(None, outputs):
-        if any(_is_same_file(output, other) for other in taken):
-            raise whyword.InvalidInput(
-                f"{output} is an input or another output, and would be written over; name another"
-            )
-        taken.append(output)
-
-
-def _is_same_file(output: Path, other: Path) -> bool:
-    if output.exists():
-        return output.is_file() and other.exists() and output.samefile(other)
-    return os.path.realpath(output) == os.path.realpath(other)
+    with Client(args.url, timeout=None, retries=args.retries) as client:
+        yield {"model": client, "served_model": args.model}
 
 
 def require_torch() -> None:
+    """Refuse a command that trains, where the train extra is not installed."""
     from whyword.bundles.store import has_torch
 
     if not has_torch():

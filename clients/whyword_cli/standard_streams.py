@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TextIO
 
 from whyword.data.streams import descriptor_of
+from whyword.errors import InvalidInput
 
 _STDOUT = 1
 
@@ -23,6 +24,16 @@ def prepare() -> None:
         sys.stderr = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w", errors="backslashreplace")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def text_of(argument: str) -> str:
+    """The argument itself, or for - what standard input holds."""
+    if argument != "-":
+        return argument
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig").rstrip("\r\n")
+    except UnicodeDecodeError as error:
+        raise InvalidInput(f"standard input is not UTF-8 at byte {error.start}; convert it") from error
 
 
 def flush_or_drop(stream: TextIO) -> None:

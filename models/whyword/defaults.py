@@ -3,3 +3,5 @@
 DEFAULT_MODEL = "xlmr-sentiment"
 DEFAULT_CHOOSER = "xlmr-commonsense"
 """For questions with options."""
+DEFAULT_PROBER = "xlmr"
+"""For statements that a masked language model ranks."""

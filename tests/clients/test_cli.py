@@ -80,3 +80,19 @@ def test_wrong_use_is_one_line_and_status_2(run, arguments, cause):
 
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert cause in err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "opening"),
+    [
+        (["explain", "good", "--top-k", "0"], "whyword: --top-k: must be"),
+        (["explain", "good", "--label", "neutral"], "whyword: --label: "),
+        (["explain", " "], "whyword: text: "),
+        (["batch", "in.csv", "out.jsonl", "--actors", "2"], "whyword: --actors: "),
+        (["batch", "in.csv", "out.jsonl", "--gold-map", "0"], "whyword: --gold-map: "),
+    ],
+)
+def test_an_error_names_its_flag_where_the_command_has_one(run, arguments, opening):
+    _, _, err = run(*arguments)
+
+    assert err.startswith(opening)

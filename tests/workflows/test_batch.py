@@ -14,7 +14,8 @@ import whyword
 from tests.batches import assert_same, count_lines, lines, running, wait_for_lines, write_rows
 from whyword.data.journal import claim
 from whyword.data.tables import writing
-from whyword.workflows.batches import BatchItems, run_batch
+from whyword.workflows.batches import BatchItems
+from whyword.workflows.explaining import explain_items
 from whyword_cli.main import main
 
 TEXT = "En varm, sjov film."
@@ -206,12 +207,14 @@ def test_it_refuses_to_resume_after_a_change(batch, rows, output, tmp_path, chec
 
 
 def test_an_input_that_changes_during_the_run_stops_it(rows, output, model):
-    def edit(tally):
-        if tally.done == 2:
-            rows.write_text('"other"\n' * 20)
+    def explain_and_edit(requests):
+        for done, result in enumerate(model.explain_many(requests)):
+            if done == 2:
+                rows.write_text('"other"\n' * 20)
+            yield result
 
     with pytest.raises(whyword.InvalidInput, match="changed during the run"):
-        run_batch(BatchItems(rows, method="lrp"), output, model, model.info(), progress=edit)
+        explain_items(BatchItems(rows, method="lrp"), output, explain_and_edit, model.info())
 
     assert count_lines(output) == 2
 
@@ -220,7 +223,7 @@ def test_results_of_other_weights_are_not_mixed_in(rows, output, model):
     expected = model.info().model_copy(update={"fingerprint": "before"})
 
     with pytest.raises(whyword.InvalidInput, match="changed during the batch"):
-        run_batch(BatchItems(rows, method="lrp"), output, model, expected)
+        explain_items(BatchItems(rows, method="lrp"), output, model.explain_many, expected)
 
     assert count_lines(output) == 0
 
@@ -285,9 +288,10 @@ def test_no_text_becomes_a_formula_under_any_separator(text):
 
 
 def test_a_terminal_gets_a_progress_bar(batch, rows, output, capsys, monkeypatch):
-    monkeypatch.setenv("TTY_COMPATIBLE", "1")
-    monkeypatch.setenv("FORCE_COLOR", "1")
+    batch(rows, "logged.jsonl")
+    assert "20/20" not in capsys.readouterr().err
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
 
     batch(rows, output)
 
-    assert "20/20" in capsys.readouterr().err
+    assert re.search("20/20.*5 failed", capsys.readouterr().err)

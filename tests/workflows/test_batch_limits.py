@@ -184,7 +184,7 @@ def test_few_long_texts_are_held_to_check_what_their_marks_count(tmp_path, monke
     held = []
     monkeypatch.setattr("whyword.workflows.batches.items.likelier_unit", lambda rows, default: held.extend(rows))
 
-    BatchItems(path).require_clear_unit()
+    BatchItems(path).check_before_first_run()
 
     assert len(held) == 2
 

@@ -10,7 +10,8 @@ import pytest
 
 import whyword
 from tests.batches import lines
-from whyword.workflows.batches import BatchItems, run_batch
+from whyword.workflows.batches import BatchItems
+from whyword.workflows.explaining import explain_items
 from whyword_cli.main import main
 
 QUESTION = {"id": "q", "question": {"stem": "Good?", "choices": [{"label": name, "text": name} for name in "AB"]}}
@@ -93,13 +94,12 @@ def test_no_output_becomes_a_part_of_the_input_folder(batch, capsys):
 
 
 def test_a_table_that_appears_during_the_run_is_kept_and_named(batch, model):
-    def write_another(tally):
+    def write_another(requests):
         Path("out.csv").write_text("another command's")
+        return model.explain_many(requests)
 
     with pytest.raises(whyword.InvalidInput, match=r"out\.csv is in the way"):
-        run_batch(
-            BatchItems(Path("in.jsonl"), method="lrp"), Path("out.csv"), model, model.info(), progress=write_another
-        )
+        explain_items(BatchItems(Path("in.jsonl"), method="lrp"), Path("out.csv"), write_another, model.info())
 
     assert Path("out.csv").read_text() == "another command's"
 

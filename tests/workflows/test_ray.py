@@ -1,3 +1,5 @@
+import os
+import sys
 from subprocess import PIPE
 
 import pytest
@@ -91,3 +93,16 @@ def test_a_model_that_a_node_lacks_is_named_without_a_traceback(cluster, tmp_pat
     assert "on the Ray node" in complaint
     assert "there is no folder" in complaint
     assert "Traceback" not in complaint
+
+
+def test_a_wrapped_pipeline_in_the_working_folder_runs_on_the_nodes(cluster, tmp_path):
+    (tmp_path / "mine.py").write_text("from tests.workflows.reviews import pipeline\n")
+    rows = write_rows(tmp_path / "rows.jsonl", 20)
+    main(["batch", str(rows), str(tmp_path / "local.jsonl"), "--model", "python:tests.workflows.reviews:pipeline"])
+    flags = "--model", "python:mine:pipeline", "--ray", cluster.address
+    environment = cluster.environment | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+
+    with running(rows, "out.jsonl", *flags, env=environment, cwd=tmp_path) as batch:
+        assert "holds all 20 rows" in batch.stderr.read()
+
+    assert_same(tmp_path / "out.jsonl", tmp_path / "local.jsonl")

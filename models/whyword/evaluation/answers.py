@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -18,10 +18,13 @@ class LanguageScore(BaseModel):
     count: int
     accuracy: Estimate | None
     shortest: Estimate | None
+    """The accuracy of always taking the shortest option."""
     chance: float | None
 
 
 class Evaluation(BaseModel):
+    """What `whyword evaluate --json` writes for questions or probes."""
+
     format: Literal[1] = 1
     model: str
     fingerprint: str
@@ -32,22 +35,37 @@ class Evaluation(BaseModel):
 def hit(question: Question, scores: Sequence[float]) -> float:
     """1 if the right option scores highest. A tie is a fair guess, since some files always list the right one last."""
     assert question.answer is not None
-    best = [option for option, score in zip(question.options, scores, strict=True) if score >= max(scores) - TIE]
-    return best.count(question.options[question.answer]) / len(best)
+    least_best_score = max(scores) - TIE
+    best_options = [option for option, score in zip(question.options, scores, strict=True) if score >= least_best_score]
+    return best_options.count(question.options[question.answer]) / len(best_options)
 
 
 def by_language(questions: Sequence[Question], scores: Sequence[Sequence[float]]) -> list[LanguageScore]:
-    found = []
-    for language in dict.fromkeys(question.language for question in questions):
-        own = [pair for pair in zip(questions, scores, strict=True) if pair[0].language == language]
-        known = [(question, given) for question, given in own if question.answer is not None]
-        found.append(
-            LanguageScore(
-                language=language,
-                count=len(own),
-                accuracy=proportion([hit(question, given) for question, given in known]),
-                shortest=proportion([hit(q, [-len(option) for option in q.options]) for q, _ in known]),
-                chance=fmean(hit(q, [0] * len(q.options)) for q, _ in known) if known else None,
-            )
-        )
-    return found
+    """From each question's scores, [options]. The languages come in the order in which they first stand."""
+    groups: dict[str | None, list[_ScoredQuestion]] = {}
+    for question, option_scores in zip(questions, scores, strict=True):
+        groups.setdefault(question.language, []).append(_ScoredQuestion(question, option_scores))
+    return [_language_score(language, group) for language, group in groups.items()]
+
+
+class _ScoredQuestion(NamedTuple):
+    question: Question
+    scores: Sequence[float]
+
+
+def _language_score(language: str | None, group: Sequence[_ScoredQuestion]) -> LanguageScore:
+    of_model = []
+    of_shortest = []
+    of_chance = []
+    for question, scores in group:
+        if question.answer is not None:
+            of_model.append(hit(question, scores))
+            of_shortest.append(hit(question, [-len(option) for option in question.options]))
+            of_chance.append(hit(question, [0] * len(question.options)))
+    return LanguageScore(
+        language=language,
+        count=len(group),
+        accuracy=proportion(of_model),
+        shortest=proportion(of_shortest),
+        chance=fmean(of_chance) if of_chance else None,
+    )

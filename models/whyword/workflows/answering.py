@@ -2,101 +2,152 @@
 
 import hashlib
 import json
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal, NamedTuple
 
-import whyword
+from pydantic import BaseModel
+
 from whyword import fingerprints
 from whyword.data.corpora.questions import Question
-from whyword.data.journal import Line, read_lines, resume_jsonl
+from whyword.data.journal import Journal, Line, complete_stamps, read_lines
 from whyword.errors import InvalidInput
 from whyword.evaluation.answers import Evaluation, by_language
-from whyword.schema import Masking, ModelInfo
+from whyword.model import Model
+from whyword.schema import Masking
+from whyword.workflows.models import ChosenModel
+from whyword.workflows.results import LineFormat, Results
 
-if TYPE_CHECKING:
-    from whyword import Model
-    from whyword_client import Client
+_FORMAT = 1
+_DIGEST_DIGITS = 12
 
 
-def evaluate(
+class AnsweredRow(BaseModel, frozen=True):
+    """The model's answer to one question: the option's `index`, and the file's own name for it if it has one."""
+
+    id: str
+    language: str | None
+    index: int
+    answerKey: str | None = None
+    scores: list[float]
+
+
+_LINE_FORMAT = LineFormat(
+    parse=AnsweredRow.model_validate,
+    columns={"id": "string", "language": "string", "index": "int64", "answerKey": "string", "scores": "[double]"},
+    flatten=dict,
+)
+
+
+class AnsweredQuestions(NamedTuple):
+    rows: Results[AnsweredRow]
+    figures: Evaluation
+
+
+def answer_questions(
     questions: Sequence[Question],
-    model: "Model | Client",
-    info: ModelInfo,
+    output: Path | None,
+    model: ChosenModel,
     *,
-    predictions: Path | None = None,
     masking: Masking = "token",
-) -> Evaluation:
-    """`predictions` keeps the answers. A masked language model ranks a question's options as its endings."""
-    if "choose" not in info.verbs and "probe" not in info.verbs:
-        raise InvalidInput(
-            f"{info.name} has neither a multiple-choice head nor one for masked words; "
-            "for a classifier, use `whyword batch` and `whyword audit`",
-            code="missing_head",
-            field="model",
-        )
-    verb: Literal["choose", "probe"] = "choose" if "choose" in info.verbs else "probe"
-    fingerprint = _as_begun(info.fingerprint, predictions)
-    provenance = {"model": info.name, "fingerprint": fingerprint, "format": 1}
-    provenance |= {"masking": masking} if verb == "probe" else {}
+    progress: bool = True,
+) -> AnsweredQuestions:
+    """`output` keeps the answers. A masked language model ranks a question's options as its endings."""
+    verb = _verb_of(model)
+    fingerprint = _fingerprint_as_begun(model.info.fingerprint, output)
+    provenance = {"model": model.info.name, "fingerprint": fingerprint, "format": _FORMAT}
+    if verb == "probe":
+        provenance["masking"] = masking
 
-    def work(first: int) -> Iterator[Line]:
+    def answers_from(first: int) -> Iterator[Line]:
         remaining = questions[first:]
         if verb == "choose":
-            answers = _option_probabilities(remaining, model, info.name)
+            all_scores = _option_probabilities(remaining, model)
         else:
-            answers = _ending_likelihoods(remaining, model, info.name, masking)
+            all_scores = _ending_likelihoods(remaining, model, masking)
         for question in remaining:
             try:
-                scores = next(answers)
+                scores = next(all_scores)
             except InvalidInput as error:
                 raise InvalidInput(f"{question.place}: {error.message}", code=error.code) from None
-            index = scores.index(max(scores))
-            yield {"index": index, **({"answerKey": question.keys[index]} if question.keys else {}), "scores": scores}
+            yield _answer(question, scores)
 
-    stamps = [{"id": q.id, "language": q.language, "input": _digest(q), "provenance": provenance} for q in questions]
-    with tempfile.TemporaryDirectory() as scratch:
-        lines = resume_jsonl(predictions or Path(scratch, "predictions.jsonl"), stamps, work, unit="question")
+    stamps = [
+        {"id": question.id, "language": question.language, "input": _digest(question), "provenance": provenance}
+        for question in questions
+    ]
+    with Journal(output) as journal:
+        lines = complete_stamps(journal, stamps, answers_from, unit="question", progress=progress)
     languages = by_language(questions, [line["scores"] for line in lines])
-    return Evaluation(model=info.name, fingerprint=fingerprint, verb=verb, languages=languages)
+    figures = Evaluation(model=model.info.name, fingerprint=fingerprint, verb=verb, languages=languages)
+    return AnsweredQuestions(Results(journal, _LINE_FORMAT, model.info.name), figures)
 
 
-def is_answered(questions: Sequence[Question], predictions: Path, fingerprint: str) -> bool:
+def is_answered(questions: Sequence[Question], output: Path, fingerprint: str) -> bool:
     """Whether a file holds that model's answers to just these questions. No model is opened."""
-    lines = read_lines(predictions) if predictions.exists() else ()
-    found = [(line.get("input"), line.get("provenance", {}).get("fingerprint")) for line, _ in lines]
-    begun_with = _as_begun(fingerprint, predictions)
-    return found == [(_digest(question), begun_with) for question in questions]
+    lines = list(read_lines(output)) if output.exists() else []
+    begun_with = _fingerprint_as_begun(fingerprint, output)
+    has_same_questions = [line.get("input") for line in lines] == list(map(_digest, questions))
+    return has_same_questions and all(_fingerprint_in(line) == begun_with for line in lines)
 
 
-def _option_probabilities(questions: Sequence[Question], model: "Model | Client", name: str) -> Iterator[list[float]]:
-    asked = ((question.text, question.options) for question in questions)
-    if isinstance(model, whyword.Model):
-        choices = model.choose_many(asked)
+def _verb_of(model: ChosenModel) -> Literal["choose", "probe"]:
+    if "choose" in model.info.verbs:
+        return "choose"
+    if "probe" in model.info.verbs:
+        return "probe"
+    raise InvalidInput(
+        f"the rows are questions, and {model.info.name} has neither a multiple-choice head nor one for masked words; "
+        "a classifier is scored on a table of texts and labels",
+        code="missing_head",
+        field="model",
+    )
+
+
+def _answer(question: Question, scores: list[float]) -> Line:
+    index = scores.index(max(scores))
+    answer: Line = {"index": index}
+    if question.keys:
+        answer["answerKey"] = question.keys[index]
+    return answer | {"scores": scores}
+
+
+def _option_probabilities(questions: Sequence[Question], model: ChosenModel) -> Iterator[list[float]]:
+    host = model.host
+    if isinstance(host, Model):
+        choices = host.choose_many((question.text, question.options) for question in questions)
     else:
-        choices = (model.choose(text, options, model=name) for text, options in asked)
+        choices = (host.choose(question.text, question.options, model=model.info.name) for question in questions)
     return (choice.probabilities for choice in choices)
 
 
-def _ending_likelihoods(
-    questions: Sequence[Question], model: "Model | Client", name: str, masking: Masking
-) -> Iterator[list[float]]:
-    asked = ([f"{question.text} {option}".strip() for option in question.options] for question in questions)
-    if isinstance(model, whyword.Model):
-        probes = model.probe_many(asked, masking=masking)
+def _ending_likelihoods(questions: Sequence[Question], model: ChosenModel, masking: Masking) -> Iterator[list[float]]:
+    host = model.host
+    all_statements = map(_statements, questions)
+    if isinstance(host, Model):
+        probes = host.probe_many(all_statements, masking=masking)
     else:
-        probes = (model.probe(statements, masking=masking, model=name) for statements in asked)
-    return ([statement.log_likelihood for statement in probe.statements] for probe in probes)
+        probes = (host.probe(statements, masking=masking, model=model.info.name) for statements in all_statements)
+    for probe in probes:
+        yield [statement.log_likelihood for statement in probe.statements]
 
 
-def _as_begun(fingerprint: str, predictions: Path | None) -> str:
+def _statements(question: Question) -> list[str]:
+    return [f"{question.text} {option}".strip() for option in question.options]
+
+
+def _fingerprint_as_begun(fingerprint: str, output: Path | None) -> str:
     """A file goes on under the form of its model's fingerprint that it began with."""
-    if predictions is None or not predictions.is_file():
+    if output is None or not output.is_file():
         return fingerprint
-    stored = next((line.get("provenance", {}).get("fingerprint") for line, _ in read_lines(predictions)), None)
-    return str(stored) if stored and fingerprints.matches(stored, fingerprint) else fingerprint
+    stored = next(map(_fingerprint_in, read_lines(output)), None)
+    return stored if stored and fingerprints.matches(stored, fingerprint) else fingerprint
+
+
+def _fingerprint_in(line: Line) -> str | None:
+    fingerprint: str | None = line.get("provenance", {}).get("fingerprint")
+    return fingerprint
 
 
 def _digest(question: Question) -> str:
-    return hashlib.sha256(json.dumps([question.text, question.options]).encode()).hexdigest()[:12]
+    return hashlib.sha256(json.dumps([question.text, question.options]).encode()).hexdigest()[:_DIGEST_DIGITS]

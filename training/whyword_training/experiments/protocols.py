@@ -2,100 +2,119 @@
 
 import logging
 import random
-from collections.abc import Sequence
-from itertools import product
+from collections.abc import Mapping
+from itertools import chain, product
 from pathlib import Path
 
 from whyword.data.examples import Example, read_examples
 from whyword.data.overwriting import AUDIT_FIGURES, AUDIT_PAGE, PROTOCOL_TABLES
 from whyword.errors import InvalidInput
-from whyword.evaluation.audit import audit
-from whyword.schema import Failure, MethodName
+from whyword.methods.registry import find_method
+from whyword.schema import Failure
 from whyword.views.grids import Grid
-from whyword.workflows.batches import BatchItems, finished, run_batch
-from whyword_cli import batch
-from whyword_cli.audit import write
-from whyword_training.experiments import tables
-from whyword_training.experiments.bench import Bench
-from whyword_training.experiments.recipes import Protocols
-from whyword_training.experiments.tables import MULTI, TrainedModel
+from whyword.workflows.auditing import audit_to_files
+from whyword.workflows.batches.items import BatchItems
+from whyword.workflows.batches.run import is_finished
+from whyword.workflows.explaining import explain_items
+from whyword_training.experiments.folder import ExperimentFolder
+from whyword_training.experiments.markdown import markdown
+from whyword_training.experiments.protocol_tables import MULTI, TrainedModel, protocol_tables
+from whyword_training.experiments.recipes import ClassifierTrainingSection, ProtocolExperiment
 
 log = logging.getLogger("whyword")
 
 
-def run(recipe: Protocols, bench: Bench) -> dict[str, Grid]:
-    """Every file is read before the first training starts."""
+def run(experiment: ProtocolExperiment, folder: ExperimentFolder) -> dict[str, Grid]:
+    """The tables by title. Every file is read before the first training starts."""
     from whyword_training.finetune import finetune
 
-    sets = {language: _examples(recipe, bench.paths([path])[0]) for language, path in recipe.train.data.items()}
-    if MULTI in sets or len({frozenset(example.label for example in each) for each in sets.values()}) > 1:
+    training_sets = _training_sets(experiment, folder)
+    tests = {language: _tests_by_method(experiment, folder, language) for language in training_sets}
+    page = folder.path / "audit.html"
+    figures = folder.path / "audit.json"
+
+    with folder.claimed({page: AUDIT_PAGE, figures: AUDIT_FIGURES, folder.tables_file: PROTOCOL_TABLES}):
+        bases = folder.bases(experiment.models)
+        trained_models = []
+        for model, language, seed in product(bases, training_sets, dict.fromkeys(experiment.seeds)):
+            name = f"{model}-{language}-seed{seed}"
+            finetune(
+                training_sets[language],
+                base=bases[model],
+                output=folder.trained(name),
+                recipe=experiment.train.recipe(seed),
+                device=folder.device,
+            )
+            result_files = _explain(name, tests[language], folder)
+            trained_models.append(TrainedModel(name, model, language, result_files))
+
+        all_results = [file for trained in trained_models for file in trained.files.values()]
+        audit = audit_to_files(all_results, html=page, json=figures)
+        tables = protocol_tables(audit, trained_models, experiment.protocols)
+        PROTOCOL_TABLES.write(folder.tables_file, markdown(tables))
+    for warning in audit.warnings:
+        log.warning("%s", warning.message)
+    return tables
+
+
+def _training_sets(experiment: ProtocolExperiment, folder: ExperimentFolder) -> dict[str, list[Example]]:
+    """Those that the protocols need, by language. `MULTI` has all languages together."""
+    section = experiment.train
+    by_language = {language: _examples(section, folder.first_path(path)) for language, path in section.data.items()}
+    label_sets = {frozenset(example.label for example in examples) for examples in by_language.values()}
+    if MULTI in by_language or len(label_sets) > 1:
         raise InvalidInput(
             f"the sets must have the same labels, which `labels` can pick; and none is {MULTI}", field="train"
         )
-    languages = list(sets) if {"base", "cross"}.intersection(recipe.protocols) else []
-    if "multi" in recipe.protocols:
-        sets[MULTI] = [example for each in sets.values() for example in each]
-        languages.append(MULTI)
-    tests = {
-        (language, method): _items(recipe, bench, language, method)
-        for language in languages
-        for method in recipe.test.methods
-    }
-
-    runs = []
-    page, figures = bench.folder / "audit.html", bench.folder / "audit.json"
-    with bench.claimed({page: AUDIT_PAGE, figures: AUDIT_FIGURES, bench.tables_file: PROTOCOL_TABLES}):
-        for (model, base), language, seed in product(
-            bench.bases(recipe.models).items(), languages, dict.fromkeys(recipe.seeds)
-        ):
-            name = f"{model}-{language}-seed{seed}"
-            files = {method: bench.folder / "results" / f"{name}.{method}.jsonl" for method in recipe.test.methods}
-            runs.append(TrainedModel(name, model, language, files))
-            finetune(
-                sets[language],
-                base=base,
-                output=bench.trained(name),
-                recipe=recipe.train.recipe(seed),
-                device=bench.device,
-            )
-            weights = bench.fingerprint(name)
-            if left := [method for method in files if not finished(tests[language, method], files[method], weights)]:
-                with bench.exported(name) as loaded:
-                    for method in left:
-                        log.info("Explaining with %s and %s", name, method)
-                        with batch.progress_bar() as progress:
-                            run_batch(tests[language, method], files[method], loaded, loaded.info(), progress=progress)
-        found = audit(file for each in runs for file in each.files.values())
-        write(found, html=page, json=figures)
-        grids = tables.of_protocols(found, runs, recipe.protocols)
-        PROTOCOL_TABLES.write(bench.tables_file, tables.markdown(grids))
-    for warning in found.warnings:
-        log.warning("%s", warning.message)
-    return grids
+    training_sets = {}
+    if "base" in experiment.protocols or "cross" in experiment.protocols:
+        training_sets.update(by_language)
+    if "multi" in experiment.protocols:
+        training_sets[MULTI] = list(chain.from_iterable(by_language.values()))
+    return training_sets
 
 
-def _examples(recipe: Protocols, path: Path) -> Sequence[Example]:
+def _examples(section: ClassifierTrainingSection, path: Path) -> list[Example]:
     """The same sample for every seed, so that the seeds differ in training alone."""
-    wanted = recipe.train.labels
-    examples = [example for example in read_examples(path) if wanted is None or example.label in wanted]
-    return (
-        random.Random(0).sample(examples, most)
-        if (most := recipe.train.examples) and most < len(examples)
-        else examples
-    )
+    examples = read_examples(path)
+    if section.labels is not None:
+        examples = [example for example in examples if example.label in section.labels]
+    if section.examples and section.examples < len(examples):
+        return random.Random(0).sample(examples, section.examples)
+    return examples
 
 
-def _items(recipe: Protocols, bench: Bench, trained_on: str, method: MethodName) -> BatchItems:
-    test = recipe.test
-    items = BatchItems(
-        bench.paths([test.data])[0],
-        joined=bench.paths([test.labels])[0] if test.labels else None,
-        subset=test.subset,
-        only=None if trained_on == MULTI or "cross" in recipe.protocols else trained_on,
-        method=method,
-        samples=test.samples,
-        importance=test.importance,
-    )
-    if not any(item.tags["language"] and not isinstance(item.request, Failure) for item in items):
-        raise InvalidInput(f"no good row of {test.data} has a language", field="test")
-    return items
+def _tests_by_method(experiment: ProtocolExperiment, folder: ExperimentFolder, language: str) -> dict[str, BatchItems]:
+    """What the models that are trained on that language explain."""
+    section = experiment.test
+    is_tested_on_all = language == MULTI or "cross" in experiment.protocols
+    tests = {}
+    for method in section.methods:
+        if method != "auto":
+            find_method(method)
+        items = BatchItems(
+            folder.first_path(section.data),
+            joined=folder.first_path(section.labels) if section.labels else None,
+            subset=section.subset,
+            only=None if is_tested_on_all else language,
+            method=method,
+            samples=section.samples,
+            importance=section.importance,
+        )
+        if not any(item.tags["language"] and not isinstance(item.request, Failure) for item in items):
+            raise InvalidInput(f"no good row of {section.data} has a language", field="test")
+        tests[method] = items
+    return tests
+
+
+def _explain(name: str, tests: Mapping[str, BatchItems], folder: ExperimentFolder) -> dict[str, Path]:
+    """The trained model's result file for each method. It is exported only if one of them is unfinished."""
+    files = {method: folder.results_file(name, method) for method in tests}
+    fingerprint = folder.fingerprint(name)
+    unfinished = [method for method in tests if not is_finished(tests[method], files[method], fingerprint)]
+    if unfinished:
+        with folder.exported(name) as model:
+            for method in unfinished:
+                log.info("Explaining with %s and %s", name, method)
+                explain_items(tests[method], files[method], model.explain_many, model.info())
+    return files

@@ -1,6 +1,5 @@
-"""Explain every row of a file, with a local model, a service or a Ray cluster, in a run that can be resumed."""
+"""What `batch` and `predict` share: a table's rows as requests, and a run over them that can be resumed."""
 
 from whyword.workflows.batches.items import BatchItems
-from whyword.workflows.batches.run import BatchProgress, Explainer, finished, run_batch
 
-__all__ = ["BatchItems", "BatchProgress", "Explainer", "finished", "run_batch"]
+__all__ = ["BatchItems"]

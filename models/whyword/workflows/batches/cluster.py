@@ -12,19 +12,28 @@ from typing import Any, Self
 
 import whyword
 from whyword.bundles.hub import local_path
+from whyword.defaults import DEFAULT_MODEL
 from whyword.errors import DeviceUnavailable, Error, InvalidInput, Unavailable
+from whyword.methods.registry import all_methods
 from whyword.schema import ExplainRequest, Explanation, Failure, ModelInfo
 
 log = logging.getLogger("whyword")
 
 _MOST_THREADS = 4
-_BLOCK = 64
-"""A block holds this many LRP rows. Other methods are so slow that a block of them is smaller."""
-_SLOW_ROW = 8
+_CONNECT_SECONDS = 10
+_MOST_PORT = 65535
+
+_WEIGHT_A_BLOCK = 64
+"""A block holds this many rows of a method that needs one pass through the model."""
+_WEIGHT_OF_A_SLOW_ROW = 8
+"""Of any other method."""
 _CHARACTERS_A_ROW = 4000
 """A longer text counts as several rows."""
-_BLOCKS_A_DATASET, _BYTES_A_DATASET = 2048, 256_000_000
-"""A dataset's input is held whole, so these bound the memory. Each dataset's actors load the model again."""
+
+# A dataset's input is held whole, so these bound the memory. Each dataset's actors load the model again.
+_BLOCKS_A_DATASET = 2048
+_BYTES_A_DATASET = 256_000_000
+
 _ATTEMPTS_A_ROW = 2
 """Once an actor has died under a block, its rows run one by one. Each fails after so many more have died under it."""
 
@@ -47,11 +56,11 @@ def plan(nodes: Sequence[Mapping[str, float]], device: str, actors: int | None =
         return ActorPool(min(gpus, actors or gpus), cpus=0, gpus=1)
     if device == "cuda":
         raise DeviceUnavailable("the Ray cluster has no GPU; use the device cpu or auto")
-    sizes = [size for node in nodes if (size := int(node.get("CPU", 0)))]
-    if not sizes:
+    cpus_by_node = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1]
+    if not cpus_by_node:
         raise Unavailable("the Ray cluster has no node with a CPU to offer; add one")
-    cpus = min(_MOST_THREADS, *sizes)
-    room = sum(size // cpus for size in sizes)
+    cpus = min(_MOST_THREADS, *cpus_by_node)
+    room = sum(node_cpus // cpus for node_cpus in cpus_by_node)
     return ActorPool(min(room, actors or room), cpus=cpus, gpus=0)
 
 
@@ -59,7 +68,7 @@ class Cluster:
     """A running Ray cluster at `host:port` or `auto`, on whose every node whyword is installed and finds `model`."""
 
     def __init__(
-        self, address: str, model: str = whyword.DEFAULT_MODEL, *, device: str = "auto", actors: int | None = None
+        self, address: str, model: str = DEFAULT_MODEL, *, device: str = "auto", actors: int | None = None
     ) -> None:
         _require_reachable(address)
         if find_spec("ray") is None:
@@ -69,8 +78,10 @@ class Cluster:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         import ray
 
+        self._was_joined = ray.is_initialized()
         try:
-            ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+            if not self._was_joined:
+                ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
         except Exception as error:  # Ray's errors share no base class.
             raise Unavailable(f"cannot join the Ray cluster at {address}: {error}") from error
         try:
@@ -89,12 +100,12 @@ class Cluster:
 
         task = ray.remote(num_cpus=self._pool.cpus, num_gpus=self._pool.gpus, max_calls=1)(_describe)
         try:
-            found: ModelInfo | Error = ray.get(task.remote(self._model, self._pool))
+            reply: ModelInfo | Error = ray.get(task.remote(self._model, self._pool))
         except ray.exceptions.RayError as error:
             raise _failed(error) from error
-        if isinstance(found, Error):
-            raise found
-        return found
+        if isinstance(reply, Error):
+            raise reply
+        return reply
 
     def explain_many(self, items: Iterable[ExplainRequest]) -> Iterator[Explanation | Failure]:
         """Lazily and in order. Ray starts a killed actor again, and runs its blocks anew.
@@ -125,16 +136,19 @@ class Cluster:
             try:
                 for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
                     for row in batch.to_pylist():
-                        if isinstance(results := pickle.loads(row["block"]), Error):
+                        results = pickle.loads(row["block"])
+                        if isinstance(results, Error):
                             raise results
                         yield from results
             except (ray.exceptions.RayError, ConnectionError) as error:
                 raise _failed(error) from error
 
     def close(self) -> None:
+        """Leave the cluster, unless the caller's own program had joined it."""
         import ray
 
-        ray.shutdown()
+        if not self._was_joined:
+            ray.shutdown()
 
     def __enter__(self) -> Self:
         return self
@@ -166,7 +180,8 @@ class _Worker:
     """Holds one model. Our errors travel as values: raised, they would reach the user inside Ray's tracebacks."""
 
     def __init__(self, model: str, pool: ActorPool, attempts: Any) -> None:
-        self._model, self._attempts = _load(model, pool), attempts
+        self._model = _load(model, pool)
+        self._attempts = attempts
 
     def __call__(self, row: dict[str, Any]) -> dict[str, bytes]:
         try:
@@ -175,7 +190,8 @@ class _Worker:
             return {"block": pickle.dumps(error)}
 
     def _explain_block(self, name: str, requests: list[ExplainRequest]) -> list[Explanation | Failure]:
-        if results := self._attempt(name, requests, most=1):
+        results = self._attempt(name, requests, most=1)
+        if results:
             return results
         killed = Error("its Ray actor died each time that it ran, perhaps for lack of memory", code="actor_died")
         for place, request in enumerate(requests):
@@ -210,20 +226,25 @@ def _describe(model: str, pool: ActorPool) -> ModelInfo | Error:
 
 
 def _blocks(requests: Iterable[ExplainRequest]) -> Iterator[list[ExplainRequest]]:
-    block, weight = [], 0
+    one_pass_methods = {name for name, method in all_methods().items() if method.gradients == "relevance"}
+    block: list[ExplainRequest] = []
+    weight = 0
     for request in requests:
         block.append(request)
-        rows = 1 + (len(request.text) + len(request.text_pair or "")) // _CHARACTERS_A_ROW
-        weight += rows if request.method == "lrp" else rows * _SLOW_ROW
-        if weight >= _BLOCK:
+        characters = len(request.text) + len(request.text_pair or "")
+        rows = 1 + characters // _CHARACTERS_A_ROW
+        weight += rows if request.method in one_pass_methods else rows * _WEIGHT_OF_A_SLOW_ROW
+        if weight >= _WEIGHT_A_BLOCK:
             yield block
-            block, weight = [], 0
+            block = []
+            weight = 0
     if block:
         yield block
 
 
 def _next_dataset(blocks: Iterator[tuple[int, list[ExplainRequest]]]) -> list[dict[str, Any]]:
-    dataset, size = [], 0
+    dataset = []
+    size = 0
     for number, block in blocks:
         pickled = pickle.dumps(block)
         dataset.append({"name": f"block {number}", "block": pickled})
@@ -238,14 +259,15 @@ def _require_reachable(address: str) -> None:
     if address == "auto":
         return
     host, _, port = address.rpartition(":")
-    if not host or "/" in host or not port.isdecimal() or int(port) > 65535:
+    if not host or "/" in host or not port.isdecimal() or int(port) > _MOST_PORT:
         raise InvalidInput(f"a Ray address is auto, or the head node's as in 10.0.0.5:6379, not {address!r}")
     try:
-        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        socket.create_connection((host.strip("[]"), int(port)), timeout=_CONNECT_SECONDS).close()
     except (OSError, UnicodeError) as error:
         raise Unavailable(f"no Ray cluster answers at {address}: {error}") from error
 
 
 def _failed(error: Exception) -> Unavailable:
-    cause = str(error).strip().splitlines()[-1:] or [type(error).__name__]
-    return Unavailable(f"the Ray cluster failed: {cause[0]}; run the batch again to resume")
+    lines = str(error).strip().splitlines()
+    cause = lines[-1] if lines else type(error).__name__
+    return Unavailable(f"the Ray cluster failed: {cause}; run the batch again to resume")

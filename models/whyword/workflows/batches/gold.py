@@ -1,5 +1,6 @@
 """A table's right answers, under a model's names for them."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -11,6 +12,8 @@ from whyword.schema import ModelInfo, quote_some
 
 @dataclass(frozen=True)
 class GoldNames:
+    """How one table's right answers are to be read."""
+
     model: ModelInfo
     by_place: bool = False
     """Whether the table has the numbers of the model's labels, from 0."""
@@ -20,16 +23,17 @@ class GoldNames:
     @classmethod
     def of(cls, model: ModelInfo, golds: Collection[Label]) -> "GoldNames":
         """`golds` are the table's distinct ones. Numbers that could be read in more than one way are refused."""
-        used = {name for gold in golds for name in ([gold] if isinstance(gold, str) else gold)}
+        used = set[str]().union(*map(label_set, golds))
+        own_names = set(map(_without_decimals, model.labels))
         if not model.labels or not used or not all(map(is_number, used)):
             return cls(model)
         if are_flags(golds) and len(next(iter(golds))) == len(model.labels):
             return cls(model, by_flag=True)
-        if used <= set(model.labels):
+        if used <= own_names:
             return cls(model)
         if len(model.labels) == 1 and used <= {"0", "1"} and all(isinstance(gold, str) for gold in golds):
             return cls(model, by_flag=True)
-        if used == set(map(str, range(len(model.labels)))) and not any(map(is_number, model.labels)):
+        if used == set(map(str, range(len(model.labels)))) and not any(map(is_number, own_names)):
             return cls(model, by_place=True)
         numbers = sorted(used, key=int)
         raise InvalidInput(
@@ -39,6 +43,7 @@ class GoldNames:
         )
 
     def named(self, gold: Label | None) -> Label | None:
+        """A row's right answer, in the model's names."""
         if gold is None:
             return None
         if self.by_flag and len(gold) == len(self.model.labels):
@@ -49,5 +54,15 @@ class GoldNames:
         """In the model's spelling, so that `Positive` is not counted as a wrong prediction."""
         if self.by_place and label.isdecimal() and int(label) < len(self.model.labels):
             return self.model.labels[int(label)]
-        alike = [known for known in self.model.labels if fold_label(known) == fold_label(label)]
+        alike = [known for known in self.model.labels if fold_label(_without_decimals(known)) == fold_label(label)]
         return alike[0] if len(alike) == 1 and label not in self.model.labels else label
+
+
+def label_set(gold: Label) -> frozenset[str]:
+    """One label or a list of them, as a set."""
+    return frozenset([gold] if isinstance(gold, str) else gold)
+
+
+def _without_decimals(label: str) -> str:
+    """A classifier that was fitted to a column of floats calls the class 1 "1.0"."""
+    return re.sub(r"^(-?\d+)\.0$", r"\1", label)

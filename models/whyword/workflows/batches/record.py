@@ -10,16 +10,13 @@ from whyword import fingerprints
 from whyword.data.files import replacing
 from whyword.data.tables.decoding import reading
 from whyword.errors import InvalidInput
-from whyword.schema import ExplainRequest
-from whyword.workflows.batches.items import BatchItems
+from whyword.workflows.batches.rows import TaggedRows
 
 RECORD_SUFFIX = ".run"
 
 _UNRECORDED = "unrecorded"
 """The calibrator of a batch that began under format 1."""
 
-_NO_OPTIONS = {"text", "model"}
-_DEFAULTS = ExplainRequest(text="").model_dump(mode="json", exclude=_NO_OPTIONS, exclude_none=True)
 _DEFAULTS_OF_FORMAT_1 = {
     "method": "shap",
     "unit": "word",
@@ -35,7 +32,10 @@ _DEFAULTS_OF_FORMAT_1 = {
 
 
 class Record(BaseModel):
+    """Everything that decides a batch's results. docs/batch.md lists the fields."""
+
     format: Literal[2] = 2
+    verb: Literal["explain", "predict"] = "explain"
     input_sha256: str
     rows: int
     layout: dict[str, Any]
@@ -65,28 +65,32 @@ class Record(BaseModel):
         return self.calibrator == _UNRECORDED
 
     @classmethod
-    def of(cls, items: BatchItems, model: str, fingerprint: str, calibrator: str | None) -> "Record":
+    def of(cls, items: TaggedRows[Any], model: str, fingerprint: str, calibrator: str | None) -> "Record":
+        """Of a batch that begins now. A calibrator changes no prediction, so only an explanation's is recorded."""
         return cls(
+            verb=items.verb,
             input_sha256=items.sha256,
             rows=len(items),
             layout=_layout(items),
-            options=items.defaults.model_dump(mode="json", exclude=_NO_OPTIONS, exclude_unset=True, exclude_none=True),
-            defaults=_DEFAULTS,
+            options=items.options,
+            defaults=dict(items.stock_defaults),
             label_is_gold=items.label_is_gold,
             model=model,
             fingerprint=fingerprint,
-            calibrator=calibrator,
+            calibrator=calibrator if items.verb == "explain" else None,
         )
 
     @classmethod
     def read(cls, output: Path) -> "Record":
+        """The one beside `output`. Without one, that file is not a batch's, and is refused."""
         path = record_file(output)
         if not path.exists():
             raise InvalidInput(
                 f"{output} is in the way: without {path.name} it is no batch to resume; name another output",
                 code="output_exists",
             )
-        if (record := cls.stored_at(path)) is None:
+        record = cls.stored_at(path)
+        if record is None:
             raise InvalidInput(
                 f"{path} is damaged, or a newer whyword wrote it; name another output", code="invalid_file"
             )
@@ -102,32 +106,58 @@ class Record(BaseModel):
             return None
 
     def write(self, output: Path) -> None:
+        """Put it beside `output`."""
         with replacing(record_file(output)) as partial:
             partial.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
+    def continuing(self, output: Path) -> "Record":
+        """The record of the run that began `output`, unless this run would give other results than that one."""
+        earlier = Record.read(output)
+        if changes := self.changes_since(earlier):
+            raise batch_changed(f"{output} is from a run that differs in {', '.join(changes)}")
+        return earlier
+
     def changes_since(self, earlier: "Record") -> list[str]:
         """What would make this run's rows differ from those of `earlier`."""
-        changes = ["the input's content"] if self.input_sha256 != earlier.input_sha256 else []
+        if self.verb != earlier.verb:
+            return [f"its work (was to {earlier.verb})"]
+        changes = []
+        if self.input_sha256 != earlier.input_sha256:
+            changes.append("the input's content")
         if self.model != earlier.model or not fingerprints.matches(earlier.fingerprint, self.fingerprint):
             changes.append(f"the model (was {earlier.model} with fingerprint {earlier.fingerprint})")
         elif earlier.calibrator != self.calibrator and not earlier.began_under_format_1:
             changes.append(f"the calibrator (was {earlier.calibrator or 'none'})")
-        settings = earlier.defaults | self.options, earlier.defaults | earlier.options
+        changes += _differences(earlier.defaults | self.options, earlier.defaults | earlier.options)
+
         # Format 1 guessed an encoding that may now have to be named. The lines' texts show whether it is the same.
-        guessed = {"encoding": None} if earlier.began_under_format_1 else {}
-        layouts = ({name: value or None for name, value in each.layout.items()} | guessed for each in (self, earlier))
-        for now, then in settings, layouts:
-            for name in sorted(now | then):
-                if now.get(name) != then.get(name):
-                    was = "the default" if then.get(name) is None else then[name]
-                    changes.append(f"{name} (was {was})")
-        return changes
+        ignored = ["encoding"] if earlier.began_under_format_1 else []
+        return changes + _differences(_filled(self.layout, ignored), _filled(earlier.layout, ignored))
 
 
-def _layout(items: BatchItems) -> dict[str, Any]:
+def record_file(output: Path) -> Path:
+    """Where the record of the lines in `output` lies."""
+    return output.with_name(f"{output.name}{RECORD_SUFFIX}")
+
+
+def batch_changed(cause: str) -> InvalidInput:
+    """The error for a run whose results would not fit the lines that are there."""
+    return InvalidInput(f"{cause}; undo that to resume, or name another output", code="batch_changed")
+
+
+def _layout(items: TaggedRows[Any]) -> dict[str, Any]:
     lists = {"skip": sorted(items.layout.skip), "annotators": list(items.layout.annotators)}
     return asdict(items.layout) | lists | items.selection
 
 
-def record_file(output: Path) -> Path:
-    return output.with_name(f"{output.name}{RECORD_SUFFIX}")
+def _filled(layout: dict[str, Any], ignored: list[str]) -> dict[str, Any]:
+    return {name: value for name, value in layout.items() if value and name not in ignored}
+
+
+def _differences(current: dict[str, Any], earlier: dict[str, Any]) -> list[str]:
+    differences = []
+    for name in sorted(current | earlier):
+        old_value = earlier.get(name)
+        if current.get(name) != old_value:
+            differences.append(f"{name} (was {'the default' if old_value is None else old_value})")
+    return differences

@@ -2,218 +2,185 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Generic, NamedTuple, TypeAlias
 
-from whyword.data.journal import Journal, claim, read_lines
+from pydantic import BaseModel
+
+from whyword.data.journal import Journal, Line, read_lines
 from whyword.data.streams import is_stream
 from whyword.errors import InvalidInput
-from whyword.schema import ExplainRequest, Explanation, Failure, ModelInfo, quote_some
+from whyword.schema import Failure, ModelInfo, quote_some
 from whyword.workflows.batches import flat
 from whyword.workflows.batches.gold import GoldNames
-from whyword.workflows.batches.items import BatchItem, BatchItems
 from whyword.workflows.batches.outputs import Outputs
-from whyword.workflows.batches.record import Record
+from whyword.workflows.batches.record import Record, batch_changed
+from whyword.workflows.batches.rows import BatchItem, RowRequest, TaggedRows
+from whyword.workflows.results import LineFormat
 
 log = logging.getLogger("whyword")
 
-
-class Explainer(Protocol):
-    """A `whyword.Model`, a `Client` or a `Cluster`."""
-
-    def explain_many(self, items: Iterable[ExplainRequest]) -> Iterator[Explanation | Failure]: ...
-
-
-@dataclass
-class BatchProgress:
-    """The output's lines so far. `earlier` of them are from earlier runs."""
-
-    total: int
-    done: int = 0
-    earlier: int = 0
-    failed: int = 0
-    first_error: str | None = None
-
-    def count(self, line: dict[str, Any]) -> None:
-        self.done += 1
-        if "error" in line:
-            self.failed += 1
-            self.first_error = self.first_error or line["error"]["message"]
+AnswerMany: TypeAlias = Callable[[Iterable[RowRequest]], Iterator[BaseModel]]
+"""From requests to a reply or a `Failure` for each, lazily and in order."""
 
 
 def run_batch(
-    items: BatchItems,
-    output: Path,
-    explainer: Explainer,
+    items: TaggedRows[RowRequest],
+    output: Path | None,
+    answer_many: AnswerMany[RowRequest],
     model: ModelInfo,
+    line_format: LineFormat[Any],
     *,
-    progress: Callable[[BatchProgress], None] = lambda tally: None,
-) -> BatchProgress:
-    """Write a line for each item to `output`, after those that an earlier run of the same batch has written.
+    progress: bool,
+    keep_streamed: bool = False,
+) -> Journal:
+    """Write a line for each item, after those that an earlier run of the same batch has written.
 
-    `model` is the one that `explainer` runs. An output that ends in .csv or .parquet is written at the end, from
-    lines that are kept beside it in a .jsonl. Lines that go to a pipe or a device are not kept, so that run cannot
-    be resumed.
+    An output that ends in .csv or .parquet is written at the end, from lines that are kept beside it in a .jsonl.
+    Lines that stay in memory, or go to a pipe or a device, cannot be resumed.
     """
-    _require_fit(items, model)
-    outputs = Outputs.named(output)
-    outputs.require_apart_from(items)
     record = Record.of(items, model.name, model.fingerprint, model.calibrator)
-    lines = outputs.lines
-    if is_stream(lines) and outputs.table is None:
-        items.require_clear_unit()
-        run = _Run(items, lines, model, record)
-        run.finish(explainer, 0, progress)
-        return run.tally
+    outputs = None if output is None else Outputs.named(output)
+    if outputs:
+        outputs.require_apart_from(items.files, items.path)
 
-    with claim(lines):
-        resuming = lines.exists() and lines.stat().st_size > 0
-        if resuming:
-            earlier = Record.read(lines)
-            if changes := record.changes_since(earlier):
-                raise _changed(f"{lines} is from a run that differs in {', '.join(changes)}")
-            record = earlier
-        outputs.table_to_write(record)  # A file in its way is refused before the work, and again after it.
-        run = _Run(items, lines, model, record)
-        if not resuming:
-            outputs.require_room_for_record()
-            items.require_clear_unit()
-            record.write(lines)
+    with Journal(outputs.lines if outputs else None, keep_streamed=keep_streamed) as journal:
+        is_resuming = journal.is_begun()
+        if outputs and is_resuming:
+            record = record.continuing(outputs.lines)
+        if outputs:
+            outputs.table_to_write(record)  # A file in its way is refused before the work, and again after it.
+        run = _BatchRun(items, model, record)
 
-        run.finish(explainer, run.recall() if resuming else 0, progress)
-        if table := outputs.table_to_write(record):
-            if not is_stream(table):
-                record.tables = sorted({*record.tables, table.name})
-                record.write(lines)
-            flat.write(lines, table)
-    return run.tally
+        if is_resuming:
+            run.recall(journal)
+        else:
+            items.check_before_first_run()
+            if outputs and journal.file:
+                outputs.require_room_for_record()
+                record.write(outputs.lines)
+        if journal.counts.total < len(items):
+            lines = run.remaining_lines(answer_many, journal.counts.total)
+            journal.extend(lines, total=len(items), unit="row", progress=progress)
+        if outputs:
+            _write_table(outputs, record, line_format)
+    return journal
 
 
-def finished(items: BatchItems, output: Path, fingerprint: str) -> bool:
+def is_finished(items: TaggedRows[Any], output: Path, fingerprint: str) -> bool:
     """Whether `output` holds this batch whole, by the model with that fingerprint. No model is opened."""
     if not output.exists():
         return False
     earlier = Record.read(output)
-    now = Record.of(items, earlier.model, fingerprint, earlier.calibrator)
-    return not now.changes_since(earlier) and sum(1 for _ in read_lines(output)) == len(items)
+    current = Record.of(items, earlier.model, fingerprint, earlier.calibrator)
+    return not current.changes_since(earlier) and sum(1 for _ in read_lines(output)) == len(items)
 
 
-class _Run:
-    def __init__(self, items: BatchItems, output: Path, model: ModelInfo, record: Record) -> None:
-        """`record` has the defaults and the model's fingerprint as the batch began, which every line keeps."""
+def _write_table(outputs: Outputs, record: Record, line_format: LineFormat[Any]) -> None:
+    table = outputs.table_to_write(record)
+    if table is None:
+        return
+    if not is_stream(table):
+        record.tables = sorted({*record.tables, table.name})
+        record.write(outputs.lines)
+    flat.write_table(table, line_format.columns, map(line_format.flatten, read_lines(outputs.lines)))
+
+
+class _BatchRun(Generic[RowRequest]):
+    """Makes the lines. `record` has the defaults and the model's fingerprint as the batch began, which they keep."""
+
+    def __init__(self, items: TaggedRows[RowRequest], model: ModelInfo, record: Record) -> None:
         self._items = items.as_begun(record.defaults, label_is_gold=record.label_is_gold)
-        self._output, self._model = output, model
+        self._model = model
+        self._fingerprint_as_begun = record.fingerprint
+        self._watch = _ModelWatch(model.name, record.fingerprint)
         self._gold_names = GoldNames(model) if record.began_under_format_1 else GoldNames.of(model, self._items.golds())
         if self._gold_names.by_place:
-            log.info("The numbers of the gold labels are taken for %s, from 0", quote_some(model.labels, 10))
-        self._fingerprints = {model.name: record.fingerprint}
-        self._calibrators: dict[tuple[str, ...], str | None] = {}
-        self.tally = BatchProgress(len(items))
+            log.warning("The numbers of the gold labels are taken for %s, from 0", quote_some(model.labels, 10))
 
-    def recall(self) -> int:
-        """Count the lines of earlier runs, and return their length. Each must be its own row's."""
-        remaining, length = iter(self._items), 0
-        for line, end in read_lines(self._output):
-            item = next(remaining, None)
+    def recall(self, journal: Journal) -> None:
+        """Check that each line of the earlier runs is its own row's."""
+        items = iter(self._items)
+        for number, line in enumerate(journal.recall(), 1):
+            item = next(items, None)
             if item is None or not _is_result_of(item, line):
                 raise InvalidInput(
-                    f"{self._output}, line {self.tally.done + 1}: it is not the result of that row of the input; "
+                    f"{journal.output}, line {number}: it is not the result of that row of the input; "
                     "delete it and the lines below, and run again",
                     code="invalid_file",
                 )
-            self._require_same_model(line)
-            self.tally.count(line)
-            length = end
-        self.tally.earlier = self.tally.done
-        return length
+            self._watch.check(line)
 
-    def finish(self, explainer: Explainer, length: int, progress: Callable[[BatchProgress], None]) -> None:
-        progress(self.tally)
-        if self.tally.done == self.tally.total:
-            return
-        # The explainer reads ahead in a pass of its own, so that no run of bad rows has to wait in memory.
-        ahead = (item.request for item in islice(self._items, self.tally.done, None))
-        results = explainer.explain_many(request for request in ahead if isinstance(request, ExplainRequest))
-        with closing(Journal(self._output, length)) as journal:
-            for item in islice(self._items, self.tally.done, None):
-                result = item.request if isinstance(item.request, Failure) else next(results, None)
-                self._items.require_unchanged()
-                assert result is not None
-                line = self._line(item, result)
-                self._require_same_model(line)
-                journal.add(line)
-                self.tally.count(line)
-                progress(self.tally)
+    def remaining_lines(self, answer_many: AnswerMany[RowRequest], done: int) -> Iterator[Line]:
+        # The model reads ahead in a pass of its own, so that no run of bad rows has to wait in memory.
+        requests = (item.request for item in islice(self._items, done, None) if not isinstance(item.request, Failure))
+        replies = answer_many(requests)
+        for item in islice(self._items, done, None):
+            reply = item.request if isinstance(item.request, Failure) else next(replies, None)
+            self._items.require_unchanged()
+            assert reply is not None, "only an input that changed can give the two passes different rows"
+            line = self._line(item, reply)
+            self._watch.check(line)
+            yield line
         self._items.require_unchanged()
-        next(results, None)  # Lets the explainer run to its end and release what it holds.
+        next(replies, None)  # Lets the generator run to its end and release what it holds.
 
-    def _line(self, item: BatchItem, result: Explanation | Failure) -> dict[str, Any]:
-        gold = self._gold_names.named(item.tags["gold"])
-        line: dict[str, Any] = item.tags | {"gold": gold} | result.model_dump(mode="json")
-        if isinstance(result, Failure):
-            line["error"]["message"] = f"{self._items.path.name}, {item.place}: {result.error.message}"
-        elif (result.provenance.model, result.provenance.fingerprint) == (self._model.name, self._model.fingerprint):
-            line["provenance"]["fingerprint"] = self._fingerprints[self._model.name]
+    def _line(self, item: BatchItem[RowRequest], reply: BaseModel) -> Line:
+        line = item.tags | {"gold": self._gold_names.named(item.tags["gold"])}
+        line |= reply.model_dump(mode="json", exclude=set(item.tags))
+        if "error" in line:
+            source = self._items.path.name if self._items.path else self._items.name
+            line["error"]["message"] = f"{source}, {item.place}: {line['error']['message']}"
+            return line
+        provenance = line["provenance"]
+        if provenance["model"] == self._model.name and provenance["fingerprint"] == self._model.fingerprint:
+            provenance["fingerprint"] = self._fingerprint_as_begun
         return line
 
-    def _require_same_model(self, line: dict[str, Any]) -> None:
-        """A service may come back with other weights or another calibrator, and a cluster's nodes may differ."""
-        if provenance := line.get("provenance"):
-            name, fingerprint = provenance["model"], provenance["fingerprint"]
-            if (first := self._fingerprints.setdefault(name, fingerprint)) != fingerprint:
-                raise _changed(f"the model {name} changed during the batch, from {first} to {fingerprint}")
-            if provenance.get("format", 1) > 1:
-                self._require_same_calibrator(line)
 
-    def _require_same_calibrator(self, line: dict[str, Any]) -> None:
-        """Whether one applies depends on a row's unit, method and scale, so only rows alike in those are compared."""
-        name, calibrator = line["provenance"]["model"], line["provenance"].get("calibrator")
-        alike = name, line["method"], *(str(line["settings"].get(key)) for key in ("unit", "scale", "auto"))
-        if self._calibrators.setdefault(alike, calibrator) != calibrator:
-            raise _changed(f"the calibrator of {name} changed during the batch")
+class _CalibratorScope(NamedTuple):
+    """Whether a calibrator applies to a row depends on these, so only rows that are alike in them are compared."""
+
+    model: str
+    method: str
+    unit: str | None
+    scale: str | None
+    auto: bool | None
 
 
-def _is_result_of(item: BatchItem, line: dict[str, Any]) -> bool:
+class _ModelWatch:
+    """A service may come back with other weights or another calibrator, and a cluster's nodes may differ."""
+
+    def __init__(self, model: str, fingerprint: str) -> None:
+        self._fingerprints = {model: fingerprint}
+        self._calibrators: dict[_CalibratorScope, str | None] = {}
+
+    def check(self, line: Line) -> None:
+        provenance = line.get("provenance")
+        if not provenance:
+            return
+        model = provenance["model"]
+        fingerprint = provenance["fingerprint"]
+        first_fingerprint = self._fingerprints.setdefault(model, fingerprint)
+        if fingerprint != first_fingerprint:
+            raise batch_changed(
+                f"the model {model} changed during the batch, from {first_fingerprint} to {fingerprint}"
+            )
+
+        names_its_calibrator = "settings" in line and provenance.get("format", 1) > 1
+        if names_its_calibrator:
+            settings = line["settings"]
+            scope = _CalibratorScope(model, line["method"], *map(settings.get, ("unit", "scale", "auto")))
+            calibrator = provenance.get("calibrator")
+            if self._calibrators.setdefault(scope, calibrator) != calibrator:
+                raise batch_changed(f"the calibrator of {model} changed during the batch")
+
+
+def _is_result_of(item: BatchItem[Any], line: Line) -> bool:
     """A row that failed has no text to compare. An earlier release may have read other blanks, or no id."""
     if line.get("id") not in (None, item.tags["id"]):
         return False
-    if "text" not in line or not isinstance(item.request, ExplainRequest):
+    if "text" not in line or isinstance(item.request, Failure):
         return True
-    return str(line["text"]).split() == item.request.text.split()
-
-
-def _require_fit(items: BatchItems, model: ModelInfo) -> None:
-    """An option that would fail every row is wrong use."""
-    defaults = items.defaults
-    if items.choosing and model.labels:
-        raise InvalidInput(
-            f"the rows have options, and {model.name} has no multiple-choice head; name one that has, "
-            "or give --skip-columns options",
-            code="missing_head",
-            field="model",
-        )
-    if not model.labels and "explain" not in model.verbs:
-        raise InvalidInput(
-            f"{model.name} has no classification head; fine-tune it with `whyword train`",
-            code="missing_head",
-            field="model",
-        )
-    if model.labels and defaults.label not in (None, *model.labels):
-        raise InvalidInput(
-            f"{model.name} has no {defaults.label!r}; its labels are {quote_some(model.labels, 30)}",
-            code="unknown_label",
-            field="label",
-        )
-    if defaults.method not in ("auto", *model.methods):
-        raise InvalidInput(
-            f"{model.name} has no {defaults.method}; use auto, {', '.join(model.methods)}",
-            code="unsupported_method",
-            field="method",
-        )
-
-
-def _changed(cause: str) -> InvalidInput:
-    return InvalidInput(f"{cause}; undo that to resume, or name another output", code="batch_changed")
+    return bool(str(line["text"]).split() == item.request.text.split())

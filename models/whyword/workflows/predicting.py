@@ -1,0 +1,175 @@
+"""`predict`: classify every row of a table."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+from urllib.parse import quote
+
+from pydantic import BaseModel, ConfigDict
+
+from whyword.data.journal import Line
+from whyword.defaults import DEFAULT_MODEL
+from whyword.errors import InvalidInput
+from whyword.schema import Failure, LongText, Prediction, parse
+from whyword.version import __version__
+from whyword.workflows.batches import flat
+from whyword.workflows.batches.run import run_batch
+from whyword.workflows.batches.texts import TextItems, TextToClassify
+from whyword.workflows.memory import Data
+from whyword.workflows.models import AnyModel, ChosenModel, choose_model
+from whyword.workflows.reading import ReadingOptions
+from whyword.workflows.results import LineFormat, Results
+
+_MOST_TEXTS_A_CALL = 256
+_MOST_CHARACTERS_A_CALL = 100_000
+_STARTS_A_CELL = re.compile(r"[;\t\r\n]")
+"""For a spreadsheet that expects another separator."""
+
+
+class PredictionProvenance(BaseModel):
+    """`format` is the line's, and `version` whyword's."""
+
+    model: str
+    fingerprint: str
+    verb: Literal["predict"] = "predict"
+    version: str = __version__
+    format: Literal[1] = 1
+
+
+class _Tags(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    id: str | int | float | None = None
+    language: str | None = None
+    gold: str | list[str] | None = None
+
+
+class PredictedRow(_Tags):
+    """A line of `predict`'s output."""
+
+    text: str
+    text_pair: str | None = None
+    prediction: Prediction
+    provenance: PredictionProvenance
+
+
+class UnpredictedRow(_Tags, Failure):
+    """The line of a row that failed."""
+
+
+Predicted: TypeAlias = Results[PredictedRow | UnpredictedRow]
+
+
+def predict(
+    data: Data,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    model: AnyModel | None = None,
+    served_model: str | None = None,
+    device: str = "auto",
+    long_text: LongText | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> Predicted:
+    """Classify every row of a file, a list or a data frame. A row that is wrong fails alone.
+
+    `output`, `model` and `served_model` are as for `batch`. `options` are those of `ReadingOptions`.
+    """
+    items = TextItems(data, long_text=long_text, **parse(ReadingOptions, options).selection())
+    chosen = choose_model(model, verb="predict", default=DEFAULT_MODEL, served_model=served_model, device=device)
+    return predict_items(items, None if output is None else Path(output), chosen, progress=progress)
+
+
+def predict_items(
+    items: TextItems, output: Path | None, model: ChosenModel, *, progress: bool = True, keep_streamed: bool = False
+) -> Predicted:
+    """`predict`, once the data is read and the model is open. `keep_streamed` is that of `Journal`."""
+    if "predict" not in model.info.verbs:
+        raise InvalidInput(
+            f"{model.info.name} has no classification head; fine-tune it with `whyword train`",
+            code="missing_head",
+            field="model",
+        )
+    if items.are_questions:
+        raise InvalidInput(
+            f"{items.name}: the rows have options, which a classifier cannot choose among; "
+            "use `whyword evaluate` or `whyword batch`, or give --skip-columns options"
+        )
+
+    def predict_many(texts: Iterable[TextToClassify]) -> Iterator[BaseModel]:
+        for group in _groups(texts):
+            yield from _predict_group(model, group, items.long_text)
+
+    line_format = _line_format(model.info.labels)
+    journal = run_batch(
+        items, output, predict_many, model.info, line_format, progress=progress, keep_streamed=keep_streamed
+    )
+    return Results(journal, line_format, model.info.name)
+
+
+def _groups(texts: Iterable[TextToClassify]) -> Iterator[list[TextToClassify]]:
+    group: list[TextToClassify] = []
+    characters = 0
+    for text in texts:
+        group.append(text)
+        characters += len(text.text) + len(text.text_pair or "")
+        if len(group) == _MOST_TEXTS_A_CALL or characters >= _MOST_CHARACTERS_A_CALL:
+            yield group
+            group = []
+            characters = 0
+    if group:
+        yield group
+
+
+def _predict_group(
+    model: ChosenModel, texts: Sequence[TextToClassify], long_text: LongText | None
+) -> Iterator[PredictedRow | Failure]:
+    """A group that is refused is halved, until it fits the service's limits or the wrong text stands alone."""
+    passages = [text.text if text.text_pair is None else [text.text, text.text_pair] for text in texts]
+    try:
+        predictions = model.host.predict(passages, long_text=long_text, model=model.info.name)
+    except InvalidInput as error:
+        if len(texts) == 1:
+            yield Failure.of(error)
+            return
+        middle = len(texts) // 2
+        yield from _predict_group(model, texts[:middle], long_text)
+        yield from _predict_group(model, texts[middle:], long_text)
+        return
+
+    info = model.current_info()
+    provenance = PredictionProvenance(model=info.name, fingerprint=info.fingerprint)
+    for text, prediction in zip(texts, predictions, strict=True):
+        yield PredictedRow(text=text.text, text_pair=text.text_pair, prediction=prediction, provenance=provenance)
+
+
+def _line_format(labels: Sequence[str]) -> LineFormat[PredictedRow | UnpredictedRow]:
+    label_columns = {label: "probability_" + _STARTS_A_CELL.sub(_escaped, label) for label in labels}
+    columns = {
+        **dict.fromkeys(("id", "language", "gold", "text", "text_pair", "prediction"), "string"),
+        **dict.fromkeys(("probability", *label_columns.values()), "double"),
+        "warnings": "[string]",
+        **dict.fromkeys(("error_code", "error_message", "model", "fingerprint"), "string"),
+    }
+
+    def flatten(line: Line) -> dict[str, Any]:
+        cells = flat.shared_cells(line)
+        if "error" in line:
+            return cells
+        prediction = line["prediction"]
+        probabilities = prediction["probabilities"]
+        cells["probability"] = probabilities[prediction["label"]]
+        cells["warnings"] = [warning["code"] for warning in prediction.get("warnings", [])]
+        return cells | {column: probabilities[label] for label, column in label_columns.items()}
+
+    return LineFormat(_parse_line, columns, flatten)
+
+
+def _parse_line(line: Line) -> PredictedRow | UnpredictedRow:
+    return UnpredictedRow.model_validate(line) if "error" in line else PredictedRow.model_validate(line)
+
+
+def _escaped(character: re.Match[str]) -> str:
+    return quote(character[0])

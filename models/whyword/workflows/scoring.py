@@ -1,0 +1,83 @@
+"""From a classifier's predictions for a labelled table to its figures."""
+
+import logging
+from collections.abc import Iterable, Iterator
+
+from whyword.data.journal import Line
+from whyword.errors import InvalidInput
+from whyword.evaluation.classification import ClassifierEvaluation, LabelledPrediction, score_classifier
+from whyword.schema import ModelInfo, quote_some
+from whyword.workflows.batches.gold import GoldNames, label_set
+from whyword.workflows.batches.texts import TextItems
+from whyword.workflows.predicting import Predicted
+
+log = logging.getLogger("whyword")
+
+
+def require_shared_labels(items: TextItems, model: ModelInfo) -> None:
+    """Refuse a table none of whose labels the model has, since every row would count as wrong."""
+    golds = items.golds()
+    gold_names = GoldNames.of(model, golds)
+    gold_labels = set[str]().union(*(label_set(gold_names.named(gold) or []) for gold in golds))
+    unknown = sorted(gold_labels.difference(model.labels))
+    if unknown and gold_labels.isdisjoint(model.labels):
+        raise InvalidInput(
+            f"the labels are {quote_some(unknown, 10)}, and {model.name} has {quote_some(model.labels, 10)}; "
+            "say which is which, with --gold-map OLD=NEW",
+            code="unknown_label",
+            field="gold",
+        )
+    if unknown:
+        log.warning(
+            "%s has no label %s, so those rows count as wrong; --gold-map OLD=NEW renames one, and OLD= leaves it out",
+            model.name,
+            quote_some(unknown, 10),
+        )
+
+
+def score_predictions(predicted: Predicted, items: TextItems, model: ModelInfo) -> ClassifierEvaluation:
+    """Rows that failed or have no label are counted, and left out of the figures."""
+    # Only in a flat file is an empty cell the way to write an empty list.
+    blank_is_no_label = model.multi_label and len(model.labels) > 1 and items.source.flat and bool(items.golds())
+    labelled = []
+    unlabelled_rows = 0
+    for line in _each_text_once(predicted.journal.lines()):
+        if line["gold"] is None and not blank_is_no_label:
+            unlabelled_rows += 1
+            continue
+        prediction = line["prediction"]
+        predicted_labels = label_set(prediction.get("labels", prediction["label"]))
+        labelled.append(LabelledPrediction(line["language"], label_set(line["gold"] or []), predicted_labels))
+
+    if labelled and unlabelled_rows:
+        log.warning("%d rows have no label, and are left out of the figures", unlabelled_rows)
+
+    by_language: dict[str | None, list[LabelledPrediction]] = {}
+    for row in labelled:
+        by_language.setdefault(row.language, []).append(row)
+    return ClassifierEvaluation(
+        model=model.name,
+        fingerprint=model.fingerprint,
+        multi_label=model.multi_label,
+        failed_rows=predicted.failed,
+        unlabelled_rows=unlabelled_rows,
+        overall=score_classifier(labelled, model.labels, multi_label=model.multi_label) if labelled else None,
+        languages=[
+            score_classifier(rows, model.labels, multi_label=model.multi_label, language=language)
+            for language, rows in by_language.items()
+        ],
+    )
+
+
+def _each_text_once(lines: Iterable[Line]) -> Iterator[Line]:
+    """The predictions, without those that only repeat a text and its label for another annotator."""
+    annotated = set()
+    for line in lines:
+        if "error" in line:
+            continue
+        if line.get("annotator") is not None:
+            identity = line["id"], line["language"], line["text"], line.get("text_pair"), str(line["gold"])
+            if identity in annotated:
+                continue
+            annotated.add(identity)
+        yield line
