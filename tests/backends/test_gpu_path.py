@@ -22,7 +22,8 @@ from whyword.bundles.graphs.stored_model import StoredModel
 from whyword.bundles.store import locate
 from whyword.data.corpora.questions import Question
 from whyword.opening import open_bundle
-from whyword.workflows.answering import evaluate
+from whyword.workflows.answering import answer_questions
+from whyword.workflows.models import ChosenModel
 
 RELEASED = Path(__file__).parents[1] / "formats" / "1"
 WORDS = ["good", "bad", "a warm film", "dull", "great music", "lang", "not good", "the cast"]
@@ -154,7 +155,7 @@ def test_evaluation_shares_calls_and_scores_as_the_cpu_does(heads, on_gpu, tmp_p
     gpu, cpu = on_gpu(heads(head), mask_rows=1000), whyword.load(heads(head), device="cpu")
 
     for name, model in {"gpu": gpu, "cpu": cpu}.items():
-        evaluate(questions, model, model.info(), predictions=tmp_path / name)
+        answer_questions(questions, tmp_path / name, ChosenModel(model, model.info()))
 
     half, full = ([line["scores"] for line in lines(tmp_path / name)] for name in ("gpu", "cpu"))
     assert len(gpu.calls) == 1
