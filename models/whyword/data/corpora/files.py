@@ -11,7 +11,7 @@ from typing import TextIO
 from whyword.data.tables import Layout, TableRow
 from whyword.data.tables.columns import Columns
 from whyword.data.tables.decoding import find_encoding, open_text, reading
-from whyword.data.tables.json_rows import read_json
+from whyword.data.tables.json_rows import JsonReader
 from whyword.errors import InvalidInput
 
 _CODE = re.compile("[a-z]{2}|jap")
@@ -27,8 +27,8 @@ def opened(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
 
 def records_in(file: TextIO, *, lines_expected: bool = True) -> Iterator[TableRow]:
     """The objects of JSON Lines or of a JSON list, with their keys as they are and without those that are null."""
-    columns = Columns((), Layout())
-    return read_json(file, columns, lines_expected=lines_expected, unwrap=False)
+    reader = JsonReader(Columns((), Layout()), lines_expected=lines_expected, unwrap=False)
+    return reader.rows(file)
 
 
 def records(path: Path, encoding: str | None = None) -> Iterator[TableRow]:

@@ -14,28 +14,34 @@ from whyword.schema import quote_some
 UNLABELLED = object()
 """In place of a label, where the file itself says that the row has none."""
 
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_DECIMALS_OR_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_WHOLE_FLOAT = re.compile(r"^(\d+)\.0$")
 
 
 def as_list(cell: str) -> list[Any]:
     """A list in JSON, a list as Python prints one, or texts between bars: `varm|sjov`."""
     cell = cell.strip()
     if cell.startswith("[") and cell.endswith("]"):
-        for read in (json.loads, ast.literal_eval):
+        for parse in (json.loads, ast.literal_eval):
             try:
-                with warnings.catch_warnings(action="ignore"):
-                    found = read(cell)
+                with warnings.catch_warnings(action="ignore"):  # Python warns of an unknown escape.
+                    value = parse(cell)
             except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 continue
-            if isinstance(found, list):
-                return found
-    return [part.strip() for part in cell.split("|") if part.strip()]
+            if isinstance(value, list):
+                return value
+    return split_cell(cell, "|")
+
+
+def split_cell(cell: str, separator: str) -> list[str]:
+    """The parts between separators, trimmed, and without the empty ones."""
+    return [part.strip() for part in cell.split(separator) if part.strip()]
 
 
 def as_number(cell: str, field: str) -> float:
-    """A number with a decimal point or comma. One that may have a thousands separator is refused."""
+    """A number with a decimal point or comma. One that may have a thousands separator, as 1.234 may, is refused."""
     cell = cell.strip()
-    if _GROUPED.fullmatch(cell):
+    if _DECIMALS_OR_THOUSANDS.fullmatch(cell):
         raise InvalidInput(
             f"{cell!r} may have decimals or thousands; write it without a thousands separator", field=field
         )
@@ -56,7 +62,8 @@ def as_label(value: Any, field: str) -> str:
 
 def as_id(value: Any) -> str:
     """An id as a text. 7, "7" and the "7.0" that pandas writes name the same row."""
-    return re.sub(r"^(\d+)\.0$", r"\1", str(value).strip()).encode(errors="replace").decode()
+    text = _WHOLE_FLOAT.sub(r"\1", str(value).strip())
+    return text.encode(errors="replace").decode()  # A lone surrogate could not be written out.
 
 
 def fold_label(label: str) -> str:

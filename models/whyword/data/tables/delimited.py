@@ -1,97 +1,113 @@
-"""CSV and TSV."""
+"""CSV and TSV.
+
+The csv module splits the cells. Around it, a quotation mark or a separator out of place is made to spoil only its own
+line, and a row that is too long is passed over without being held. `csv.Sniffer` is not used, because it fails on a
+file of one column and on a title above the header.
+"""
 
 import csv
 import io
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
+from statistics import multimode
 from typing import NamedTuple, TextIO
 
-from whyword.data.tables.columns import HEADER_WITHIN, Columns, Line, any_filled, too_many_cells
+from whyword.data.tables.columns import HEADER_WITHIN, Columns
 from whyword.data.tables.decoding import undecoded
 from whyword.data.tables.limits import LONGEST_ROW, MOST_LONG_ROWS_REMEMBERED, ROW_TOO_LONG
-from whyword.data.tables.lines import LINE_ENDS, PIECE, cut_lines, skip_line
+from whyword.data.tables.lines import LINE_ENDS, cut_lines, line_pieces, skip_line
+from whyword.data.tables.rows import RawRow, any_filled, too_many_cells
+from whyword.data.tables.stray_quotes import MergedRowDetector, split_unquoted
 from whyword.errors import TooLarge
 from whyword.schema import MOST_CHARACTERS
 
 SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"
+"""For a file of one column. The csv module needs some character, and texts do not hold this one."""
+
 # Whether a quotation mark opens or closes a cell shows in the character after it, and in a separator before it.
 _FAR_FROM_QUOTES = re.compile(r'(?<=[^"])[^"]+(?=[^"]{3})')
-_MOST_REMEMBERED = 1000
 _TOO_LONG_A_CELL = "x" * (MOST_CHARACTERS + 1)
+"""Remembered in place of each cell that is past the limit, so that all of them share one string."""
 _STRAY_QUOTE = 'a quoted cell does not end at its closing quotation mark; close it, and write " in it as ""'
 
 
 class _LongRow(NamedTuple):
     """A row that is past a limit, and where the file goes on after it."""
 
-    line: Line
+    row: RawRow
     line_count: int
-    end: int
+    file_position_after: int
 
 
 @dataclass(frozen=True)
-class Grid:
-    """How a file's lines make a table."""
+class Dialect:
+    """How one file's lines make a table."""
 
     separator: str
-    header: Line
+    header: RawRow
     cells_a_line: int
-    """The header's, or more where most lines end in a separator."""
-    text_place: int | None
+    """The header's number of cells, or more where most lines end in a separator."""
+    text_is_first: bool
     long_rows: dict[int, _LongRow] = field(default_factory=dict)
     """By their first lines. A file is read several times, and finding the end of one can take seconds."""
 
 
-def find_grid(file: TextIO, columns: Columns) -> Grid:
-    """The separator is the one under which a line looks most like the header."""
+def find_grid(file: TextIO, columns: Columns) -> Dialect:
+    """Find a file's separator and header. The separator is the one under which a line looks most like the header."""
     top = "".join(islice(cut_lines(file, MOST_CHARACTERS), HEADER_WITHIN))
-    readings = {separator: list(_Splitter(io.StringIO(top, newline=""), separator)) for separator in SEPARATORS}
-
-    def merit(separator: str) -> tuple[int, int]:
-        fits = [(columns.fit(line.cells), len(line.cells)) for line in readings[separator]]
-        return max(fits, default=(0, 0))
-
-    separator = max(SEPARATORS, key=merit)
-    header = columns.header(readings[separator])
-    text_place = next((place for place, cell in enumerate(header.cells) if columns.field_of(cell) == "text"), None)
+    rows_by_separator = {
+        separator: list(_RowReader(io.StringIO(top, newline=""), separator)) for separator in SEPARATORS
+    }
+    separator = max(SEPARATORS, key=lambda candidate: _best_header(rows_by_separator[candidate], columns))
+    top_rows = rows_by_separator[separator]
+    header = columns.find_header(top_rows)
+    text_is_first = columns.field_of(header.cells[0]) == "text"
     if len(header.cells) == 1:  # Then a comma belongs to the text.
-        return Grid(_NO_SEPARATOR, header, 1, text_place)
-    widths = Counter(len(line.cells) for line in readings[separator] if line.number >= header.number and line.cells)
-    usual_width = max(sorted(widths), key=widths.__getitem__)
-    return Grid(separator, header, max(len(header.cells), usual_width), text_place)
+        return Dialect(_NO_SEPARATOR, header, 1, text_is_first)
+    widths = [len(row.cells) for row in top_rows if row.number >= header.number and row.cells]
+    usual_width = min(multimode(widths))
+    return Dialect(separator, header, max(len(header.cells), usual_width), text_is_first)
 
 
-def split(file: TextIO, grid: Grid) -> Iterator[Line]:
-    """A quotation mark or a separator out of place spoils its own line, and swallows or shifts nothing."""
-    return iter(_Splitter(file, grid.separator, grid))
+def split(file: TextIO, dialect: Dialect) -> Iterator[RawRow]:
+    """All rows from the top of the file. One that cannot be split has a fault, and swallows or shifts no other."""
+    return iter(_RowReader(file, dialect.separator, dialect))
+
+
+def _best_header(rows: Iterable[RawRow], columns: Columns) -> tuple[int, int]:
+    """The score of the row that looks most like the header, and then its number of cells, which breaks a tie."""
+    return max(((columns.header_score(row.cells), len(row.cells)) for row in rows), default=(0, 0))
 
 
 class _RowTooLong(Exception):
-    pass
+    """Stops the csv module in the middle of a row."""
 
 
-class _Outline:
+class _RowOutline:
     """A row's lines, with little more left of them than their quotation marks. csv finds the row's end in these."""
 
     def __init__(self, pieces: Iterable[str]) -> None:
         self._pieces = pieces
         self.line_count = 0
+        """How many whole lines have been read."""
 
     def __iter__(self) -> Iterator[str]:
-        line, length = "", 0
+        line = ""
+        outline_length = 0
         for piece in self._pieces:
-            unpaired = piece.replace('""', "")
+            piece_without_escapes = piece.replace('""', "")
             # A line after the first starts within a quoted cell, and only a quotation mark can end that.
-            if not self.line_count or line or '"' in unpaired:
-                kept = _FAR_FROM_QUOTES.sub("", unpaired)
-                line += kept
-                length += len(kept)
-            if length > LONGEST_ROW:
+            is_within_quotes = self.line_count > 0 and not line
+            if not is_within_quotes or '"' in piece_without_escapes:
+                outline = _FAR_FROM_QUOTES.sub("", piece_without_escapes)
+                line += outline
+                outline_length += len(outline)
+            if outline_length > LONGEST_ROW:
                 raise TooLarge(f"a row has far more than {LONGEST_ROW:,} characters, and its end cannot be found")
             if piece.endswith(LINE_ENDS):
                 self.line_count += 1
@@ -101,122 +117,129 @@ class _Outline:
         yield line
 
 
-class _Splitter:
-    def __init__(self, file: TextIO, separator: str, grid: Grid | None = None) -> None:
+class _RowReader:
+    """Feeds the csv module one row at a time, and keeps that row's lines so that they can be read in another way.
+
+    Without a `dialect`, which is not yet known while the header is sought, rows are not compared with the header.
+    """
+
+    def __init__(self, file: TextIO, separator: str, dialect: Dialect | None = None) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
-        self._file, self._separator, self._grid = file, separator, grid
-        self._put_back: deque[str] = deque()
-        self._taken: list[str] = []
-        self._taken_length = 0
-        self._edge_cells = Counter[str]()
+        self._file = file
+        self._separator = separator
+        self._dialect = dialect
+        self._merged_rows: MergedRowDetector | None = None
+        if dialect and len(dialect.header.cells) > 1:
+            width = len(dialect.header.cells)
+            self._merged_rows = MergedRowDetector(separator, width, text_is_first=dialect.text_is_first)
 
-    def __iter__(self) -> Iterator[Line]:
-        number = 1
-        while True:
-            if self._grid and (known := self._grid.long_rows.get(number)):
-                self._put_back.clear()
-                self._file.seek(known.end)
-                yield known.line
-                number += known.line_count
-                continue
-            self._taken.clear()
-            self._taken_length = 0
-            try:
-                cells, fault = self._first_row(iter(self._take, "")), None
-                if cells and self._swallows_rows(cells):
-                    cells, fault = self._first_line_alone()
-            except csv.Error:
-                cells, fault = self._first_line_alone()
-            except _RowTooLong:
-                if line_count := self._skip_long_row():
-                    yield self._remembered(Line(number, [], ROW_TOO_LONG), line_count)
-                    number += line_count
-                    continue
-                cells, fault = self._first_line_alone()
-            if cells is None:
-                return
-            line = Line(number, cells, undecoded("".join(self._taken)) or fault or self._shifted(cells))
-            has_long_cell = self._taken_length > MOST_CHARACTERS and max(map(len, cells)) > MOST_CHARACTERS
-            yield self._remembered(line, len(self._taken)) if has_long_cell else line
-            number += len(self._taken)
+        self._line_number = 1
+        """Of the first line of the row that is being read."""
+        self._row_lines: list[str] = []
+        self._row_length = 0
+        self._lines_put_back: deque[str] = deque()
 
-    def _remembered(self, line: Line, line_count: int) -> Line:
-        if self._grid and not self._put_back and len(self._grid.long_rows) < MOST_LONG_ROWS_REMEMBERED:
-            cells = [_TOO_LONG_A_CELL if len(cell) > MOST_CHARACTERS else cell for cell in line.cells]
-            self._grid.long_rows[line.number] = _LongRow(line._replace(cells=cells), line_count, self._file.tell())
-        return line
+    def __iter__(self) -> Iterator[RawRow]:
+        while row := self._jump_over_known_long_row() or self._read_row():
+            yield row
 
-    def _first_row(self, lines: Iterable[str]) -> list[str] | None:
+    def _jump_over_known_long_row(self) -> RawRow | None:
+        if self._dialect is None or self._line_number not in self._dialect.long_rows:
+            return None
+        long_row = self._dialect.long_rows[self._line_number]
+        self._lines_put_back.clear()
+        self._file.seek(long_row.file_position_after)
+        self._line_number += long_row.line_count
+        return long_row.row
+
+    def _read_row(self) -> RawRow | None:
+        """None at the end of the file."""
+        self._row_lines.clear()
+        self._row_length = 0
+        try:
+            cells = self._parse_one_row(iter(self._take_line, ""))
+        except csv.Error:
+            return self._first_line_alone()
+        except _RowTooLong:
+            return self._pass_over_long_row()
+        if cells is None:
+            return None
+        if cells and self._are_several_rows(cells):
+            return self._first_line_alone()
+        return self._finish_row(cells)
+
+    def _parse_one_row(self, lines: Iterable[str]) -> list[str] | None:
         return next(csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True), None)
 
-    def _take(self) -> str:
-        line = self._put_back.popleft() if self._put_back else self._file.readline(LONGEST_ROW + 1)
-        self._taken.append(line)
-        self._taken_length += len(line)
-        if self._taken_length > LONGEST_ROW:
+    def _take_line(self) -> str:
+        line = self._lines_put_back.popleft() if self._lines_put_back else self._file.readline(LONGEST_ROW + 1)
+        self._row_lines.append(line)
+        self._row_length += len(line)
+        if self._row_length > LONGEST_ROW:
             raise _RowTooLong
         return line
 
-    def _skip_long_row(self) -> int:
-        """Read on to its end, and return its number of lines. With 0, it is ordinary rows after a stray quote."""
-        position = self._file.tell()
-        outline = _Outline(chain(self._taken, iter(lambda: self._file.readline(PIECE), "")))
-        with suppress(csv.Error):
-            cells = self._first_row(outline)
-            if cells and not self._swallows_rows(cells):
-                return max(outline.line_count, 1)
-        self._file.seek(position)
-        if len(self._taken) > 1:
-            return 0
-        if not self._taken[0].endswith(LINE_ENDS):
-            skip_line(self._file)
-        return 1
+    def _are_several_rows(self, cells: Sequence[str]) -> bool:
+        return self._merged_rows is not None and self._merged_rows.are_several_rows(cells, self._row_lines)
 
-    def _plain_cells(self, line: str) -> list[str]:
-        return line.rstrip("\r\n").split(self._separator)
+    def _first_line_alone(self) -> RawRow:
+        """After a stray quotation mark, the first line is a row by itself, and the others are read again."""
+        self._lines_put_back.extendleft(reversed(self._row_lines[1:]))
+        del self._row_lines[1:]
+        cells = split_unquoted(self._row_lines[0], self._separator)
+        # Many files with tabs or with one column use no quoting, and their quotation marks are plain text.
+        may_be_unquoted = self._separator in ("\t", _NO_SEPARATOR)
+        return self._finish_row(cells, None if may_be_unquoted else _STRAY_QUOTE)
 
-    def _first_line_alone(self) -> tuple[list[str], str | None]:
-        """Many tab-separated files use no quoting, and their quotation marks are plain text."""
-        self._put_back.extendleft(reversed(self._taken[1:]))
-        del self._taken[1:]
-        return self._plain_cells(self._taken[0]), None if self._separator in ("\t", _NO_SEPARATOR) else _STRAY_QUOTE
+    def _finish_row(self, cells: list[str], quoting_fault: str | None = None) -> RawRow:
+        fault = undecoded("".join(self._row_lines)) or quoting_fault or self._fault_of_shifted_cells(cells)
+        row = RawRow(self._line_number, cells, fault)
+        if self._row_length > MOST_CHARACTERS and max(map(len, cells)) > MOST_CHARACTERS:
+            self._remember(row, len(self._row_lines))
+        self._line_number += len(self._row_lines)
+        return row
 
-    def _swallows_rows(self, cells: Sequence[str]) -> bool:
-        """Whether a quoted cell of several lines is really rows, between two stray quotation marks.
-
-        Each of those lines has a row's cells. A text may have as many commas, so the lines must also begin or end as
-        rows do: with a label that other rows have there, or with the next ids.
-        """
-        if self._grid is None or (width := len(self._grid.header.cells)) == 1:
-            return False
-        edge = -1 if self._grid.text_place == 0 else 0
-        if cells[edge] in self._edge_cells or len(self._edge_cells) < _MOST_REMEMBERED:
-            self._edge_cells[cells[edge]] += 1
-        filled = [line for line in self._taken if line.strip()]
-        if len(filled) < 2 or any(line.count(self._separator) + 1 < width for line in filled):
-            return False
-        lines = [self._plain_cells(line) for line in filled]
-        are_sentences = all(len(line) == width and " " in "".join(line) for line in lines)
-        inner_edges = [line[edge] for line in (lines[:-1] if edge == -1 else lines[1:])]
-        are_labels = any(self._is_label(cell) for cell in inner_edges)
-        return (self._separator == "\t" and are_sentences) or are_labels or _count_up([line[0] for line in lines])
-
-    def _is_label(self, cell: str) -> bool:
-        """A number that has stood there once is an id."""
-        times_needed = 2 if cell.isdecimal() else 1
-        return bool(cell.strip()) and self._edge_cells[cell] >= times_needed
-
-    def _shifted(self, cells: Sequence[str]) -> str | None:
+    def _fault_of_shifted_cells(self, cells: Sequence[str]) -> str | None:
         """Empty cells past the last column are harmless, unless a separator in a text has pushed them there."""
-        if self._grid is None or len(cells) <= self._grid.cells_a_line:
+        if self._dialect is None or len(cells) <= self._dialect.cells_a_line:
             return None
-        as_typed = next(csv.reader(self._taken, delimiter=self._separator))
-        past_the_names = cells[max(place for place, name in enumerate(self._grid.header.cells) if name.strip()) + 1 :]
-        if any_filled(past_the_names) or any(cell.startswith(" ") and cell.strip() for cell in as_typed):
-            return too_many_cells(cells, self._grid.header)
+        header = self._dialect.header
+        last_named = max(position for position, name in enumerate(header.cells) if name.strip())
+        # A blank after a separator gives it away as punctuation, as in "warm, funny".
+        cells_with_blanks = next(csv.reader(self._row_lines, delimiter=self._separator))
+        has_cut_text = any(cell.startswith(" ") and cell.strip() for cell in cells_with_blanks)
+        if has_cut_text or any_filled(cells[last_named + 1 :]):
+            return too_many_cells(cells, header)
         return None
 
+    def _pass_over_long_row(self) -> RawRow:
+        position = self._file.tell()
+        line_count = self._read_to_end_of_row()
+        if line_count is None:
+            self._file.seek(position)
+            if len(self._row_lines) > 1:  # They are ordinary rows after a stray quotation mark.
+                return self._first_line_alone()
+            if not self._row_lines[0].endswith(LINE_ENDS):
+                skip_line(self._file)
+            line_count = 1
+        row = RawRow(self._line_number, [], ROW_TOO_LONG)
+        self._remember(row, line_count)
+        self._line_number += line_count
+        return row
 
-def _count_up(cells: Sequence[str]) -> bool:
-    numbers = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 20]
-    return len(numbers) == len(cells) > 2 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+    def _read_to_end_of_row(self) -> int | None:
+        """Return the row's number of lines, or None if its quotation marks do not make one row."""
+        outline = _RowOutline(chain(self._row_lines, line_pieces(self._file)))
+        with suppress(csv.Error):
+            cells = self._parse_one_row(outline)
+            if cells and not self._are_several_rows(cells):
+                return max(outline.line_count, 1)
+        return None
+
+    def _remember(self, row: RawRow, line_count: int) -> None:
+        # With lines put back, the file's position is not that of the row's end.
+        if self._dialect is None or self._lines_put_back:
+            return
+        if len(self._dialect.long_rows) < MOST_LONG_ROWS_REMEMBERED:
+            cells = [_TOO_LONG_A_CELL if len(cell) > MOST_CHARACTERS else cell for cell in row.cells]
+            self._dialect.long_rows[row.number] = _LongRow(row._replace(cells=cells), line_count, self._file.tell())

@@ -1,27 +1,21 @@
-"""JSON Lines, and JSON that holds a list."""
+"""The rows of JSON Lines, and of JSON that holds a list."""
 
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TextIO
 
-from whyword.data.tables.columns import Columns, TableRow, unreadable
+from whyword.data.tables.columns import Columns, unreadable
 from whyword.data.tables.decoding import undecoded
 from whyword.data.tables.json_cursor import Bookmark, Cursor, not_json
 from whyword.data.tables.limits import LONGEST_ROW, MOST_LONG_ROWS_REMEMBERED, ROW_TOO_LONG, within_limits
-from whyword.data.tables.lines import PIECE, cut_lines
+from whyword.data.tables.lines import cut_lines, line_pieces
+from whyword.data.tables.rows import TableRow
 from whyword.schema import MOST_CHARACTERS
 
 
-@dataclass(frozen=True)
-class LongRows:
-    """What one pass over a file has learnt of its rows that are past a limit, each of which can take seconds."""
-
-    by_line: dict[int, TableRow] = field(default_factory=dict)
-    past_long_values: dict[int, Bookmark] = field(default_factory=dict)
-
-
-def is_value(line: str) -> bool:
+def is_json_value(line: str) -> bool:
+    """Whether a line is one whole JSON value."""
     try:
         json.loads(line)
     except (ValueError, RecursionError):
@@ -29,73 +23,106 @@ def is_value(line: str) -> bool:
     return True
 
 
-def read_json(
-    file: TextIO, columns: Columns, *, lines_expected: bool, unwrap: bool = True, long_rows: LongRows | None = None
-) -> Iterator[TableRow]:
-    """Either form turns up under the other's file extension, so the content decides.
+@dataclass(frozen=True)
+class JsonReader:
+    """Reads one file, any number of times. Either form turns up under the other's extension, so the content decides."""
 
-    With `unwrap`, a lone object that holds one list and no text stands for that list.
-    """
-    long_rows = long_rows or LongRows()
-    filled = (line.strip() for line in iter(lambda: file.readline(PIECE), "") if line.strip())
-    first, second = next(filled, ""), next(filled, "")
-    file.seek(0)
-    if second and is_value(first):
-        return _lines(file, columns, long_rows)
-    if first.startswith("["):
-        return _list(file, columns, long_rows)
-    return (
-        _lines(file, columns, long_rows) if lines_expected or not first else _document(file, columns, unwrap, long_rows)
-    )
+    columns: Columns
+    lines_expected: bool
+    """Whether a file that could be either is JSON Lines."""
+    unwrap: bool = True
+    """Whether a lone object that holds one list and no text, such as {"items": […]}, stands for that list."""
 
+    # A row that is past a limit can take seconds to read, so later passes use what the first has learnt.
+    _long_rows_by_line: dict[int, TableRow] = field(default_factory=dict, init=False)
+    _past_long_values: dict[int, Bookmark] = field(default_factory=dict, init=False)
 
-def _lines(file: TextIO, columns: Columns, long_rows: LongRows) -> Iterator[TableRow]:
-    for number, line in enumerate(cut_lines(file), 1):
+    def rows(self, file: TextIO) -> Iterator[TableRow]:
+        """The rows of `file`, which stands at its start."""
+        filled_lines = (line.strip() for line in line_pieces(file) if line.strip())
+        first_line = next(filled_lines, "")
+        second_line = next(filled_lines, "")
+        file.seek(0)
+        if second_line and is_json_value(first_line):
+            return self._rows_of_lines(file)
+        if first_line.startswith("["):
+            return self._rows_of_list(file)
+        if self.lines_expected or not first_line:
+            return self._rows_of_lines(file)
+        return self._rows_of_document(file)
+
+    def _rows_of_lines(self, file: TextIO) -> Iterator[TableRow]:
+        for number, line in enumerate(cut_lines(file), 1):
+            if len(line) > LONGEST_ROW:
+                yield TableRow(f"line {number}", {}, ROW_TOO_LONG)
+            elif number in self._long_rows_by_line:
+                yield self._long_rows_by_line[number]
+            elif source := line.lstrip("\ufeff").strip():  # Files that were joined have a byte-order mark each.
+                yield self._row_of_line(number, source)
+
+    def _row_of_line(self, number: int, source: str) -> TableRow:
         place = f"line {number}"
-        if len(line) > LONGEST_ROW:
-            yield TableRow(place, {}, ROW_TOO_LONG)
-        elif number in long_rows.by_line:
-            yield long_rows.by_line[number]
-        elif line := line.lstrip("\ufeff").strip():
-            try:
-                row = columns.record(place, json.loads(line))
-            except (ValueError, RecursionError) as error:
-                row = TableRow(place, {}, not_json(error))
-            row = row._replace(fault=undecoded(line) or row.fault)
-            if len(line) > MOST_CHARACTERS and len(long_rows.by_line) < MOST_LONG_ROWS_REMEMBERED:
-                row = long_rows.by_line[number] = within_limits(row)
-            yield row
+        try:
+            row = self.columns.record(place, json.loads(source))
+        except (ValueError, RecursionError) as error:
+            row = TableRow(place, {}, not_json(error))
+        row = row._replace(fault=undecoded(source) or row.fault)
+        if len(source) > MOST_CHARACTERS and len(self._long_rows_by_line) < MOST_LONG_ROWS_REMEMBERED:
+            row = within_limits(row)
+            self._long_rows_by_line[number] = row
+        return row
+
+    def _rows_of_list(self, file: TextIO) -> Iterator[TableRow]:
+        cursor = self._cursor_at_start(file)
+        for _ in cursor.members("[", "]"):
+            yield self._next_row(cursor, f"line {cursor.line}")
+        if cursor.peek():
+            raise unreadable(f"line {cursor.line}: something follows the list's closing bracket")
+
+    def _rows_of_document(self, file: TextIO) -> Iterator[TableRow]:
+        """The file is one row, an object around the list of rows, or JSON Lines after all."""
+        cursor = self._cursor_at_start(file)
+        cursor.peek()
+        first_line = cursor.line
+        holds_list = _skim(cursor)
+        is_on_one_line = cursor.line == first_line
+        has_more = bool(cursor.peek())
+        wraps_one_list = sum(holds_list.values()) == 1 and not self.columns.header_score(holds_list.keys())
+
+        if has_more and is_on_one_line:
+            file.seek(0)
+            yield from self._rows_of_lines(file)
+        elif has_more:
+            raise unreadable(f"line {cursor.line}: something follows the object's closing brace")
+        elif self.unwrap and wraps_one_list:
+            yield from self._rows_of_wrapped_list(file)
+        else:
+            yield self._next_row(self._cursor_at_start(file), "item 1")
+
+    def _rows_of_wrapped_list(self, file: TextIO) -> Iterator[TableRow]:
+        cursor = self._cursor_at_start(file)
+        for _ in cursor.members("{", "}"):
+            cursor.key()
+            if cursor.peek() != "[":
+                cursor.value()
+                continue
+            for number, _ in enumerate(cursor.members("[", "]"), 1):
+                yield self._next_row(cursor, f"item {number}")
+
+    def _next_row(self, cursor: Cursor, place: str) -> TableRow:
+        value = cursor.value()
+        if value.source is None:
+            return TableRow(place, {}, ROW_TOO_LONG)
+        row = self.columns.record(place, value.content)
+        return row._replace(fault=undecoded(value.source) or row.fault)
+
+    def _cursor_at_start(self, file: TextIO) -> Cursor:
+        file.seek(0)
+        return Cursor(file, self._past_long_values)
 
 
-def _list(file: TextIO, columns: Columns, long_rows: LongRows) -> Iterator[TableRow]:
-    cursor = Cursor(file, long_rows.past_long_values)
-    for _ in cursor.members("[", "]"):
-        yield _next_row(cursor, f"line {cursor.line}", columns)
-    if cursor.peek():
-        raise unreadable(f"line {cursor.line}: something follows the list's closing bracket")
-
-
-def _document(file: TextIO, columns: Columns, unwrap: bool, long_rows: LongRows) -> Iterator[TableRow]:
-    """One row, or an object around the list of rows, such as {"items": […]}."""
-    cursor = Cursor(file, long_rows.past_long_values)
-    cursor.peek()
-    first_line = cursor.line
-    holds_list = _outline(cursor)
-    is_one_line = cursor.line == first_line
-    has_more = bool(cursor.peek())
-    file.seek(0)
-    if has_more and is_one_line:
-        yield from _lines(file, columns, long_rows)
-    elif has_more:
-        raise unreadable(f"line {cursor.line}: something follows the object's closing brace")
-    elif unwrap and sum(holds_list.values()) == 1 and not columns.fit(holds_list):
-        yield from _wrapped_list(Cursor(file, long_rows.past_long_values), columns)
-    else:
-        yield _next_row(Cursor(file, long_rows.past_long_values), "item 1", columns)
-
-
-def _outline(cursor: Cursor) -> dict[str, bool]:
-    """Pass over a value. Of an object, return each key and whether it holds a list."""
+def _skim(cursor: Cursor) -> dict[str, bool]:
+    """Pass over a value, one entry of a list at a time. Of an object, say for each key whether it holds a list."""
     if cursor.peek() != "{":
         cursor.value()
         return {}
@@ -103,24 +130,9 @@ def _outline(cursor: Cursor) -> dict[str, bool]:
     for _ in cursor.members("{", "}"):
         key = cursor.key()
         holds_list[key] = cursor.peek() == "["
-        for _ in cursor.members("[", "]") if holds_list[key] else [None]:
+        if holds_list[key]:
+            for _ in cursor.members("[", "]"):
+                cursor.value()
+        else:
             cursor.value()
     return holds_list
-
-
-def _wrapped_list(cursor: Cursor, columns: Columns) -> Iterator[TableRow]:
-    for _ in cursor.members("{", "}"):
-        cursor.key()
-        if cursor.peek() != "[":
-            cursor.value()
-            continue
-        for number, _ in enumerate(cursor.members("[", "]"), 1):
-            yield _next_row(cursor, f"item {number}", columns)
-
-
-def _next_row(cursor: Cursor, place: str, columns: Columns) -> TableRow:
-    value, source = cursor.value()
-    if source is None:
-        return TableRow(place, {}, ROW_TOO_LONG)
-    row = columns.record(place, value)
-    return row._replace(fault=undecoded(source) or row.fault)

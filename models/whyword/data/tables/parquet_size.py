@@ -1,99 +1,127 @@
 """What a Parquet file expands to, found without expanding it. One stored text may stand for any number of values."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import pyarrow
 import pyarrow.compute
-import pyarrow.parquet
+from pyarrow.parquet import ColumnChunkMetaData, ColumnSchema, FileMetaData, ParquetFile
 
-from whyword.data.tables.limits import Allowance
+from whyword.data.tables.expansion import ExpansionBudget
 
-_MOST_ROWS_A_BATCH, _BYTES_A_BATCH = 1024, 64_000_000
+READ_BUFFER_BYTES = 1 << 20
+
+_MOST_ROWS_A_BATCH = 1024
+_MOST_BYTES_A_BATCH = 64_000_000
 _LISTS_A_BATCH = 1 << 16
-_DICTIONARIES, _SHARED_PREFIXES = {"PLAIN_DICTIONARY", "RLE_DICTIONARY"}, "DELTA_BYTE_ARRAY"
+
+_SHARED_PREFIXES = "DELTA_BYTE_ARRAY"
+_REPEATING_ENCODINGS = {"PLAIN_DICTIONARY", "RLE_DICTIONARY", _SHARED_PREFIXES}
 
 
-class Chunk(NamedTuple):
+class _ColumnChunk(NamedTuple):
     """The values of one leaf of the schema in one row group."""
 
-    group: int
-    leaf: Any
-    metadata: Any
+    row_group: int
+    leaf: ColumnSchema
+    metadata: ColumnChunkMetaData
 
     @property
     def can_repeat_texts(self) -> bool:
-        has_such_encoding = not {*_DICTIONARIES, _SHARED_PREFIXES}.isdisjoint(self.metadata.encodings)
-        return self.leaf.physical_type == "BYTE_ARRAY" and has_such_encoding
+        holds_texts = self.leaf.physical_type == "BYTE_ARRAY"
+        return holds_texts and not _REPEATING_ENCODINGS.isdisjoint(self.metadata.encodings)
 
     @property
     def reads_as_dictionary(self) -> bool:
         return _SHARED_PREFIXES not in self.metadata.encodings
 
-    def batches(self, table: Any, rows: int) -> Iterator[Any]:
-        for batch in table.iter_batches(rows, row_groups=[self.group], columns=[self.leaf.path], use_threads=False):
+    @property
+    def is_in_a_list(self) -> bool:
+        return bool(self.leaf.max_repetition_level > 0)
+
+    def batches(self, parquet_file: ParquetFile, batch_size: int) -> Iterator[pyarrow.Array]:
+        batches = parquet_file.iter_batches(
+            batch_size, row_groups=[self.row_group], columns=[self.leaf.path], use_threads=False
+        )
+        for batch in batches:
             yield batch.column(0)
 
 
-def safe_batch_size(table: Any, file: BinaryIO, names: Sequence[str]) -> int:
-    """How many rows of the columns `names` to read at a time. A file past its `Allowance` is refused.
+def safe_batch_size(parquet_file: ParquetFile, file: BinaryIO, names: Sequence[str]) -> int:
+    """How many rows of the columns `names` to read at a time. A file past its `ExpansionBudget` raises `TooLarge`.
 
-    `table` is the `ParquetFile` of `file`.
+    `file` is the same file, opened once more.
     """
-    chunks = list(_chunks(table.metadata, names))
+    chunks = list(_column_chunks(parquet_file.metadata, names))
     stored_bytes = sum(chunk.metadata.total_compressed_size for chunk in chunks)
-    pages, texts = Allowance(stored_bytes), Allowance(stored_bytes)
+    page_budget = ExpansionBudget(stored_bytes)
+    text_budget = ExpansionBudget(stored_bytes)
     for chunk in chunks:
-        pages.spend(size=chunk.metadata.total_uncompressed_size, values=chunk.metadata.num_values)
-        texts.spend(size=chunk.metadata.num_values * max(chunk.leaf.length, 0))  # Even a null takes a fixed length.
+        page_budget.spend(size=chunk.metadata.total_uncompressed_size, values=chunk.metadata.num_values)
+        fixed_length = max(chunk.leaf.length, 0)  # Even a null takes it.
+        text_budget.spend(size=chunk.metadata.num_values * fixed_length)
 
-    repeating = [chunk for chunk in chunks if chunk.can_repeat_texts]
-    paths = list({chunk.leaf.path for chunk in repeating})
-    unexpanded = pyarrow.parquet.ParquetFile(
-        file, metadata=table.metadata, read_dictionary=paths, buffer_size=1 << 20, pre_buffer=False
+    repeating_chunks = [chunk for chunk in chunks if chunk.can_repeat_texts]
+    as_dictionaries = ParquetFile(
+        file,
+        metadata=parquet_file.metadata,
+        read_dictionary=list({chunk.leaf.path for chunk in repeating_chunks}),
+        buffer_size=READ_BUFFER_BYTES,
+        pre_buffer=False,
     )
     batch_size = _MOST_ROWS_A_BATCH
-    for chunk in repeating:
-        rows = min(max(_BYTES_A_BATCH // _longest_text(chunk, unexpanded), 1), _MOST_ROWS_A_BATCH)
-        batch_size = min(batch_size, rows)
+    for chunk in repeating_chunks:
+        rows_that_fit = _MOST_BYTES_A_BATCH // _longest_text(chunk, as_dictionaries)
+        chunk_batch_size = min(max(rows_that_fit, 1), _MOST_ROWS_A_BATCH)
+        batch_size = min(batch_size, chunk_batch_size)
         # One row's list may be too large to expand. For other texts, a dictionary would grow with every batch.
-        counts_indices = chunk.leaf.max_repetition_level > 0 and chunk.reads_as_dictionary
-        for values in chunk.batches(unexpanded, _LISTS_A_BATCH) if counts_indices else chunk.batches(table, rows):
-            texts.spend(size=_text_bytes(_innermost(values)))
+        if chunk.is_in_a_list and chunk.reads_as_dictionary:
+            batches = chunk.batches(as_dictionaries, _LISTS_A_BATCH)
+        else:
+            batches = chunk.batches(parquet_file, chunk_batch_size)
+        for values in batches:
+            text_budget.spend(size=_text_bytes(_leaf_values(values)))
     return batch_size
 
 
-def _chunks(metadata: Any, names: Sequence[str]) -> Iterator[Chunk]:
-    prefixes = tuple(f"{name}." for name in names)
-    for place in range(metadata.num_columns):
-        leaf = metadata.schema.column(place)
+def _column_chunks(metadata: FileMetaData, names: Sequence[str]) -> Iterator[_ColumnChunk]:
+    prefixes = tuple(f"{name}." for name in names)  # A leaf within a column has a path such as words.list.element.
+    for position in range(metadata.num_columns):
+        leaf = metadata.schema.column(position)
         if f"{leaf.path}.".startswith(prefixes):
-            for group in range(metadata.num_row_groups):
-                yield Chunk(group, leaf, metadata.row_group(group).column(place))
+            for row_group in range(metadata.num_row_groups):
+                yield _ColumnChunk(row_group, leaf, metadata.row_group(row_group).column(position))
 
 
-def _longest_text(chunk: Chunk, unexpanded: Any) -> int:
-    """A bound, from 1, on a text that the chunk repeats. Its first row comes with the whole stored dictionary."""
-    longest = chunk.metadata.total_uncompressed_size
-    for first_row in islice(chunk.batches(unexpanded, 1), 1) if chunk.reads_as_dictionary else ():
-        values = _innermost(first_row)
-        if isinstance(values, pyarrow.DictionaryArray):
-            longest = pyarrow.compute.max(pyarrow.compute.binary_length(values.dictionary)).as_py() or longest
-    return int(max(longest, 1))
+def _longest_text(chunk: _ColumnChunk, as_dictionaries: ParquetFile) -> int:
+    """An upper bound, of 1 or more, on the bytes of a text that the chunk repeats."""
+    chunk_bytes = max(int(chunk.metadata.total_uncompressed_size), 1)
+    if not chunk.reads_as_dictionary:
+        return chunk_bytes
+    first_row = next(chunk.batches(as_dictionaries, 1), None)  # It comes with the whole stored dictionary.
+    if first_row is None:
+        return chunk_bytes
+    values = _leaf_values(first_row)
+    if not isinstance(values, pyarrow.DictionaryArray):
+        return chunk_bytes
+    lengths = pyarrow.compute.binary_length(values.dictionary)
+    return pyarrow.compute.max(lengths).as_py() or chunk_bytes
 
 
-def _innermost(values: Any) -> Any:
-    """The leaf's own values, out of the lists and structs around them."""
+def _leaf_values(values: pyarrow.Array) -> pyarrow.Array:
+    """The values themselves, out of the lists and structs around them."""
     while values.type.num_fields or isinstance(values, pyarrow.ExtensionArray):
         if isinstance(values, pyarrow.ExtensionArray):
             values = values.storage
+        elif isinstance(values, pyarrow.StructArray):
+            values = values.field(0)
         else:
-            values = values.field(0) if isinstance(values, pyarrow.StructArray) else values.values
+            values = values.values
     return values
 
 
-def _text_bytes(values: Any) -> int:
+def _text_bytes(values: pyarrow.Array) -> int:
+    """What the values take once each has its own copy of its text."""
     if isinstance(values, pyarrow.DictionaryArray):
         lengths = pyarrow.compute.binary_length(values.dictionary).take(values.indices)
         return pyarrow.compute.sum(lengths).as_py() or 0

@@ -20,108 +20,141 @@ from openpyxl.worksheet.cell_range import CellRange
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
 from whyword.data.tables.archives import Archive
-from whyword.data.tables.columns import ErrorCell, unreadable
+from whyword.data.tables.columns import unreadable
+from whyword.data.tables.rows import ErrorCell
 from whyword.errors import Error, TooLarge
 
-_UNSAVED = ErrorCell("a formula with no saved value; open the workbook in a spreadsheet program, and save it")
+_UNSAVED_FORMULA = ErrorCell("a formula with no saved value; open the workbook in a spreadsheet program, and save it")
 _MOST_SHARED_BYTES = 512_000_000
-_SMALLEST_BLOCK, _LARGEST_BLOCK = 1 << 14, 1 << 22
-_ROW, _CELL, _VALUE, _FORMULA, _INLINE, _SHARED, _RUN, _TEXT, _MERGE = (
-    f"{{{SHEET_MAIN_NS}}}{name}" for name in ("row", "c", "v", "f", "is", "si", "r", "t", "mergeCell")
-)
+_SMALLEST_BLOCK = 1 << 14
+_LARGEST_BLOCK = 1 << 22
+
+# The tags of ECMA-376. A shared string is stored once, and its cells hold its index.
+_NAMESPACE = "{" + SHEET_MAIN_NS + "}"
+_ROW = _NAMESPACE + "row"
+_CELL = _NAMESPACE + "c"
+_VALUE = _NAMESPACE + "v"
+_FORMULA = _NAMESPACE + "f"
+_INLINE_STRING = _NAMESPACE + "is"
+_SHARED_STRING = _NAMESPACE + "si"
+_TEXT_RUN = _NAMESPACE + "r"
+_TEXT = _NAMESPACE + "t"
+_MERGED_CELL = _NAMESPACE + "mergeCell"
 
 
-class SheetRow(NamedTuple):
+class SparseRow(NamedTuple):
+    """A sheet's row, with only the cells that the file lists."""
+
     number: int
     cells: dict[int, str]
     """By column from 0, as CSV would hold them."""
 
+    @property
+    def width(self) -> int:
+        """The number of columns up to its last cell."""
+        return max(self.cells, default=-1) + 1
 
-class Merge(NamedTuple):
+
+class MergedCell(NamedTuple):
+    """Cells that are shown as one. `column` is their first, from 0, and both rows are among them."""
+
     column: int
     first_row: int
     last_row: int
 
 
-class Book:
+class XlsxFile:
     """Holds the workbook's shared strings, and opens the file again for each pass over a sheet."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        # openpyxl's warnings concern styles and extensions.
         with self._opened() as archive, path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            reader = ExcelReader(file, keep_links=False)  # Its warnings concern styles and extensions.
+            reader = ExcelReader(file, keep_links=False)
             reader.archive = archive
             reader.read_manifest()
             reader.read_workbook()
             apply_stylesheet(archive, reader.wb)
-            self._settings = reader.wb
-            self._parts: dict[str, str] = {
+            self._workbook = reader.wb
+            self._part_by_title: dict[str, str] = {
                 sheet.name: relation.target
                 for sheet, relation in reader.parser.find_sheets()
                 if "chartsheet" not in relation.Type and relation.target in archive.NameToInfo
             }
             # A library that writes formulas asks for them to be computed on opening, and may save 0 meanwhile.
-            self._is_computed = b'fullCalcOnLoad="1"' not in archive.read(reader.parser.workbook_part_name)
-            listed = reader.package.find(SHARED_STRINGS)
-            self._strings = _shared_strings(archive, listed.PartName[1:]) if listed is not None else []
+            self._awaits_computing = b'fullCalcOnLoad="1"' in archive.read(reader.parser.workbook_part_name)
+            self._shared_strings: list[str] = []
+            shared_part = reader.package.find(SHARED_STRINGS)
+            if shared_part is not None:
+                self._shared_strings = _read_shared_strings(archive, shared_part.PartName[1:])
 
-    def tops(self, last_row: int) -> dict[str, list[SheetRow]]:
-        """Each sheet's first rows, by its title."""
-        tops: dict[str, list[SheetRow]] = {title: [] for title in self._parts}
+    def top_rows(self, last_row: int) -> dict[str, list[SparseRow]]:
+        """Each sheet's rows up to `last_row`, by its title."""
+        rows_by_title: dict[str, list[SparseRow]] = {title: [] for title in self._part_by_title}
         with self._opened() as archive:
-            for title, rows in tops.items():
+            for title, rows in rows_by_title.items():
                 for entry in self._entries(archive, title):
-                    if isinstance(entry, Merge) or entry.number > last_row or len(rows) == last_row:
+                    # The count matters too, because a damaged file may repeat a row's number.
+                    if isinstance(entry, MergedCell) or entry.number > last_row or len(rows) == last_row:
                         break
                     rows.append(entry)
-        return tops
+        return rows_by_title
 
-    def entries(self, title: str) -> Iterator[SheetRow | Merge]:
+    def entries(self, title: str) -> Iterator[SparseRow | MergedCell]:
         """A sheet's rows, and then its merged cells."""
         with self._opened() as archive:
             yield from self._entries(archive, title)
 
-    def _entries(self, archive: Archive, title: str) -> Iterator[SheetRow | Merge]:
-        typed_cells = WorkSheetParser(
+    def _entries(self, archive: Archive, title: str) -> Iterator[SparseRow | MergedCell]:
+        value_parser = WorkSheetParser(
             None,
-            self._strings,
+            self._shared_strings,
             data_only=True,
-            epoch=self._settings.epoch,
-            date_formats=self._settings._date_formats,
-            timedelta_formats=self._settings._timedelta_formats,
+            epoch=self._workbook.epoch,
+            date_formats=self._workbook._date_formats,
+            timedelta_formats=self._workbook._timedelta_formats,
         )
-        number, column, cells = 0, 0, dict[int, str]()
-        with archive.open(self._parts[title]) as part:
-            for element in _elements(part):
+        # A row or a cell may leave out its place, the attribute `r`, and then follows the one before it.
+        row_number = 0
+        column_number = 0
+        cells: dict[int, str] = {}
+        with archive.open(self._part_by_title[title]) as part:
+            for element in _ended_elements(part):
                 if element.tag == _CELL:
                     coordinate = element.get("r")
-                    column = coordinate_to_tuple(coordinate)[1] if coordinate else column + 1
-                    cells[column - 1] = self._shown(element, typed_cells)
+                    if coordinate:
+                        _, column_number = coordinate_to_tuple(coordinate)
+                    else:
+                        column_number += 1
+                    cells[column_number - 1] = self._cell_text(element, value_parser)
                     element.clear()
                 elif element.tag == _ROW:
-                    number = int(float(element.get("r", number + 1)))
-                    yield SheetRow(number, cells)
-                    column, cells = 0, {}
+                    row_number = int(float(element.get("r", row_number + 1)))
+                    yield SparseRow(row_number, cells)
+                    column_number = 0
+                    cells = {}
                     element.clear()
-                elif element.tag == _MERGE:
+                elif element.tag == _MERGED_CELL:
                     merged = CellRange(element.get("ref"))
-                    yield Merge(merged.min_col - 1, merged.min_row, merged.max_row)
+                    yield MergedCell(merged.min_col - 1, merged.min_row, merged.max_row)
                     element.clear()
 
-    def _shown(self, cell: Element, typed_cells: Any) -> str:
-        kind = cell.get("t", "n")
-        if kind == "inlineStr":
-            inline = cell.find(_INLINE)
-            return "" if inline is None else _text_of(inline)
-        if kind == "s":
+    def _cell_text(self, cell: Element, value_parser: WorkSheetParser) -> str:
+        """What CSV would hold for the cell, or an `ErrorCell`."""
+        cell_type = cell.get("t", "n")  # n is a number, and s a shared string.
+        if cell_type == "inlineStr":
+            string = cell.find(_INLINE_STRING)
+            return "" if string is None else _text_of(string)
+        if cell_type == "s":
             index = cell.findtext(_VALUE)
-            return self._strings[int(index)] if index else ""
-        parsed = typed_cells.parse_cell(cell)
+            return self._shared_strings[int(index)] if index else ""
+
+        parsed = value_parser.parse_cell(cell)
         value = parsed["value"]
-        # A formula that came to an empty text is saved with the type of a text.
-        lacks_value = value is None or (value == 0 and not self._is_computed)
-        if kind == "n" and lacks_value and cell.find(_FORMULA) is not None:
-            return _UNSAVED
+        lacks_value = value is None or (value == 0 and self._awaits_computing)
+        # A formula that came to an empty text has no value either, but is saved with the type of a text.
+        if cell_type == "n" and lacks_value and cell.find(_FORMULA) is not None:
+            return _UNSAVED_FORMULA
         if value is None:
             return ""
         if parsed["data_type"] == "e":
@@ -141,15 +174,15 @@ class Book:
             raise unreadable(f"it is no xlsx workbook, or a damaged one ({error}); save it again as xlsx") from error
 
 
-def _shared_strings(archive: Archive, name: str) -> list[str]:
+def _read_shared_strings(archive: Archive, name: str) -> list[str]:
     if archive.getinfo(name).file_size > _MOST_SHARED_BYTES:
         raise TooLarge(
             f"its texts expand to more than the limit of {_MOST_SHARED_BYTES:,} bytes; save the sheet as CSV"
         )
     strings = []
     with archive.open(name) as part:
-        for element in _elements(part):
-            if element.tag == _SHARED:
+        for element in _ended_elements(part):
+            if element.tag == _SHARED_STRING:
                 strings.append(_text_of(element))
                 element.clear()
     return strings
@@ -157,20 +190,26 @@ def _shared_strings(archive: Archive, name: str) -> list[str]:
 
 def _text_of(string: Element) -> str:
     """A plain text, or one in runs of different formats. One of blanks alone is empty."""
-    runs = [string, *string.findall(_RUN)]
+    runs = [string, *string.findall(_TEXT_RUN)]
     text: str = unescape("".join(run.findtext(_TEXT, "") for run in runs))
     return "" if text.isspace() else text
 
 
-def _elements(part: IO[bytes]) -> Iterator[Element]:
-    """Each as it ends. Blocks grow while none does, since expat reads an unfinished tag anew for every block."""
+def _ended_elements(part: IO[bytes]) -> Iterator[Element]:
+    """Each element as it ends.
+
+    Unlike in `iterparse`, blocks grow while none ends, since expat reads an unfinished tag anew for every block.
+    """
     parser: XMLPullParser[Element] = XMLPullParser()
-    size = _SMALLEST_BLOCK
-    while block := part.read(size):
+    block_size = _SMALLEST_BLOCK
+    while block := part.read(block_size):
         parser.feed(block)
-        ended: list[Any] = list(parser.read_events())
-        yield from (element for _, element in ended)
-        size = _SMALLEST_BLOCK if ended else min(2 * size, _LARGEST_BLOCK)
+        elements = _take_ended(parser)
+        yield from elements
+        block_size = _SMALLEST_BLOCK if elements else min(2 * block_size, _LARGEST_BLOCK)
     parser.close()
-    last: list[Any] = list(parser.read_events())
-    yield from (element for _, element in last)
+    yield from _take_ended(parser)
+
+
+def _take_ended(parser: Any) -> list[Element]:
+    return [element for _, element in parser.read_events()]
