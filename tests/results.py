@@ -6,9 +6,11 @@ import numpy as np
 
 
 def line(scores, span=None, rank=None, *, words=None, right=True, sure=0.95, model="m", method="lrp", **tags):
+    """A result that predicts "up" with the probability `sure`. A score of None is a word that was not read."""
     words = words or [f"w{index}" for index in range(len(scores))]
     starts = np.cumsum([0, *(len(word) + 1 for word in words)]).tolist()
-    order = sorted(range(len(scores)), key=lambda index: -abs(scores[index] or 0))
+    strongest_first = sorted(range(len(scores)), key=lambda index: -abs(scores[index] or 0))
+    rank_of_word = {index: place for place, index in enumerate(strongest_first, start=1)}
     return {
         "gold": "up" if right else "down",
         "text": " ".join(words),
@@ -18,7 +20,7 @@ def line(scores, span=None, rank=None, *, words=None, right=True, sure=0.95, mod
         "base_value": 0.5,
         "words": [
             {"text": word, "start": start, "end": start + len(word), "score": score, "normalised": None}
-            | {"rank": None if score is None else order.index(index) + 1}
+            | {"rank": None if score is None else rank_of_word[index]}
             for index, (word, start, score) in enumerate(zip(words, starts, scores, strict=False))
         ],
         "rationale": None if span is None and rank is None else {"span": span, "rank": rank},
@@ -38,7 +40,7 @@ def drawn(generator, name, *, signal=1.0, accuracy=0.8, length=8, **tags):
 
 
 def write(path, lines):
-    path.write_text("".join(json.dumps(each) + "\n" for each in lines), encoding="utf-8")
+    path.write_text("".join(json.dumps(result) + "\n" for result in lines), encoding="utf-8")
     return path
 
 

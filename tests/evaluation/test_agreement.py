@@ -1,4 +1,5 @@
 import itertools
+import sys
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from whyword.methods.normalise import normalise, ranks
 from whyword.schema import ResolvedRationale, ScoreRequest
 from whyword.tasks.score import score
 
+OPTIONS = {"rbo_p": 0.68, "top_k": 2}
 # Letters that stand together are tied. Tied values are those of Corsi and Urbano's reference code, variant a.
 RBO_CASES = [
     ("a b c d e", "a b c d e", 1.0),
@@ -85,9 +87,54 @@ def test_rbo_refuses_what_has_no_value(a, p, cause):
 def test_auc_is_scikit_learns(words):
     scores, marked = map(np.array, zip(*words, strict=True))
 
-    found = agreement.roc_auc(ranks(scores / 10), np.flatnonzero(marked))
+    measured, _ = agreement.measure(scores / 10, ResolvedRationale(span=np.flatnonzero(marked).tolist()), **OPTIONS)
 
-    assert found == (None if len(set(marked)) == 1 else pytest.approx(roc_auc_score(marked, scores)))
+    assert measured.roc_auc == (None if len(set(marked)) == 1 else pytest.approx(roc_auc_score(marked, scores)))
+
+
+@st.composite
+def nearly_tied_texts(draw):
+    """Scores that are equal, or just within or just beyond a tie, and a ranking with ties of its own."""
+    levels = [-1.0, 0.0, 0.5, 0.5 + 6e-7, 0.5 + 12e-7, 0.5 + 3e-6, 1.0, *np.linspace(0.6, 0.9, 30)]
+    scores = draw(st.lists(st.sampled_from(levels), min_size=2, max_size=40))
+    ranked = draw(st.permutations(range(len(scores))))[: draw(st.integers(1, len(scores) - 1))]
+    cuts = sorted({0, len(ranked), *draw(st.sets(st.integers(0, len(ranked))))})
+    return scores, ResolvedRationale(span=ranked, rank=[ranked[start:end] for start, end in itertools.pairwise(cuts)])
+
+
+@given(nearly_tied_texts(), st.integers(1, 45))
+def test_agreement_goes_by_the_ranks_that_a_reply_shows(text, top_k):
+    scores, rationale = text
+    rank = ranks(np.array(scores))
+    top_ties = [np.flatnonzero(rank == place).tolist() for place in np.unique(rank) if place <= top_k]
+
+    compared = agreement.compare(scores, rationale, rbo_p=0.8, top_k=top_k)
+
+    assert compared.rbo_ext == whyword.rbo_ext(rationale.rank, top_ties, 0.8)
+    assert compared.roc_auc == pytest.approx(roc_auc_score(np.isin(np.arange(len(rank)), rationale.span), -rank))
+
+
+def test_the_work_of_agreement_is_linear_in_the_words():
+    def lines_run(word_count):
+        """Half of the words tie, every third is marked, and every tenth is ranked."""
+        scores = np.random.default_rng(0).normal(size=word_count).clip(0)
+        indices = list(range(word_count))
+        rationale = ResolvedRationale(span=indices[::3], rank=[[index] for index in indices[::10]])
+        events = itertools.count()
+
+        def count_event(*_):
+            next(events)
+            return count_event
+
+        tracer = sys.gettrace()
+        sys.settrace(count_event)
+        try:
+            agreement.measure(scores, rationale, rbo_p=0.9, top_k=word_count)
+        finally:
+            sys.settrace(tracer)
+        return next(events)
+
+    assert lines_run(10_000) < 11 * lines_run(1_000)
 
 
 def test_close_scores_share_a_rank_and_the_next_rank_skips():
@@ -100,7 +147,9 @@ def test_normalising_is_min_max_and_equal_scores_all_get_one():
 
 
 def test_a_tie_that_crosses_top_k_is_kept_whole():
-    assert agreement.top_words(ranks(np.array([0.9, 0.5, 0.5, 0.5, 0.1])), 2) == [[0], [1, 2, 3]]
+    compared = agreement.compare([0.9, 0.5, 0.5, 0.5, 0.1], ResolvedRationale(rank=[[3], [4]]), **OPTIONS)
+
+    assert compared.rbo_ext == whyword.rbo_ext([3, 4], [0, [1, 2, 3]]) > 0
 
 
 @pytest.mark.parametrize(("rank", "top_k"), [([[1]], 5), ([[0], [2, 3]], 2), ([[0, 1], [2], [3]], 3), ([[4], [0]], 9)])

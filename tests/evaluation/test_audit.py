@@ -15,8 +15,9 @@ from sklearn import metrics as sk
 from tests.results import drawn, line, write
 from whyword.data.examples import Example
 from whyword.evaluation import agreement, statistics
-from whyword.evaluation.audit import Audit, audit, gate, languages, metrics
-from whyword.evaluation.audit.corpus import Corpus
+from whyword.evaluation.audit import Audit, audit, gate, languages
+from whyword.evaluation.audit.corpus import TalliedResults
+from whyword.evaluation.audit.eraser import MarkedPlaces
 from whyword.schema import ResolvedRationale
 from whyword.views.report import report
 from whyword_cli.main import main
@@ -33,29 +34,35 @@ def texts(draw):
     return scores, ResolvedRationale(span=sorted(span), rank=rank)
 
 
-@given(texts())
-def test_a_texts_metrics_are_those_of_explain_and_of_erasers_scorer(text):
-    scores, rationale = text
-    truth = np.isin(np.arange(len(scores)), rationale.span)
+@given(st.lists(texts(), min_size=1, max_size=4))
+def test_each_texts_auprc_is_that_of_erasers_scorer(group):
+    places = MarkedPlaces()
+    places.add(agreement.compare([1.0], ResolvedRationale(), **SETTINGS))
+    expected = [math.nan]
+    for scores, rationale in group:
+        places.add(agreement.compare(scores, rationale, **SETTINGS))
+        precision, recall, _ = sk.precision_recall_curve(np.isin(np.arange(len(scores)), rationale.span), scores)
+        expected.append(sk.auc(recall, precision))
 
-    found = metrics.score(scores, rationale, **SETTINGS)
-
-    expected, _ = agreement.measure(np.array(scores), rationale, **SETTINGS)
-    precision, recall, _ = sk.precision_recall_curve(truth, scores)
-    assert found.roc_auc == pytest.approx(sk.roc_auc_score(truth, scores))
-    assert found.rbo_ext == pytest.approx(expected.rbo_ext)
-    assert found.auprc == pytest.approx(sk.auc(recall, precision))
+    assert places.auprc() == pytest.approx(expected, nan_ok=True)
 
 
 @pytest.mark.parametrize("span", [[1], [0, 2, 3]])
 def test_the_random_baseline_is_the_mean_over_all_orders_of_the_words(span):
     rationale = ResolvedRationale(span=span, rank=[[1], [0]])
-    orders = itertools.permutations([1.0, 2.0, 3.0, 4.0, 5.0])
+    orders = [agreement.compare(order, rationale, **SETTINGS) for order in itertools.permutations(range(5))]
+    in_every_order = MarkedPlaces()
+    for order in orders:
+        in_every_order.add(order)
 
-    found = metrics.at_random(5, rationale, **SETTINGS)
+    mean = agreement.compare_at_random(5, rationale, **SETTINGS)
+    at_random = MarkedPlaces()
+    at_random.add(mean)
 
-    expected = np.mean([metrics.score(order, rationale, **SETTINGS)[:3] for order in orders], axis=0)
-    assert found[:3] == pytest.approx(expected)
+    assert mean.roc_auc == pytest.approx(np.mean([order.roc_auc for order in orders]))
+    assert mean.rbo_ext == pytest.approx(np.mean([order.rbo_ext for order in orders]))
+    assert at_random.auprc_at_random(np.array([5])) == pytest.approx([in_every_order.auprc().mean()])
+    assert at_random.token_f1(np.array([2])) == pytest.approx([in_every_order.token_f1(np.full(120, 2)).mean()])
 
 
 def test_words_that_were_not_read_count_for_neither_the_model_nor_the_baselines(tmp_path):
@@ -137,6 +144,26 @@ def test_intervals_and_tests_are_scipys():
     assert statistics.paired(np.array([0.7] * 3), np.array([0.6] * 3)).p == 0.25
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("test", "least_p"), [(statistics.paired, 2 / 2**6), (statistics.unpaired, 2 / math.comb(12, 6))]
+)
+def test_texts_that_do_not_vary_get_neither_scipys_zero_nor_its_nan(test, least_p):
+    values = np.full(6, 0.7)
+
+    assert test(values, values).p == 1
+    assert test(values, values - 0.1).p == pytest.approx(least_p)
+
+
+@pytest.mark.filterwarnings("error")
+def test_welchs_test_against_a_side_that_does_not_vary_is_the_test_of_one_sample():
+    varied = np.random.default_rng(0).random(12)
+
+    difference = statistics.unpaired(varied, np.full(9, 0.7))
+
+    assert (difference.test, difference.p) == ("welch", pytest.approx(stats.ttest_1samp(varied, 0.7).pvalue))
+
+
 def test_a_few_texts_that_are_all_right_leave_room_for_doubt(tmp_path):
     rows = [line([0.1, 0.2], id=name, language=code) for code in ("en", "da") for name in range(8)]
 
@@ -151,9 +178,13 @@ def test_false_alarms_are_no_more_frequent_than_claimed(tmp_path):
     """Each trial draws every side's 30 texts from one pool. A true rate of 5% passes this 99.5 times in 100."""
     generator, trials = np.random.default_rng(0), 1000
     codes = ["en", "da", "it"]
-    pool = Corpus([write(tmp_path / "pool.jsonl", [drawn(generator, name) for name in range(1500)])]).tallies[0].table
+    pool = (
+        TalliedResults([write(tmp_path / "pool.jsonl", [drawn(generator, name) for name in range(1500)])])
+        .tallies[0]
+        .table
+    )
     small = write(tmp_path / "small.jsonl", [drawn(generator, name, language=c) for c in codes for name in range(30)])
-    old, new = Corpus([small]), Corpus([small])
+    old, new = TalliedResults([small]), TalliedResults([small])
     alarms = np.zeros(3)
     for _ in range(trials):
         for tally in (*old.tallies, *new.tallies):
@@ -291,6 +322,7 @@ def test_a_shortcut_planted_in_one_language_is_named_with_that_language(heads, t
         ("", "no results"),
         ('{"text": "a row of the input"}\n', "line 1: it is no result"),
         (json.dumps(line([1.0]))[:50], "interrupted"),
+        (json.dumps(line([1.0], rank=[[0], [0]])), "ranks a word twice"),
         (json.dumps(line([1.0], [3])), "names a word that it does not have"),
         (json.dumps(line([1.0])).replace('"format": 2', '"format": 99'), "upgrade whyword"),
         (json.dumps(line([1.0])) + "\n" + json.dumps(line([1.0])).replace("0.68", "0.9"), "line 2: its rbo_p is 0.9"),

@@ -33,7 +33,7 @@ def told(tmp_path, capsys):
     def tell(rows, **options):
         audited = audit(write(tmp_path / "r.jsonl", rows), **options)
         audit_summary.show(audited)
-        body = report(audited).partition("<body")[2].replace("&#x27;", "'")
+        body = report(audited).partition("<body")[2].replace("&#39;", "'")
         page = re.sub(r'<[^>]*?(?:(?:title|aria-label|data-heading)="([^"]*)"[^>]*)?>', r" \1 ", body)
         return Told(audited, " ".join("".join(capsys.readouterr()).split()), " ".join(page.split()))
 

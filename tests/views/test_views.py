@@ -51,11 +51,13 @@ class Parsed(HTMLParser):
 
 
 def renamed(explanation, name):
-    """The explanation with `name` for its model, its label and a warning, which a stranger's model could choose."""
+    """With `name` for its model, label, method, caption and a warning, all of which a stranger could choose."""
     return whyword.Explanation.model_validate(
         explanation.model_dump()
         | {
             "label": name,
+            "method": name,
+            "caption": name,
             "prediction": {"label": name, "probabilities": {name: 0.7, f"not {name}": 0.3}},
             "warnings": [{"code": name, "message": f"no token for '{name}' or {name}"}],
             "provenance": explanation.provenance.model_dump() | {"model": name},

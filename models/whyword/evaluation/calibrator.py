@@ -14,20 +14,23 @@ from whyword.errors import InvalidInput, UnsupportedModel
 from whyword.schema import MethodName, parse
 
 FORMAT = 2
-"""Format 1 is the same, but that its `method` cannot be `auto`, and its `fingerprint` is the short one."""
+"""Format 1 differs in two things: its `method` cannot be `auto`, and its `fingerprint` is the short one."""
 
 
 class Logistic(BaseModel):
+    """A fitted logistic regression, with a weight for each feature."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     weights: list[float]
     bias: float
 
     def chance(self, features: Floats) -> Floats:
-        """[words, features] to [words]."""
+        """Each word's probability, [words], from its features, [words, features]."""
         if features.shape[1] != len(self.weights):
             raise UnsupportedModel("the calibrator has the wrong number of weights; run `whyword calibrate` again")
-        return np.asarray(np.exp(-np.logaddexp(0, -(features @ np.array(self.weights) + self.bias))))
+        logits = features @ np.array(self.weights) + self.bias
+        return np.asarray(np.exp(-np.logaddexp(0, -logits)))  # The sigmoid, in a form that cannot overflow.
 
 
 class Calibrator(BaseModel):
@@ -48,8 +51,9 @@ class Calibrator(BaseModel):
         return self.method == "lrp"
 
     def apply(self, features: Floats) -> dict[str, Floats]:
-        parts = {"highlight": self.highlight, "keyword": self.keyword}
-        return {name: part.chance(features) for name, part in parts.items() if part}
+        """The words' chances, each [words], under `highlight` and `keyword`, as far as it has those."""
+        regressions = {"highlight": self.highlight, "keyword": self.keyword}
+        return {name: regression.chance(features) for name, regression in regressions.items() if regression}
 
     @cached_property
     def digest(self) -> str:
@@ -57,12 +61,15 @@ class Calibrator(BaseModel):
         return hashlib.sha256(self.model_dump_json(exclude={"format"}).encode()).hexdigest()[:16]
 
     def write(self, file: Path) -> None:
+        """Store it as JSON. A file of another kind is never replaced."""
         CALIBRATOR.write(file, self.model_dump_json(indent=1) + "\n")
 
     @classmethod
     def read(cls, file: Path) -> "Calibrator":
+        """Open a stored one. A damaged file, or one of a later format, raises `UnsupportedModel`."""
         content = read_json(file)
-        if (version := content.get("format")) not in range(1, FORMAT + 1):
+        version = content.get("format")
+        if version not in range(1, FORMAT + 1):
             raise UnsupportedModel(
                 f"{file} has format {version!r}, and this whyword reads up to {FORMAT}; upgrade whyword"
             )

@@ -1,28 +1,35 @@
 """Whether the model really used the words: ERASER's comprehensiveness and sufficiency (DeYoung et al. 2020)."""
 
+import math
+
 import numpy as np
 
 from whyword.arrays import Ints, Masks
 from whyword.methods.masked import MaskedText
 from whyword.schema import Erasure, Faithfulness
 
-_SHARES = (0.01, 0.05, 0.1, 0.2, 0.5)
-MOST_ROWS = 2 * (len(_SHARES) + 2)
+_AOPC_SHARES = (0.01, 0.05, 0.1, 0.2, 0.5)
+MOST_ROWS = 2 * (len(_AOPC_SHARES) + 2)
+"""Each share, the top words and the rationale are run twice: deleted, and kept alone."""
 
 
 def measure(text: MaskedText, rank: Ints, *, top_k: int, marked: Masks | None) -> Faithfulness:
     """`rank` and `marked`, the person's words, are [words]. A share of the words is rounded up; ties stay whole."""
-    sets = [rank <= top_k, *(rank <= np.ceil(round(share * len(text), 9)) for share in _SHARES)]
-    chosen = np.array(sets if marked is None else [*sets, marked])
-    values = text(np.r_[np.ones((1, len(text)), bool), ~chosen, chosen])
-    falls = (values[0] - values[1:]).reshape(2, -1)
+    # Rounding first keeps a product such as 0.1 * 30, which is 3.0000000000000004, from becoming 4.
+    aopc_counts = [math.ceil(round(share * len(text), 9)) for share in _AOPC_SHARES]
+    word_sets = [rank <= count for count in (top_k, *aopc_counts)]
+    if marked is not None:
+        word_sets.append(marked)
+    only_the_words = np.array(word_sets)
+    whole_text = np.ones((1, len(text)), bool)
+    values = text(np.concatenate([whole_text, ~only_the_words, only_the_words]))
+    falls_when_deleted, falls_when_alone = np.split(values[0] - values[1:], 2)
 
-    def erasure(columns: slice) -> Erasure:
-        comprehensiveness, sufficiency = falls[:, columns].mean(axis=1)
-        return Erasure(comprehensiveness=comprehensiveness, sufficiency=sufficiency)
+    def mean_erasure(sets: slice) -> Erasure:
+        return Erasure(comprehensiveness=falls_when_deleted[sets].mean(), sufficiency=falls_when_alone[sets].mean())
 
     return Faithfulness(
-        top_words=erasure(slice(1)),
-        aopc=erasure(slice(1, len(sets))),
-        rationale=None if marked is None else erasure(slice(len(sets), None)),
+        top_words=mean_erasure(slice(0, 1)),
+        aopc=mean_erasure(slice(1, 1 + len(aopc_counts))),
+        rationale=None if marked is None else mean_erasure(slice(-1, None)),
     )

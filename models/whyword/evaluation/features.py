@@ -7,6 +7,11 @@ import numpy as np
 
 from whyword.arrays import Floats
 
+# Lengths are capped, since the texts that a calibrator is fitted to say nothing of far longer ones.
+_LONGEST_WORD = 30
+_LONGEST_SHORT_WORD = 4
+_LONGEST_TEXT = 50
+
 
 @dataclass(frozen=True)
 class WordTrace:
@@ -25,26 +30,33 @@ def word_features(words: Sequence[str], evidence: WordTrace | Floats) -> Floats:
 
     From a trace the signals are LRP's relevance and sensitivity at four layers. Otherwise they are a method's scores.
     """
-    signals = _trace_signals(evidence) if isinstance(evidence, WordTrace) else _signed(evidence[:, None])
-    form = np.array([(np.log(min(len(word), 30)), not any(map(str.isalnum, word))) for word in words])
-    shape = [
-        (min(len(word), 4) / 4, word[0].isupper() and index > 0, index / len(words), index == 0)
-        for index, word in enumerate(words)
-    ]
-    length = np.full(len(words), np.log(min(len(words), 50)))  # Nothing is known of far longer texts.
-    own = np.c_[signals, form]
-    edge = np.zeros_like(own[:1])
-    features: Floats = np.c_[own, np.r_[edge, own[:-1]], np.r_[own[1:], edge], shape, length]
-    return features
+    signals = _trace_signals(evidence) if isinstance(evidence, WordTrace) else _size_and_sign(evidence[:, None])
+    log_lengths = np.log([min(len(word), _LONGEST_WORD) for word in words])
+    is_punctuation = [not any(map(str.isalnum, word)) for word in words]
+    of_the_word = np.column_stack([signals, log_lengths, is_punctuation])
+
+    no_neighbour = np.zeros_like(of_the_word[:1])
+    of_the_previous = np.concatenate([no_neighbour, of_the_word[:-1]])
+    of_the_next = np.concatenate([of_the_word[1:], no_neighbour])
+
+    indices = np.arange(len(words))
+    short_lengths = [min(len(word), _LONGEST_SHORT_WORD) / _LONGEST_SHORT_WORD for word in words]
+    is_capitalised_midway = [word[0].isupper() and index > 0 for index, word in enumerate(words)]
+    positions = indices / len(words)
+    is_first = indices == 0
+    log_text_length = np.full(len(words), np.log(min(len(words), _LONGEST_TEXT)))
+    shape = np.column_stack([short_lengths, is_capitalised_midway, positions, is_first, log_text_length])
+    return np.column_stack([of_the_word, of_the_previous, of_the_next, shape])
 
 
 def _trace_signals(trace: WordTrace) -> Floats:
-    count = trace.relevance.shape[1]
-    layers = [0, count // 3, 2 * count // 3, count - 1]
+    layer_count = trace.relevance.shape[1]
+    layers = [0, layer_count // 3, 2 * layer_count // 3, layer_count - 1]
+    relevance = _size_and_sign(trace.relevance[:, layers])
     sensitivity = trace.sensitivity[:, layers]
-    per_token = sensitivity / trace.tokens[:, None].clip(1e-9)
-    relevance = _signed(trace.relevance[:, layers])
-    return np.column_stack([relevance, np.log(_scaled(sensitivity) + 1e-3), _scaled(per_token)])
+    log_sensitivity = np.log(_scaled(sensitivity) + 1e-3)
+    sensitivity_per_token = sensitivity / trace.tokens[:, None].clip(1e-9)
+    return np.column_stack([relevance, log_sensitivity, _scaled(sensitivity_per_token)])
 
 
 def _scaled(values: Floats) -> Floats:
@@ -53,5 +65,7 @@ def _scaled(values: Floats) -> Floats:
     return scaled
 
 
-def _signed(values: Floats) -> Floats:
-    return np.column_stack([np.sqrt(np.abs(_scaled(values))), _scaled(values)])
+def _size_and_sign(values: Floats) -> Floats:
+    """Twice the columns: the roots of the scaled values' sizes, and then the scaled values with their signs."""
+    scaled = _scaled(values)
+    return np.column_stack([np.sqrt(np.abs(scaled)), scaled])

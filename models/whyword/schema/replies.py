@@ -1,11 +1,12 @@
 """What callers get back. These types pass over fields that they do not know, so old programs read new replies."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from whyword.errors import Error
+from whyword.errors import Error, InvalidInput
 from whyword.schema.requests import Importance, LongText, Scale, Unit
 
 if TYPE_CHECKING:
@@ -13,8 +14,10 @@ if TYPE_CHECKING:
     import shap
 
 RESULT_FORMAT = 2
+"""The version of an explanation as JSON, which docs/formats.md describes."""
 
 Stop = Literal["exact", "samples", "tolerance", "settled"]
+"""Why a method that may stop early took no more rows."""
 
 
 def _optional(description: str) -> Any:
@@ -23,6 +26,8 @@ def _optional(description: str) -> Any:
 
 
 class Reply(BaseModel):
+    """The base of every reply. It cannot be changed, and holds only numbers that JSON can."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
@@ -34,22 +39,44 @@ class Notice(Reply):
 
 
 class Failure(Reply):
+    """An error in the place of a result: the body of a refusal, or one item of a batch."""
+
     error: Notice
 
     @classmethod
     def of(cls, error: Error) -> "Failure":
+        """The reply that stands for a raised error."""
         return cls(error=Notice(code=error.code, message=error.message))
+
+    def __str__(self) -> str:
+        from whyword.views.plain import failure_text
+
+        return failure_text(self)
 
 
 class Prediction(Reply):
+    """What the model says of one text."""
+
     label: str = Field(description="The most probable label.")
     probabilities: dict[str, float]
     labels: list[str] | None = _optional("From a multi-label model: every label of probability 0.5 or more.")
     warnings: list[Notice] = Field(default_factory=list, exclude_if=lambda warnings: not warnings)
 
+    def chosen_labels(self) -> list[str]:
+        """A multi-label model's `labels`, which may be none. For any other model, its one `label`."""
+        return [self.label] if self.labels is None else self.labels
+
+    def __str__(self) -> str:
+        from whyword.views.plain import prediction_text
+
+        return prediction_text(self)
+
 
 class Word(Reply):
-    """One unit. If `long_text: cut` left it unread, its `score`, `normalised` and `rank` are null."""
+    """One word, or whatever `unit` was asked for. `start` and `end` count the characters of its text.
+
+    If `long_text: cut` left it unread, its `score`, `normalised` and `rank` are null.
+    """
 
     text: str
     start: int
@@ -69,14 +96,24 @@ class ResolvedRationale(Reply):
     span: list[int] | None = None
     rank: list[list[int]] | None = None
 
+    def ranked_words(self) -> list[int]:
+        """The indices in `rank`, the most important first."""
+        return [index for tie in self.rank or () for index in tie]
+
+    def places(self) -> dict[int, int]:
+        """For each ranked word's index, its place from 1. Tied words share a place, and the next does not skip."""
+        return {index: place for place, tie in enumerate(self.rank or (), start=1) for index in tie}
+
 
 class Interval(Reply):
+    """The range in which a figure plausibly lies."""
+
     low: float
     high: float
 
 
 class Agreement(Reply):
-    """Both run from 0 to 1, and higher agrees better. One that is undefined is null, with a warning."""
+    """How well the scores agree with the rationale, from 0 to 1. A metric that is undefined is null, with a warning."""
 
     rbo_ext: float | None
     roc_auc: float | None
@@ -92,12 +129,16 @@ class Erasure(Reply):
 
 
 class Faithfulness(Reply):
+    """Whether the model really used the words, measured by erasing them."""
+
     top_words: Erasure = Field(description="For the `top_k` words.")
     aopc: Erasure = Field(description="The mean for the top 1, 5, 10, 20 and 50% of the words.")
     rationale: Erasure | None = Field(None, description="For the person's span, or else their ranked words.")
 
 
 class Settings(Reply):
+    """The options that an explanation was made with, after defaults were filled in."""
+
     unit: Unit
     importance: Importance
     samples: int
@@ -111,6 +152,8 @@ class Settings(Reply):
 
 
 class Provenance(Reply):
+    """Which model and software made an explanation, and how much work that took."""
+
     model: str
     fingerprint: str
     calibrator: str | None = _optional("A digest of the calibrator that gave `highlight` and `keyword`.")
@@ -148,18 +191,33 @@ class Explanation(Reply):
     @classmethod
     def _migrate(cls, content: Any) -> Any:
         """Format 1 does not name its scale. `lrp` was in logits, and every other method in probability."""
-        if isinstance(content, dict) and content.get("method") == "lrp" and isinstance(content.get("settings"), dict):
+        is_of_lrp = isinstance(content, dict) and content.get("method") == "lrp"
+        if is_of_lrp and isinstance(content.get("settings"), dict):
             return {**content, "settings": {**content["settings"], "scale": "logit"}}
         return content
 
-    def _repr_html_(self) -> str:
-        from whyword.views.card import card
-        from whyword.views.document import embedded
+    def strongest_words(self, count: int) -> list[Word]:
+        """Up to `count` of the words that were read, by their rank. Tied words are in the text's order."""
+        ranked = [word for word in self.words if word.rank is not None]
+        return sorted(ranked, key=lambda word: word.rank or 0)[:count]
 
-        return embedded(card(self))
+    def __str__(self) -> str:
+        from whyword.views.plain import explanation_text
+
+        return explanation_text(self)
+
+    def _repr_html_(self) -> str | None:
+        """What a notebook shows. A light install may lack jinja2, and None then tells it to show the text."""
+        if not find_spec("jinja2"):
+            return None
+        from whyword.views.card import notebook_card
+
+        return notebook_card(self)
 
     def save_html(self, path: str | Path) -> None:
         """Write what a notebook shows as a page that needs no other file."""
+        if not find_spec("jinja2"):
+            raise InvalidInput("HTML needs one more package: pip install jinja2", code="missing_extra")
         from whyword.views.card import save_card
 
         save_card(self, Path(path))
@@ -178,10 +236,14 @@ class Explanation(Reply):
 
 
 class BatchReply(Reply):
+    """A result for each request, in the same order."""
+
     results: list[Explanation | Failure]
 
 
 class ModelInfo(Reply):
+    """What a model is, and what it can be asked."""
+
     name: str
     labels: list[str]
     multi_label: bool
@@ -194,4 +256,6 @@ class ModelInfo(Reply):
 
 
 class ModelList(Reply):
+    """The models that a service holds."""
+
     models: list[ModelInfo]

@@ -1,36 +1,43 @@
-"""What every HTML view shares: escaping, the stylesheet, and the two ways to deliver a fragment."""
+"""What every HTML view shares: the templates, which escape whatever is put into them, and the stylesheets."""
 
 import base64
 import functools
 import hashlib
-import html
 from importlib import resources
+
+import jinja2
+
+from whyword.views.strings import shortened
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("whyword.views"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+    auto_reload=False,
+)
+_TEMPLATES.filters["shortened"] = shortened
 
 
 @functools.cache
 def stylesheet(name: str = "whyword.css") -> str:
+    """The text of one of this folder's stylesheets."""
     return resources.files("whyword.views").joinpath(name).read_text("utf-8")
 
 
-def escape(text: str) -> str:
-    """Safe in an element or a quoted attribute. A parser would drop a bare NUL and change a bare carriage return."""
-    return html.escape(text).replace("\r", "&#13;").replace("\0", "\ufffd")
+def render(template: str, **values: object) -> str:
+    """Fill in a file of `templates/`."""
+    html = _TEMPLATES.get_template(template).render(values)
+    # Autoescaping lets these two through, but a parser would turn the first into a line feed and drop the second.
+    return html.replace("\r", "&#13;").replace("\0", "\ufffd")
 
 
-def embedded(fragment: str) -> str:
-    """`fragment` with its styles, for a notebook. MathJax is told to leave a text's dollar signs alone."""
-    return f'<div class="whyword tex2jax_ignore mathjax_ignore"><style>{stylesheet()}</style>{fragment}</div>'
-
-
-def document(fragment: str, *, title: str, styles: str | None = None) -> str:
-    """A whole page, whose policy lets it run no script and load nothing. `styles` names a second stylesheet."""
-    css = stylesheet() + (stylesheet(styles) if styles else "")
-    digest = base64.b64encode(hashlib.sha256(css.encode()).digest()).decode()
-    policy = f"default-src 'none'; style-src 'sha256-{digest}'; style-src-attr 'unsafe-inline'; base-uri 'none'"
-    return (
-        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
-        f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{escape(title)}</title>\n<style>{css}</style></head>\n"
-        f'<body class="whyword"><main class="ww-document">{fragment}</main></body></html>\n'
-    )
+def render_page(template: str, *, second_stylesheet: str | None = None, **values: object) -> str:
+    """Fill in a template that extends `page.html`: a whole page, which may run no script and load nothing."""
+    css = stylesheet()
+    if second_stylesheet:
+        css += stylesheet(second_stylesheet)
+    css_digest = base64.b64encode(hashlib.sha256(css.encode()).digest()).decode()
+    return render(template, css=css, css_digest=css_digest, **values)

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 
 from whyword.evaluation.audit import wording
-from whyword.evaluation.audit.report import Audit, Group
-from whyword.views import grids
+from whyword.evaluation.audit.report import Audit, Figure, Group
+from whyword.views.grids import percent
 
 
 def findings(audit: Audit, groups: Sequence[Group]) -> list[str]:
     """Paragraphs about the run that `groups` make up. There is always at least one."""
     run = groups[0].run
-    between_languages = [test.verdict for test in audit.language_tests if test.run == run and test.verdict]
-    against_baselines = [test.verdict for test in audit.baseline_tests if test.run == run]
-    if paragraphs := (between_languages or _accuracy(groups)) + against_baselines:
+    paragraphs = [test.verdict for test in audit.language_tests if test.run == run and test.verdict]
+    if not paragraphs and any(group.accuracy for group in groups):
+        paragraphs.append(_about_accuracy(groups))
+    paragraphs += [test.verdict for test in audit.baseline_tests if test.run == run]
+    if paragraphs:
         return paragraphs
     if any(group.faithfulness for group in groups):
         return ["No text has a gold label that the model knows, so accuracy was not measured."]
@@ -21,18 +23,19 @@ def findings(audit: Audit, groups: Sequence[Group]) -> list[str]:
     ]
 
 
-def _accuracy(groups: Sequence[Group]) -> list[str]:
+def _about_accuracy(groups: Sequence[Group]) -> str:
     sentences = []
     for group in groups:
-        if not (accuracy := group.accuracy):
-            continue
-        where = f" in {wording.language_name(group.language)}" if group.language or len(groups) > 1 else ""
-        texts = wording.counted(accuracy.count, "text")
-        if accuracy.has_too_few_texts:
-            sentences.append(f"Too few texts to estimate accuracy{where} ({texts}).")
-        else:
-            interval = f"{grids.percent(accuracy.low)} to {grids.percent(accuracy.high)}"
-            sentences.append(
-                f"Accuracy{where} is {grids.percent(accuracy.mean)}% on {texts}, with a 95% interval from {interval}."
-            )
-    return [" ".join(sentences)] if sentences else []
+        if group.accuracy:
+            needs_naming = bool(group.language) or len(groups) > 1
+            where = f" in {wording.language_name(group.language)}" if needs_naming else ""
+            sentences.append(_accuracy_sentence(group.accuracy, where))
+    return " ".join(sentences)
+
+
+def _accuracy_sentence(accuracy: Figure, where: str) -> str:
+    texts = wording.counted(accuracy.count, "text")
+    if accuracy.has_too_few_texts:
+        return f"Too few texts to estimate accuracy{where} ({texts})."
+    interval = f"{percent(accuracy.low)} to {percent(accuracy.high)}"
+    return f"Accuracy{where} is {percent(accuracy.mean)}% on {texts}, with a 95% interval from {interval}."

@@ -1,11 +1,12 @@
 """How to read an audit: a meaning for each figure that it has, and each method that ran."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from whyword.evaluation.audit import wording
 from whyword.evaluation.audit.report import (
     FEWEST_TEXTS,
-    NAMES,
+    METRIC_NAMES,
     Agreements,
     Audit,
     Change,
@@ -15,7 +16,7 @@ from whyword.evaluation.audit.report import (
 )
 from whyword.evaluation.statistics import RESAMPLES
 
-_TESTS = {
+_TEST_NAMES = {
     "mcnemar": "McNemar's exact test",
     "paired_t": "a paired t-test",
     "fisher": "Fisher's exact test",
@@ -24,6 +25,7 @@ _TESTS = {
 
 
 def terms(audit: Audit) -> dict[str, str]:
+    """Each term with its meaning, in the order in which they are shown."""
     meanings = _agreement_terms(audit)
     if any(group.faithfulness for group in audit.groups):
         meanings["Faithfulness"] = (
@@ -51,8 +53,9 @@ def _agreement_terms(audit: Audit) -> dict[str, str]:
         "The same figures with no model: longer words first, or the mean over all orders. "
         "A figure that does not beat word length says little about the model."
     )
-    leads = [each for run in audit.baseline_tests for each in run.comparisons if not each.too_few_texts]
-    if tests := _tests_by_metric(leads):
+    comparisons = chain.from_iterable(test.comparisons for test in audit.baseline_tests)
+    tests = _tests_by_metric(comparison for comparison in comparisons if not comparison.too_few_texts)
+    if tests:
         meanings["Word length, random"] += f" The model is held against each, text by text and one-sided: {tests}."
     meanings["Limits"] = "Agreement with people does not show that the model used those words."
     return meanings
@@ -65,13 +68,7 @@ def _intervals(audit: Audit) -> str:
     if "bootstrap" in methods:
         sentences.append(f"Percentiles of {RESAMPLES:,} bootstrap samples of the texts, with seed {audit.seed}.")
     if "wilson" in methods:
-        names = dict.fromkeys(
-            f"{name} in {wording.language_name(group.language)}"
-            for group in audit.groups
-            for name, figure in _shown_figures(group)
-            if figure.interval == "wilson"
-        )
-        which = f": {wording.listed(names)}" if "bootstrap" in methods else ""
+        which = f": {wording.listed(_with_wilsons_interval(audit))}" if "bootstrap" in methods else ""
         sentences.append(f"Wilson's score interval where every text has the same value{which}.")
     if "too_few_texts" in methods:
         sentences.append(f"A figure of fewer than {FEWEST_TEXTS} texts has no interval, and is not tested.")
@@ -80,22 +77,32 @@ def _intervals(audit: Audit) -> str:
     return " ".join(sentences)
 
 
+def _with_wilsons_interval(audit: Audit) -> list[str]:
+    """Phrases such as "accuracy in da", each once."""
+    phrases = []
+    for group in audit.groups:
+        language = wording.language_name(group.language)
+        phrases += [f"{name} in {language}" for name, figure in _shown_figures(group) if figure.interval == "wilson"]
+    return list(dict.fromkeys(phrases))
+
+
 def _differences(audit: Audit) -> str:
-    if not (tests := _tests_by_metric([each for run in audit.language_tests for each in run.comparisons])):
+    comparisons = [comparison for test in audit.language_tests for comparison in test.comparisons]
+    tests = _tests_by_metric(comparisons)
+    if not tests:
         return ""
-    caveat = " Annotators and translations can differ between languages, as well as the model."
-    return (
+    meaning = (
         f"{wording.capitalised(tests)}. After Holm's correction, a run with no true difference shows one at most "
-        f"{100 * audit.alpha:g}% of the time.{caveat if _compares_agreement(audit) else ''}"
+        f"{100 * audit.alpha:g}% of the time."
     )
-
-
-def _compares_agreement(audit: Audit) -> bool:
-    return any(each.metric != "accuracy" for run in audit.language_tests for each in run.comparisons)
+    if any(comparison.metric != "accuracy" for comparison in comparisons):
+        meaning += " Annotators and translations can differ between languages, as well as the model."
+    return meaning
 
 
 def _gate(audit: Audit) -> str:
-    if not audit.gate or not (tests := _tests_by_metric(audit.gate.changes)):
+    tests = _tests_by_metric(audit.gate.changes) if audit.gate else ""
+    if not tests:
         return ""
     return (
         f"Text by text and one-sided: {tests}. A fall fails if it exceeds the margin, and its p is below "
@@ -105,27 +112,28 @@ def _gate(audit: Audit) -> str:
 
 def _tests_by_metric(differences: Iterable[TestedDifference | Change]) -> str:
     """As in "McNemar's exact test for accuracy, and a paired t-test for ROC AUC and RBO_EXT"."""
-    metrics: dict[str, dict[str, None]] = {}
-    for each in differences:
-        if each.test:
-            metrics.setdefault(each.test, {})[each.metric] = None
-    return ", and ".join(f"{_TESTS[test]} for {wording.metric_names(names)}" for test, names in metrics.items())
+    metrics_by_test: dict[str, list[str]] = {}
+    for difference in differences:
+        if difference.test:
+            metrics_by_test.setdefault(difference.test, []).append(difference.metric)
+    phrases = [
+        f"{_TEST_NAMES[test]} for {wording.metric_names(dict.fromkeys(metrics))}"
+        for test, metrics in metrics_by_test.items()
+    ]
+    return ", and ".join(phrases)
 
 
 def _shown_figures(group: Group) -> Iterator[tuple[str, Figure]]:
-    """Each figure in the report's tables, with a name for its row or its column."""
+    """Each figure in the report's tables, with a name for it such as "AUPRC of word length"."""
     if group.accuracy:
         yield "accuracy", group.accuracy
-    other = group.other_importance
-    rows: dict[str, Agreements] = {
-        "": group,
-        f" of {other} scores": getattr(group, other),
-        " of word length": group.baselines.word_length,
-        " at random": group.baselines.random,
-    }
-    for row, agreements in rows.items():
+    agreements_by_suffix: dict[str, Agreements] = {"": group}
+    for row_name, agreements in group.agreements_to_compare.items():
+        suffix = " at random" if row_name == "random" else f" of {row_name}"
+        agreements_by_suffix[suffix] = agreements
+    for suffix, agreements in agreements_by_suffix.items():
         for metric in Agreements.model_fields:
-            if figure := getattr(agreements, metric):
-                yield NAMES[metric] + row, figure
+            if figure := agreements.figure(metric):
+                yield METRIC_NAMES[metric] + suffix, figure
     for figure in group.faithfulness.values():
         yield "faithfulness", figure

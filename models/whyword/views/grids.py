@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from whyword.evaluation.audit.report import (
     FEWEST_TEXTS,
-    NAMES,
+    METRIC_NAMES,
     Agreements,
     Audit,
     Change,
@@ -15,219 +15,259 @@ from whyword.evaluation.audit.report import (
     Gate,
     Group,
     LanguageTest,
+    RunName,
     Spread,
 )
 from whyword.evaluation.audit.wording import counted
 from whyword.evaluation.statistics import Estimate
 
 NONE = "–"
-TOO_FEW = "too few texts"
+"""Stands for a figure that is undefined."""
 BEFORE_ASIDE = re.compile(r" (?=[\[(])")
 """The blank before a figure's interval or count."""
-_TESTS = {"mcnemar": "McNemar", "paired_t": "paired t", "fisher": "Fisher", "welch": "Welch", None: NONE}
+_TOO_FEW = "too few texts"
+_NO_LANGUAGE = "(none)"
+_TEST_NAMES = {"mcnemar": "McNemar", "paired_t": "paired t", "fisher": "Fisher", "welch": "Welch", None: NONE}
+_ERASED_WORDS = {"top_words": "top words", "aopc": "AOPC", "rationale": "rationale"}
+
+
+class FigureCell(NamedTuple):
+    """A cell in its parts: the figure, and then its interval and count as far as it has them."""
+
+    heading: str
+    figure: str
+    asides: list[str]
 
 
 class Grid(NamedTuple):
-    """The first `labels` columns hold names, and the rest figures. `minor` are the rows that are there to compare."""
+    """A table whose cells are ready to be shown."""
 
     head: Sequence[str]
     rows: Sequence[Sequence[str]]
     labels: int = 1
+    """How many of the first columns hold names. The rest hold figures."""
     minor: frozenset[int] = frozenset()
+    """The indices of the rows that are there to compare with, and are shown fainter."""
+
+    def figure_cells(self, row: Sequence[str]) -> list[FigureCell]:
+        """The cells of `row` that follow its labels."""
+        cells = []
+        for heading, cell in zip(self.head[self.labels :], row[self.labels :], strict=True):
+            number, *asides = BEFORE_ASIDE.split(cell)
+            cells.append(FigureCell(heading, number, asides))
+        return cells
 
 
 def percent(value: float | None, sign: str = "") -> str:
-    return NONE if value is None else f"{round(100 * value, 1) + 0:{sign}.1f}"
+    """A fraction in percent, to one decimal. With the `sign` "+", a positive one shows its sign too."""
+    if value is None:
+        return NONE
+    rounded = round(100 * value, 1) + 0  # Adding zero turns -0.0 into 0.0.
+    return f"{rounded:{sign}.1f}"
 
 
 def interval(estimate: Estimate | None) -> str:
+    """As in "81.2 [75.0, 86.4]"."""
     return f"{percent(estimate.mean)} [{percent(estimate.low)}, {percent(estimate.high)}]" if estimate else NONE
 
 
+def change(mean: float, low: float, high: float) -> str:
+    """A difference with its interval, as in "+1.2 [-0.5, +2.9]"."""
+    return f"{percent(mean, '+')} [{percent(low, '+')}, {percent(high, '+')}]"
+
+
 def figure(value: Figure | None, texts: int) -> str:
-    """With its interval where it has one, and with its count where that is not its group's `texts`."""
+    """With its interval where it has one, and with its count where that is not its group's number of `texts`."""
     if value is None:
         return NONE
     if value.interval == "exact":
         return percent(value.mean)
-    shown = f"{percent(value.mean)} [{TOO_FEW}]" if value.has_too_few_texts else interval(value)
+    shown = f"{percent(value.mean)} [{_TOO_FEW}]" if value.has_too_few_texts else interval(value)
     return shown if value.count == texts else f"{shown} ({counted(value.count, 'text')})"
 
 
 def spread(value: Spread | None) -> str:
+    """As in "81.2 ± 0.7", or the mean alone for one seed."""
     if value is None:
         return NONE
-    return percent(value.mean) + ("" if value.deviation is None else f" ± {percent(value.deviation)}")
+    if value.deviation is None:
+        return percent(value.mean)
+    return f"{percent(value.mean)} ± {percent(value.deviation)}"
 
 
-def by_run(audit: Audit) -> dict[tuple[str, str], list[Group]]:
-    runs: dict[tuple[str, str], list[Group]] = {}
+def by_run(audit: Audit) -> dict[RunName, list[Group]]:
+    """Each run's languages, in the audit's order."""
+    runs: dict[RunName, list[Group]] = {}
     for group in audit.groups:
         runs.setdefault(group.run, []).append(group)
     return runs
 
 
 def language(group: Group) -> str:
-    return group.language or "(none)"
+    """The label of its row."""
+    return group.language or _NO_LANGUAGE
 
 
 def caption(groups: Sequence[Group]) -> str:
     """How to read one run's figures. Empty if it has none."""
-    shown = [value for group in groups for value in (group.accuracy, group.roc_auc, group.rbo_ext) if value]
-    shown += [value for group in groups for value in group.faithfulness.values()]
+    shown: list[Figure] = []
+    for group in groups:
+        shown += filter(None, (group.accuracy, group.roc_auc, group.rbo_ext))
+        shown += group.faithfulness.values()
     if not shown:
         return ""
     has_intervals = not all(value.has_too_few_texts for value in shown)
     sentences = ["Percent, with 95% intervals." if has_intervals else "Percent."]
-    scorings = {group.importance: None for group in groups if group.has_agreement}
-    if len(scorings) == 1:
-        sentences.append(f"Agreement is by {next(iter(scorings))} scores.")
-    elif scorings:
+    importances = {group.importance for group in groups if group.has_agreement}
+    if len(importances) == 1:
+        sentences.append(f"Agreement is by {importances.pop()} scores.")
+    elif importances:
         sentences.append("Agreement is by absolute scores in some languages, and by signed scores in others.")
     return " ".join(sentences)
 
 
 def figures(groups: Sequence[Group], *, minor_intervals: bool) -> Grid:
-    """Under each language that has agreement, the other scores and the two baselines."""
+    """Accuracy and agreement by language. Below a language's row stand its other scores and the two baselines."""
     metrics = list(Agreements.model_fields)
     rows: list[list[str]] = []
-    minor = set()
+    minor_rows = set()
     for group in groups:
-        own = (figure(getattr(group, metric), group.count) for metric in ("accuracy", *metrics))
-        rows.append([language(group), f"{group.count:,}", *own])
+        cells = [figure(group.figure(metric), group.count) for metric in ("accuracy", *metrics)]
+        rows.append([language(group), f"{group.count:,}", *cells])
         if not group.has_agreement:
             continue
-        other = group.other_importance
-        beside: dict[str, Agreements] = {f"{other} scores": getattr(group, other)}
-        beside |= {"word length": group.baselines.word_length, "random": group.baselines.random}
-        for name, agreements in beside.items():
-            cells = (_minor_figure(getattr(agreements, metric), minor_intervals) for metric in metrics)
-            minor.add(len(rows))
+        for name, agreements in group.agreements_to_compare.items():
+            cells = [_minor_figure(agreements.figure(metric), with_interval=minor_intervals) for metric in metrics]
+            minor_rows.add(len(rows))
             rows.append([name, "", "", *cells])
-    head = ["language", "texts", "accuracy", *(NAMES[metric] for metric in metrics)]
-    return _without_empty_columns(Grid(head, rows, 1, frozenset(minor)))
-
-
-def _minor_figure(value: Figure | None, with_interval: bool) -> str:
-    """The row above it says how many texts there are, and whether they are too few."""
-    if value and with_interval and not value.has_too_few_texts:
-        return figure(value, value.count)
-    return percent(value.mean if value else None)
+    head = ["language", "texts", "accuracy", *(METRIC_NAMES[metric] for metric in metrics)]
+    return _without_empty_columns(Grid(head, rows, minor=frozenset(minor_rows)))
 
 
 def annotators(groups: Sequence[Group]) -> Grid:
-    rows = [
-        [
-            language(group),
-            f"{both.texts:,}",
-            NONE if both.kappa is None else f"{both.kappa:.3f}",
-            percent(both.accuracy),
-        ]
-        for group in groups
-        if (both := group.annotators)
-    ]
+    """How far people agree with each other, for each language that has two annotators."""
+    rows = []
+    for group in groups:
+        if group.annotators:
+            kappa = NONE if group.annotators.kappa is None else f"{group.annotators.kappa:.3f}"
+            rows.append([language(group), f"{group.annotators.texts:,}", kappa, percent(group.annotators.accuracy)])
     return Grid(["language", "texts", "annotators' κ", "annotators' accuracy"], rows)
 
 
 def faithfulness(groups: Sequence[Group]) -> Grid:
-    names = {"top_words": "top words", "aopc": "AOPC", "rationale": "rationale"}
-    rows = [
-        [
-            language(group),
-            name,
-            *(figure(group.faithfulness[f"{key}.{m}"], group.count) for m in ("comprehensiveness", "sufficiency")),
-        ]
-        for group in groups
-        for key, name in names.items()
-        if f"{key}.sufficiency" in group.faithfulness
-    ]
-    return Grid(["language", "erased", "comprehensiveness ↑", "sufficiency ↓"], rows, 2)
+    """A row for each language and each set of words that was erased."""
+    rows = []
+    for group in groups:
+        for erased, name in _ERASED_WORDS.items():
+            if f"{erased}.sufficiency" in group.faithfulness:
+                comprehensiveness = figure(group.faithfulness[f"{erased}.comprehensiveness"], group.count)
+                sufficiency = figure(group.faithfulness[f"{erased}.sufficiency"], group.count)
+                rows.append([language(group), name, comprehensiveness, sufficiency])
+    return Grid(["language", "erased", "comprehensiveness ↑", "sufficiency ↓"], rows, labels=2)
 
 
 def unmarked_words(groups: Sequence[Group], most: int) -> Grid:
+    """For each language, the first `most` words that the model leans on and people do not mark."""
     rows = [
         [language(group), word.word, f"{word.texts:,}", f"{word.strongest:,}", f"{word.marked:,}", percent(word.share)]
         for group in groups
         for word in group.unmarked_words[:most]
     ]
-    return Grid(["language", "word", "texts", "strongest in", "marked in", "% of the scores"], rows, 2)
+    return Grid(["language", "word", "texts", "strongest in", "marked in", "% of the scores"], rows, labels=2)
 
 
 def comparisons(test: LanguageTest, most: int) -> Grid:
-    """Of more than `most`, those with the strongest evidence."""
-    shown = test.comparisons if len(test.comparisons) <= most else sorted(test.comparisons, key=lambda c: c.p)[:most]
+    """The differences between languages. Of more than `most`, those with the strongest evidence."""
+    shown = test.comparisons
+    if len(shown) > most:
+        shown = sorted(shown, key=lambda comparison: comparison.p)[:most]
     rows = [
         [
-            NAMES[each.metric],
-            " − ".join(each.languages),
-            f"{each.count:,}{'' if each.paired else ', unpaired'}",
-            change(each.difference, each.low, each.high),
-            _TESTS[each.test],
-            TOO_FEW if each.too_few_texts else _p(each.p_corrected),
+            METRIC_NAMES[comparison.metric],
+            " − ".join(comparison.languages),
+            f"{comparison.count:,}" if comparison.paired else f"{comparison.count:,}, unpaired",
+            change(comparison.difference, comparison.low, comparison.high),
+            _TEST_NAMES[comparison.test],
+            _TOO_FEW if comparison.too_few_texts else _p_value(comparison.p_corrected),
         ]
-        for each in shown
+        for comparison in shown
     ]
-    minor = frozenset(index for index, each in enumerate(shown) if not each.significant)
-    return Grid(["metric", "languages", "texts", "difference", "test", "corrected p"], rows, 2, minor)
+    minor_rows = frozenset(index for index, comparison in enumerate(shown) if not comparison.significant)
+    return Grid(["metric", "languages", "texts", "difference", "test", "corrected p"], rows, labels=2, minor=minor_rows)
 
 
 def seeds(audit: Audit) -> Grid:
-    rows = [
-        [s.model, s.method, s.language or "(none)", str(s.runs), *map(spread, (s.accuracy, s.roc_auc, s.rbo_ext))]
-        for s in audit.seeds
-        if s.runs > 1
-    ]
+    """The means and deviations of the models that have several seeds."""
+    rows = []
+    for summary in audit.seeds:
+        if summary.runs > 1:
+            spreads = map(spread, (summary.accuracy, summary.roc_auc, summary.rbo_ext))
+            rows.append([summary.model, summary.method, summary.language or _NO_LANGUAGE, str(summary.runs), *spreads])
     head = ["model", "method", "language", "seeds", "accuracy", "ROC AUC", "RBO_EXT"]
-    return _without_empty_columns(Grid(head, rows, 3))
+    return _without_empty_columns(Grid(head, rows, labels=3))
 
 
-def correlations(found: Sequence[Correlation]) -> Grid:
+def correlations(with_accuracy: Sequence[Correlation]) -> Grid:
+    """A row for each metric of agreement."""
     rows = [
-        [NAMES[c.metric], str(c.points), f"{c.spearman:.3f}", _p(c.spearman_p), f"{c.pearson:.3f}", _p(c.pearson_p)]
-        for c in found
+        [
+            METRIC_NAMES[correlation.metric],
+            str(correlation.points),
+            f"{correlation.spearman:.3f}",
+            _p_value(correlation.spearman_p),
+            f"{correlation.pearson:.3f}",
+            _p_value(correlation.pearson_p),
+        ]
+        for correlation in with_accuracy
     ]
     return Grid(["accuracy against", "points", "Spearman", "p", "Pearson", "p"], rows)
 
 
 def changes(gate: Gate) -> Grid:
-    rows = [
-        [
-            f"{each.language or '(none)'}, {each.method}",
-            NAMES[each.metric],
-            f"{each.count:,}",
-            percent(each.old),
-            percent(each.new),
-            _change_cell(each),
-            _TESTS[each.test],
-            "FAILS" if each.failed else TOO_FEW if each.too_few_texts else "",
-        ]
-        for each in gate.changes
+    """The old model against the new, with a row for each language and metric."""
+    head = ["language", "metric", "texts", "old", "new", "change", "test", "verdict"]
+    return _without_empty_columns(Grid(head, list(map(_change_row, gate.changes)), labels=2))
+
+
+def _change_row(measured: Change) -> list[str]:
+    mean = measured.new - measured.old
+    was_tested = measured.count >= FEWEST_TEXTS
+    verdict = ""
+    if measured.failed:
+        verdict = "FAILS"
+    elif measured.too_few_texts:
+        verdict = _TOO_FEW
+    return [
+        f"{measured.language or _NO_LANGUAGE}, {measured.method}",
+        METRIC_NAMES[measured.metric],
+        f"{measured.count:,}",
+        percent(measured.old),
+        percent(measured.new),
+        change(mean, measured.low, measured.high) if was_tested else percent(mean, "+"),
+        _TEST_NAMES[measured.test],
+        verdict,
     ]
-    return _without_empty_columns(
-        Grid(["language", "metric", "texts", "old", "new", "change", "test", "verdict"], rows, 2)
-    )
 
 
-def change(mean: float, low: float, high: float) -> str:
-    return f"{percent(mean, '+')} [{percent(low, '+')}, {percent(high, '+')}]"
-
-
-def _change_cell(each: Change) -> str:
-    """Only a change that was tested has an interval."""
-    mean = each.new - each.old
-    return change(mean, each.low, each.high) if each.count >= FEWEST_TEXTS else percent(mean, "+")
+def _minor_figure(value: Figure | None, *, with_interval: bool) -> str:
+    """The row above it says how many texts there are, and whether they are too few."""
+    if value is None:
+        return NONE
+    if with_interval and not value.has_too_few_texts:
+        return figure(value, value.count)
+    return percent(value.mean)
 
 
 def _without_empty_columns(grid: Grid) -> Grid:
     """A heading over no figures would suggest that they were measured."""
-    kept = [
-        column
-        for column in range(len(grid.head))
-        if column < grid.labels or any(row[column] not in ("", NONE) for row in grid.rows)
-    ]
-    rows = [[row[column] for column in kept] for row in grid.rows]
-    return grid._replace(head=[grid.head[column] for column in kept], rows=rows)
+
+    def has_a_figure(column: int) -> bool:
+        return any(row[column] not in ("", NONE) for row in grid.rows)
+
+    columns = [column for column in range(len(grid.head)) if column < grid.labels or has_a_figure(column)]
+    rows = [[row[column] for column in columns] for row in grid.rows]
+    return grid._replace(head=[grid.head[column] for column in columns], rows=rows)
 
 
-def _p(value: float) -> str:
-    return "< 0.001" if value < 0.001 else f"{value:.3f}"
+def _p_value(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"

@@ -1,49 +1,80 @@
 """The sections of an audit's report that show coloured texts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from whyword.evaluation.audit import wording
 from whyword.evaluation.audit.examples import CONFIDENT
 from whyword.evaluation.audit.report import Group, LanguageTest
 from whyword.evaluation.audit.results import Result
-from whyword.schema import ResolvedRationale
-from whyword.views.card import coloured_text
-from whyword.views.document import escape
-from whyword.views.markup import note, shortened
+from whyword.views.coloured_text import ColouredText, Legend, beginnings, legend_of
+from whyword.views.strings import shortened
 
-_MOST_WORDS, _MOST_CHARACTERS = 120, 2000
+_MOST_WORDS = 120
+_MOST_CHARACTERS = 2000
+_LONGEST_LANGUAGE = 20
+_LONGEST_ID = 24
+_LONGEST_ANNOTATOR = 40
+_LONGEST_LABEL = 60
 
 
-def translations(test: LanguageTest, room: int) -> str:
-    """At most `room` texts."""
-    texts = [*test.most_different, *test.typical]
-    if not texts:
-        return ""
-    shown = [[_clipped(result) for result in text[:room]] for text in texts[: max(1, room // max(map(len, texts)))]]
+class ShownResult(NamedTuple):
+    """A result's text, or the two of its pair, below a line of `facts` such as its id and prediction."""
+
+    language: str
+    facts: list[str]
+    texts: list[ColouredText]
+
+
+class Gallery(NamedTuple):
+    """Results under one caption. Those of a row stand side by side."""
+
+    caption: str
+    rows: list[list[ShownResult]]
+
+    @property
+    def legend(self) -> Legend:
+        """Of all its texts."""
+        texts: list[ColouredText] = []
+        for row in self.rows:
+            for shown in row:
+                texts += shown.texts
+        return legend_of(texts)
+
+
+def translations(test: LanguageTest, most_texts: int) -> Gallery | None:
+    """A row for each text, with its languages side by side. None if no languages share an id."""
+    candidates = [*test.most_different, *test.typical]
+    if not candidates:
+        return None
+    most_rows = max(1, most_texts // max(map(len, candidates)))
+    rows = [[_shown(result) for result in results[:most_texts]] for results in candidates[:most_rows]]
     caption = "Texts that share an id."
     if test.most_different:
-        then_typical = ", then typical ones" if len(shown) > len(test.most_different) else ""
+        then_typical = ", then typical ones" if len(rows) > len(test.most_different) else ""
         caption += f" First those whose agreement differs most between the languages{then_typical}."
-    return note(caption) + _key([result for text in shown for result in text]) + "".join(map(_texts, shown))
+    return Gallery(caption, rows)
 
 
-def wrong_reasons(groups: Sequence[Group], room: int) -> str:
-    """At most `room` texts. Only a language that has gold labels and rationales can have any."""
+def wrong_reasons(groups: Sequence[Group], most_texts: int) -> Gallery | None:
+    """The languages share the room evenly. None if no language has both gold labels and rationales."""
     examined = [group for group in groups if group.accuracy and group.has_agreement]
     if not examined:
-        return ""
-    clear_languages, shown = [], []
+        return None
+    texts_a_language = most_texts // len(examined)
+    row = []
     for group in examined:
-        if not group.wrong_reasons:
-            clear_languages.append(wording.language_name(group.language))
-        shown += [_clipped(each.result) for each in group.wrong_reasons[: room // len(examined)] if each.result]
-    caption = f"Correct predictions, at least {CONFIDENT:.0%} sure, that disagree most with people: {_bar(examined)}."
-    if clear_languages:
-        caption += f" None was found in {wording.listed(clear_languages, 'or')}."
-    return note(caption) + (_key(shown) + _texts(shown) if shown else "")
+        row += [_shown(reason.result) for reason in group.wrong_reasons[:texts_a_language] if reason.result]
+    caption = (
+        f"Correct predictions, at least {CONFIDENT:.0%} sure, that disagree most with people: {_criterion(examined)}."
+    )
+    cleared_languages = [wording.language_name(group.language) for group in examined if not group.wrong_reasons]
+    if cleared_languages:
+        caption += f" None was found in {wording.listed(cleared_languages, 'or')}."
+    return Gallery(caption, [row] if row else [])
 
 
-def _bar(groups: Sequence[Group]) -> str:
+def _criterion(groups: Sequence[Group]) -> str:
     """What a text must fall below, in the figures that these groups have."""
     if not any(group.roc_auc for group in groups):
         return "their RBO is below random"
@@ -52,55 +83,23 @@ def _bar(groups: Sequence[Group]) -> str:
     return "their AUC and RBO are below 50"
 
 
-def _key(results: Sequence[Result]) -> str:
-    """Of the marks that these texts have."""
-    rationales = [result.rationale for result in results if result.rationale]
-    keys = [
-        '<span class="ww-word ww-for">for the explained label</span>',
-        '<span class="ww-word ww-against">against it</span>',
-    ]
-    if any(word.score is None for result in results for word in result.words):
-        keys.append('<span class="ww-word ww-unread">not read by the model</span>')
-    if any(rationale.span for rationale in rationales):
-        keys.append('<span class="ww-word ww-marked">a person marked it</span>')
-    if any(tie for rationale in rationales for tie in rationale.rank or []):
-        keys.append('<span class="ww-word" data-rank="1">a person ranked it</span>')
-    return f'<div class="ww-legend ww-note">{" ".join(keys)}</div>'
+def _shown(result: Result) -> ShownResult:
+    texts = beginnings(result, most_words=_MOST_WORDS, most_characters=_MOST_CHARACTERS)
+    return ShownResult(shortened(result.language or "", _LONGEST_LANGUAGE), _facts(result), texts)
 
 
-def _texts(results: Iterable[Result]) -> str:
-    return f'<div class="ww-texts">{"".join(map(_text, results))}</div>'
-
-
-def _text(result: Result) -> str:
-    label, agreement = result.prediction.label, result.agreement
-    facts = [f"id {shortened(result.name, 24)}"] if result.name else []
-    wrong = " (wrong)" if result.correct is False else ""
-    facts.append(f"{shortened(label, 60)} {result.prediction.probabilities[label]:.0%}{wrong}")
-    if result.label != label:
-        facts.append(f"explains {shortened(result.label, 60)}")
-    if agreement:
-        values = ("AUC", agreement.roc_auc), ("RBO", agreement.rbo_ext)
-        facts += [f"{name} {100 * value:.0f}" for name, value in values if value is not None]
+def _facts(result: Result) -> list[str]:
+    facts = []
+    if result.name:
+        facts.append(f"id {shortened(result.name, _LONGEST_ID)}")
+    predicted = result.prediction.label
+    prediction = f"{shortened(predicted, _LONGEST_LABEL)} {result.prediction.probabilities[predicted]:.0%}"
+    facts.append(f"{prediction} (wrong)" if result.correct is False else prediction)
+    if result.label != predicted:
+        facts.append(f"explains {shortened(result.label, _LONGEST_LABEL)}")
+    if result.agreement:
+        metrics = {"AUC": result.agreement.roc_auc, "RBO": result.agreement.rbo_ext}
+        facts += [f"{name} {100 * value:.0f}" for name, value in metrics.items() if value is not None]
     if result.annotator is not None:
-        facts.append(f"by {shortened(str(result.annotator), 40)}")
-    said = " · ".join(f"<bdi>{escape(fact)}</bdi>" for fact in facts)
-    head = f'<div class="ww-note"><b>{escape(shortened(result.language or "", 20))}</b> {said}</div>'
-    return f"<div>{head}{coloured_text(result)}</div>"
-
-
-def _clipped(result: Result) -> Result:
-    words = [word for word in result.words[:_MOST_WORDS] if word.end <= _MOST_CHARACTERS] or result.words[:1]
-    texts = {}
-    for segment, name in enumerate(("text", "text_pair")):
-        if (text := getattr(result, name)) and (len(text) > _MOST_CHARACTERS or len(words) < len(result.words)):
-            end = max((word.end for word in words if word.segment == segment), default=0)
-            texts[name] = text[:end] + " …" * (end < len(text))
-    place = {id(word): index for index, word in enumerate(words)}
-    rationale = result.rationale or ResolvedRationale()
-
-    def kept(indices: Iterable[int]) -> list[int]:
-        return [place[id(result.words[index])] for index in indices if id(result.words[index]) in place]
-
-    rationale = ResolvedRationale(span=kept(rationale.span or []), rank=[kept(tie) for tie in rationale.rank or []])
-    return result.model_copy(update=texts | {"words": words, "rationale": rationale})
+        facts.append(f"by {shortened(str(result.annotator), _LONGEST_ANNOTATOR)}")
+    return facts

@@ -1,13 +1,13 @@
 """From result files to an audit."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from whyword.errors import InvalidInput
 from whyword.evaluation.audit import baselines, examples, gate, languages, runs
-from whyword.evaluation.audit.corpus import Corpus
+from whyword.evaluation.audit.corpus import TalliedResults
 from whyword.evaluation.audit.figures import figures
 from whyword.evaluation.audit.report import (
     Agreements,
@@ -17,118 +17,130 @@ from whyword.evaluation.audit.report import (
     Figure,
     Group,
     LanguageTest,
-    Run,
     WrongReason,
 )
-from whyword.evaluation.audit.results import Result
-from whyword.evaluation.audit.tally import COLUMNS, ERASURE_COLUMNS, GroupTally, Line
+from whyword.evaluation.audit.tally import COLUMNS, ERASURE_COLUMNS, GroupTally
 
 Paths = str | Path | Iterable[str | Path]
-Estimates = Mapping[str, Figure | None]
+_FigureByColumn = Mapping[str, Figure | None]
 
-_BASELINES = [name for name in COLUMNS if name.startswith(("random.", "word_length."))]
+_BASELINE_COLUMNS = [name for name in COLUMNS if name.startswith(("random.", "word_length."))]
 
 
 def audit(results: Paths, *, against: Paths = (), margin: float = 0.01, alpha: float = 0.05, seed: int = 0) -> Audit:
-    """Audit the output of `whyword batch`. With `against`, an older model's, it also judges the change.
+    """Audit the output of `whyword batch`. With `against`, an older model's output, it also judges the change.
 
-    `alpha` is the most chance of a false alarm, for the gate and for each of a run's two verdicts. `seed` is the
-    bootstrap's.
+    `margin` is the fall that this release gate allows. `alpha` is the most chance of a false alarm, for the gate and
+    for each of a run's two verdicts. `seed` is the bootstrap's.
     """
-    for name, value, fine in (("margin", margin, 0 <= margin < 1), ("alpha", alpha, 0 < alpha <= 0.5)):
-        if not fine:
-            raise InvalidInput(f"{name}: must be a fraction such as 0.02, not {value}")
-    if seed < 0:
-        raise InvalidInput(f"must be 0 or more, not {seed}", field="seed")
-    corpus, old = Corpus(_paths(results)), _paths(against)
-    judged = gate.judge(corpus, Corpus(old), margin=margin, alpha=alpha) if old else None
+    _check_options(margin=margin, alpha=alpha, seed=seed)
+    tallied = TalliedResults(_as_list(results))
+    old_paths = _as_list(against)
+    judgement = gate.judge(tallied, TalliedResults(old_paths), margin=margin, alpha=alpha) if old_paths else None
 
-    by_run = corpus.runs()
-    wrong_lines = {tally: examples.wrong_reasons(tally) for tallies in by_run for tally in tallies}
-    translations = [examples.translations(tallies) for tallies in by_run]
-    shown_lines = [line for lines in wrong_lines.values() for line in lines]
-    shown_lines += [line for each in translations for text in each.most_different + each.typical for line in text]
-    fetched = corpus.fetch([line.place for line in shown_lines])
-
-    def results_of(lines: Iterable[Line]) -> list[Result]:
-        return [examples.as_measured(fetched[line.place], line) for line in lines]
-
-    groups = [
-        _group(tally, [examples.describe(result) for result in results_of(lines)], seed)
-        for tally, lines in wrong_lines.items()
-    ]
-    language_tests, baseline_tests = [], []
-    for tallies, translated in zip(by_run, translations, strict=True):
-        run = Run(model=tallies[0].model, fingerprint=tallies[0].fingerprint, method=tallies[0].method)
+    groups = []
+    language_tests = []
+    baseline_tests = []
+    for tallies, run_examples in zip(tallied.runs(), examples.of_each_run(tallied), strict=True):
+        for tally in tallies:
+            groups.append(_group(tally, run_examples.wrong_reasons[tally.language], seed))
         if sum(tally.language is not None for tally in tallies) > 1:
-            comparisons = languages.compare(tallies, alpha=alpha)
-            language_tests.append(
-                LanguageTest(
-                    **dict(run),
-                    comparisons=comparisons,
-                    verdict=languages.verdict(tallies, comparisons),
-                    most_different=[results_of(text) for text in translated.most_different],
-                    typical=[results_of(text) for text in translated.typical],
-                )
-            )
-        leads = baselines.compare(tallies, alpha=alpha)
-        if verdict := baselines.verdict(tallies, leads):
-            baseline_tests.append(BaselineTest(**dict(run), comparisons=leads, verdict=verdict))
+            language_tests.append(_language_test(tallies, run_examples, alpha))
+        baseline_test = _baseline_test(tallies, alpha)
+        if baseline_test.verdict:
+            baseline_tests.append(baseline_test)
     return Audit(
         alpha=alpha,
         seed=seed,
-        failed_rows=corpus.failures.total(),
+        failed_rows=tallied.failures.total(),
         groups=groups,
-        baselines=_overall_baselines(corpus, seed),
+        baselines=_overall_baselines(tallied.tallies, seed),
         language_tests=language_tests,
         baseline_tests=baseline_tests,
         seeds=runs.over_seeds(groups),
         correlations=runs.correlations(groups),
-        gate=judged,
-        warnings=corpus.warnings(),
+        gate=judgement,
+        warnings=tallied.warnings(),
     )
 
 
-def _paths(given: Paths) -> list[Path]:
-    return [Path(given)] if isinstance(given, str | Path) else list(map(Path, given))
+def _check_options(*, margin: float, alpha: float, seed: int) -> None:
+    if not 0 <= margin < 1:
+        raise InvalidInput(f"must be a fraction such as 0.02, not {margin}", field="margin")
+    if not 0 < alpha <= 0.5:
+        raise InvalidInput(f"must be a fraction such as 0.02, not {alpha}", field="alpha")
+    if seed < 0:
+        raise InvalidInput(f"must be 0 or more, not {seed}", field="seed")
+
+
+def _as_list(paths: Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | Path) else list(map(Path, paths))
 
 
 def _group(tally: GroupTally, wrong_reasons: list[WrongReason], seed: int) -> Group:
-    estimates = figures(tally.table, COLUMNS, seed=seed)
+    by_column = figures(tally.table, COLUMNS, seed=seed)
+    erasures = {column: by_column[column] for column in ERASURE_COLUMNS}
     return Group(
         model=tally.model,
         fingerprint=tally.fingerprint,
         method=tally.method,
         language=tally.language,
         count=len(tally.ids),
-        truncated=int(tally.column("truncated").sum()),
+        truncated=tally.truncated_count,
         importance=tally.settings.importance,
-        accuracy=estimates["accuracy"],
-        **dict(_agreements(estimates, tally.settings.importance)),
-        absolute=_agreements(estimates, "absolute"),
-        signed=_agreements(estimates, "signed"),
-        baselines=_baselines(estimates),
+        accuracy=by_column["accuracy"],
+        **dict(_agreements(by_column, tally.settings.importance)),
+        absolute=_agreements(by_column, "absolute"),
+        signed=_agreements(by_column, "signed"),
+        baselines=_baselines(by_column),
         token_f1_words=tally.token_f1_words,
-        annotators=tally.annotators(),
-        faithfulness={name: estimate for name in ERASURE_COLUMNS if (estimate := estimates[name])},
+        annotators=tally.annotator_spans.agreement(),
+        faithfulness={column: figure for column, figure in erasures.items() if figure},
         wrong_reasons=wrong_reasons,
-        unmarked_words=tally.leaning.unmarked(),
+        unmarked_words=tally.word_usage.unmarked(),
     )
 
 
-def _overall_baselines(corpus: Corpus, seed: int) -> Baselines:
+def _language_test(tallies: Sequence[GroupTally], run_examples: examples.RunExamples, alpha: float) -> LanguageTest:
+    comparisons = languages.compare(tallies, alpha=alpha)
+    return LanguageTest(
+        model=tallies[0].model,
+        fingerprint=tallies[0].fingerprint,
+        method=tallies[0].method,
+        comparisons=comparisons,
+        verdict=languages.verdict(tallies, comparisons),
+        most_different=run_examples.most_different,
+        typical=run_examples.typical,
+    )
+
+
+def _baseline_test(tallies: Sequence[GroupTally], alpha: float) -> BaselineTest:
+    comparisons = baselines.compare(tallies, alpha=alpha)
+    return BaselineTest(
+        model=tallies[0].model,
+        fingerprint=tallies[0].fingerprint,
+        method=tallies[0].method,
+        comparisons=comparisons,
+        verdict=baselines.verdict(tallies, comparisons),
+    )
+
+
+def _overall_baselines(tallies: Sequence[GroupTally], seed: int) -> Baselines:
     """A baseline needs no model, so a text that several runs hold counts once."""
-    columns, seen, rows = [COLUMNS.index(name) for name in _BASELINES], set[object](), []
-    for tally in corpus.tallies:
-        keys = [(tally.language, *key) for key in zip(tally.ids, tally.contents, strict=True)]
-        rows.append(tally.table[np.array([key not in seen for key in keys])][:, columns])
-        seen.update(keys)
-    return _baselines(figures(np.concatenate(rows), _BASELINES, seed=seed))
+    columns = [COLUMNS.index(name) for name in _BASELINE_COLUMNS]
+    seen_texts: set[object] = set()
+    tables = []
+    for tally in tallies:
+        texts = [(tally.language, text_id, content) for text_id, content in zip(tally.ids, tally.contents, strict=True)]
+        is_new = np.array([text not in seen_texts for text in texts])
+        tables.append(tally.table[:, columns][is_new])
+        seen_texts.update(texts)
+    return _baselines(figures(np.concatenate(tables), _BASELINE_COLUMNS, seed=seed))
 
 
-def _baselines(estimates: Estimates) -> Baselines:
-    return Baselines(**{name: _agreements(estimates, name) for name in Baselines.model_fields})
+def _baselines(by_column: _FigureByColumn) -> Baselines:
+    return Baselines(random=_agreements(by_column, "random"), word_length=_agreements(by_column, "word_length"))
 
 
-def _agreements(estimates: Estimates, scoring: str) -> Agreements:
-    return Agreements(**{metric: estimates[f"{scoring}.{metric}"] for metric in Agreements.model_fields})
+def _agreements(by_column: _FigureByColumn, scoring: str) -> Agreements:
+    return Agreements(**{metric: by_column[f"{scoring}.{metric}"] for metric in Agreements.model_fields})

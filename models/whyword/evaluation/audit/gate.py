@@ -1,28 +1,37 @@
 """A release gate: whether a new model does worse than the old one on the same texts."""
 
 from collections.abc import Sequence
-from typing import get_args
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from whyword.errors import InvalidInput
 from whyword.evaluation import statistics
 from whyword.evaluation.audit import matching, wording
-from whyword.evaluation.audit.corpus import Corpus
-from whyword.evaluation.audit.report import FEWEST_TEXTS, NAMES, Change, Gate, Metric
+from whyword.evaluation.audit.corpus import TalliedResults
+from whyword.evaluation.audit.report import FEWEST_TEXTS, METRIC_NAMES, METRICS, Change, Gate, Metric
 from whyword.evaluation.audit.tally import unlike_settings
 from whyword.schema import quote_some
 
 _ROUNDING = 1e-12
 
 
-def judge(new: Corpus, old: Corpus, *, margin: float, alpha: float) -> Gate:
-    """A fall fails if it exceeds `margin`, and a one-sided paired test finds it after Holm's correction.
+class _UnjudgedChange(NamedTuple):
+    """A change before Holm's correction, with the one-sided p-value of its being no fall."""
 
-    So does whatever could hide a fall: an unfinished batch, or anything that the old results measured and the new do
-    not.
+    change: Change
+    p: float
+
+
+def judge(new: TalliedResults, old: TalliedResults, *, margin: float, alpha: float) -> Gate:
+    """The gate fails on a fall that exceeds `margin`, if a one-sided paired test finds it after Holm's correction.
+
+    It also fails on whatever could hide a fall: an unfinished batch, or anything that the old results measured and
+    the new do not. Results that cannot be compared raise `InvalidInput`.
     """
-    old_model, new_model = _only_model(old, "--against"), _only_model(new, "the results")
+    old_model = _only_model(old, field="against")
+    new_model = _only_model(new, field="results")
     reasons = [f"{batch}." for batch in dict.fromkeys([*new.unfinished, *old.unfinished])]
     new_tallies = {(tally.method, tally.language): tally for tally in new.tallies}
     matches = []
@@ -32,14 +41,17 @@ def judge(new: Corpus, old: Corpus, *, margin: float, alpha: float) -> Gate:
         if new_tally is None:
             continue
         if unlike := unlike_settings(new_tally.settings, old_tally.settings):
-            raise InvalidInput(f"--against: the two differ in {', '.join(unlike)}; explain both alike")
-        matches.append(matching.match(old_tally, new_tally))
-        reasons += matching.lost_measures(matches[-1])
+            raise InvalidInput(f"the two differ in {', '.join(unlike)}; explain both alike", field="against")
+        matched = matching.match(old_tally, new_tally)
+        matches.append(matched)
+        reasons += matching.lost_measures(matched)
 
     changes = _changes(matches, margin=margin, alpha=alpha)
     if not changes and not reasons:
-        raise InvalidInput("--against: no old text has a gold label or a rationale, so there is nothing to compare")
-    reasons += [f"For {_group_name(each)}, {_fall(each)}." for each in changes if each.failed]
+        raise InvalidInput(
+            "no old text has a gold label or a rationale, so there is nothing to compare", field="against"
+        )
+    reasons += [f"For {_group_name(change)}, {_fall(change)}." for change in changes if change.failed]
     if reasons:
         verdict = f"The gate fails, from {old_model} to {new_model}. {' '.join(reasons)}"
     else:
@@ -55,27 +67,30 @@ def judge(new: Corpus, old: Corpus, *, margin: float, alpha: float) -> Gate:
     )
 
 
-def _only_model(corpus: Corpus, side: str) -> str:
-    if len(models := list(dict.fromkeys(tally.model for tally in corpus.tallies))) > 1:
-        raise InvalidInput(f"{side}: a gate compares one model with another, and these hold {quote_some(models)}")
+def _only_model(results: TalliedResults, *, field: str) -> str:
+    models = list(dict.fromkeys(tally.model for tally in results.tallies))
+    if len(models) > 1:
+        raise InvalidInput(f"a gate compares one model with another, and these hold {quote_some(models)}", field=field)
     return models[0]
 
 
-def _changes(matches: Sequence[matching.Match], *, margin: float, alpha: float) -> list[Change]:
-    attempts = (_unjudged_change(matched, metric) for matched in matches for metric in get_args(Metric))
-    measured = [attempt for attempt in attempts if attempt]
-    tested = [change for change, _ in measured if change.test]
-    p_values = [p for change, p in measured if change.test]
-    for change, p_corrected in zip(tested, statistics.holm(p_values), strict=True):
+def _changes(matches: Sequence[matching.MatchedGroup], *, margin: float, alpha: float) -> list[Change]:
+    measured = []
+    for matched, metric in product(matches, METRICS):
+        if unjudged := _unjudged_change(matched, metric):
+            measured.append(unjudged)
+    tested = [unjudged for unjudged in measured if unjudged.change.test]
+    corrected = statistics.holm([unjudged.p for unjudged in tested])
+    for (change, _), p_corrected in zip(tested, corrected, strict=True):
         is_past_margin = _is_past_margin(change, margin)
         change.p_corrected = p_corrected
         change.failed = is_past_margin and p_corrected < alpha
         change.too_few_texts = is_past_margin and not change.failed
-    return [change for change, _ in measured]
+    return [unjudged.change for unjudged in measured]
 
 
-def _unjudged_change(matched: matching.Match, metric: Metric) -> tuple[Change, float] | None:
-    """With the one-sided p-value of its being no fall. None if no text has the metric in both results."""
+def _unjudged_change(matched: matching.MatchedGroup, metric: Metric) -> _UnjudgedChange | None:
+    """None if no text has the metric in both results."""
     old_values, new_values = matched.columns(metric)
     in_both = ~np.isnan(old_values + new_values)
     if not in_both.any():
@@ -96,24 +111,31 @@ def _unjudged_change(matched: matching.Match, metric: Metric) -> tuple[Change, f
         failed=False,
         too_few_texts=difference is None,
     )
-    return change, difference.p / 2 if difference and difference.mean < 0 else 1.0
+    one_sided_p = difference.p / 2 if difference and difference.mean < 0 else 1.0
+    return _UnjudgedChange(change, one_sided_p)
 
 
 def _what_passing_shows(changes: Sequence[Change], margin: float) -> str:
-    """What the texts are too few to tell comes first, then what held, and how much of a fall could still hide."""
-    sentences = [
-        f"Too few texts to tell for {_group_name(each)}: {_fall(each)} on {wording.counted(each.count, 'text')}."
-        for each in changes
-        if each.too_few_texts and _is_past_margin(each, margin)
-    ]
-    untested = [each for each in changes if each.too_few_texts and not _is_past_margin(each, margin)]
+    """First what the texts are too few to tell, then what held, and then how much of a fall could still hide."""
+    sentences = []
+    untested = []
+    held = []
+    for change in changes:
+        if not change.too_few_texts:
+            held.append(change)
+        elif _is_past_margin(change, margin):
+            texts = wording.counted(change.count, "text")
+            sentences.append(f"Too few texts to tell for {_group_name(change)}: {_fall(change)} on {texts}.")
+        else:
+            untested.append(change)
     if untested:
         sentences.append(f"Too few texts to tell about {_metrics_and_groups(untested)}.")
-    if held := [each for each in changes if not each.too_few_texts]:
-        allowed = f"{100 * margin:g} point{'' if margin == 0.01 else 's'}"
+    if held:
+        allowed = "1 point" if margin == 0.01 else f"{100 * margin:g} points"
         sentences.append(f"On these texts there is no fall of more than {allowed} in {_metrics_and_groups(held)}.")
-        if (largest_fall := -min(each.low for each in held)) > margin:
-            sentences.append(f"Those intervals leave room for a fall of {wording.points(largest_fall)}.")
+        largest_possible_fall = -min(change.low for change in held)
+        if largest_possible_fall > margin:
+            sentences.append(f"Those intervals leave room for a fall of {wording.points(largest_possible_fall)}.")
     return " ".join(sentences)
 
 
@@ -138,4 +160,4 @@ def _group_name(change: Change) -> str:
 
 
 def _fall(change: Change) -> str:
-    return f"{NAMES[change.metric]} fell by {wording.points(change.old - change.new)}"
+    return f"{METRIC_NAMES[change.metric]} fell by {wording.points(change.old - change.new)}"

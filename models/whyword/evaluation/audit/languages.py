@@ -1,119 +1,153 @@
 """Whether one run's accuracy or agreement differs between languages."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import get_args
+from typing import NamedTuple
 
 import numpy as np
 
 from whyword.evaluation import statistics
 from whyword.evaluation.audit import wording
-from whyword.evaluation.audit.report import FEWEST_TEXTS, NAMES, Comparison, Metric
+from whyword.evaluation.audit.report import FEWEST_TEXTS, METRIC_NAMES, METRICS, LanguageComparison, Metric
 from whyword.evaluation.audit.tally import GroupTally
 
-_NAMED_PAIRS = 6
+_MOST_NAMED_PAIRS = 6
 
 
-def compare(tallies: Sequence[GroupTally], *, alpha: float) -> list[Comparison]:
-    """Every pair of languages on every metric, with Holm's correction over all of those tests.
+class _Language(NamedTuple):
+    code: str
+    tally: GroupTally
+    text_of_id: dict[str, int]
 
-    A test is paired by id where at least half of the smaller side's texts have a translation that has the metric too.
-    """
-    ids = {tally.language: by_id(tally) for tally in tallies}
-    tests = []
-    for one, other in combinations([tally for tally in tallies if tally.language], 2):
-        first_ids, second_ids = ids[one.language], ids[other.language]
-        shared = [name for name in first_ids if name in second_ids]
-        first_rows, second_rows = [first_ids[name] for name in shared], [second_ids[name] for name in shared]
-        for metric in get_args(Metric):
-            first, second = one.column(metric), other.column(metric)
-            pair_count = np.count_nonzero(~np.isnan(first[first_rows] - second[second_rows]))
-            is_paired = 2 * pair_count >= min(one.count(metric), other.count(metric))
-            if is_paired:
-                difference = statistics.paired(first[first_rows], second[second_rows])
-            else:
-                difference = statistics.unpaired(first, second)
-            if difference and difference.texts >= FEWEST_TEXTS:
-                tests.append((metric, (one.language, other.language), is_paired, difference))
-    corrected = statistics.holm([difference.p for *_, difference in tests])
-    return [
-        Comparison(
-            metric=metric,
-            languages=languages,
-            paired=is_paired,
-            test=difference.test,
-            count=difference.texts,
-            difference=difference.mean,
-            low=difference.low,
-            high=difference.high,
-            p=difference.p,
-            p_corrected=p,
-            significant=p < alpha,
-            too_few_texts=p >= alpha and len(tests) * difference.least_p >= alpha,
+
+class _Gap(NamedTuple):
+    """The first language's metric less the second's."""
+
+    metric: Metric
+    languages: tuple[str, str]
+    is_paired: bool
+    difference: statistics.Difference
+
+
+def compare(tallies: Sequence[GroupTally], *, alpha: float) -> list[LanguageComparison]:
+    """Every pair of languages on every metric, with Holm's correction over all of those tests."""
+    languages = [_Language(tally.language, tally, text_of_each_id(tally)) for tally in tallies if tally.language]
+    gaps: list[_Gap] = []
+    for first, second in combinations(languages, 2):
+        gaps += _gaps(first, second)
+
+    comparisons = []
+    for gap, p_corrected in zip(gaps, statistics.holm([gap.difference.p for gap in gaps]), strict=True):
+        is_significant = p_corrected < alpha
+        least_p_corrected = len(gaps) * gap.difference.least_p
+        comparisons.append(
+            LanguageComparison(
+                metric=gap.metric,
+                languages=gap.languages,
+                paired=gap.is_paired,
+                test=gap.difference.test,
+                count=gap.difference.texts,
+                difference=gap.difference.mean,
+                low=gap.difference.low,
+                high=gap.difference.high,
+                p=gap.difference.p,
+                p_corrected=p_corrected,
+                significant=is_significant,
+                too_few_texts=not is_significant and least_p_corrected >= alpha,
+            )
         )
-        for (metric, languages, is_paired, difference), p in zip(tests, corrected, strict=True)
-    ]
+    return comparisons
 
 
-def by_id(tally: GroupTally) -> dict[str, int]:
-    """The text of each id. An id that names several texts names none."""
-    texts: dict[str, int] = {}
-    for index, name in enumerate(tally.ids):
-        if name is not None:
-            texts[name] = -1 if name in texts else index
-    return {name: index for name, index in texts.items() if index >= 0}
+def text_of_each_id(tally: GroupTally) -> dict[str, int]:
+    """Each id's index among the texts. An id that several texts have is left out."""
+    uses = Counter(tally.ids)
+    return {text_id: text for text, text_id in enumerate(tally.ids) if text_id is not None and uses[text_id] == 1}
 
 
-def verdict(tallies: Sequence[GroupTally], comparisons: Sequence[Comparison]) -> str:
+def verdict(tallies: Sequence[GroupTally], comparisons: Sequence[LanguageComparison]) -> str:
     """For each metric that a text has: the languages that were compared, and why the others were not."""
     language_count = sum(tally.language is not None for tally in tallies)
-    judged = [each for each in comparisons if not each.too_few_texts]
-    sentences, alike, too_few, partly_measured = [], {}, {}, {}
-    for metric in get_args(Metric):
+    judged = [test for test in comparisons if not test.too_few_texts]
+    sentences = []
+    # Each of these has a phrase of languages for a metric. Metrics with the same phrase then share a sentence.
+    alike: dict[str, str] = {}
+    too_small: dict[str, str] = {}
+    measured_only: dict[str, str] = {}
+    for metric in METRICS:
         counts = {tally.language: tally.count(metric) for tally in tallies if tally.language and tally.count(metric)}
-        own = [each for each in judged if each.metric == metric]
-        compared = [language for language in counts if any(language in each.languages for each in own)]
-        if any(each.significant for each in own):
-            sentences += _differences(metric, own, compared)
-        elif own:
+        tests = [test for test in judged if test.metric == metric]
+        compared = [language for language in counts if any(language in test.languages for test in tests)]
+        not_compared = {language: count for language, count in counts.items() if language not in compared}
+        if any(test.significant for test in tests):
+            sentences += _differences(metric, tests, compared)
+        elif tests:
             alike[metric] = wording.listed(compared)
-        if len(counts) > max(1, len(compared)):
-            too_few[metric] = wording.with_text_counts({name: counts[name] for name in counts if name not in compared})
+        if not_compared and len(counts) > 1:
+            too_small[metric] = wording.with_text_counts(not_compared)
         if 0 < len(counts) < language_count:
-            partly_measured[metric] = wording.listed(counts)
+            measured_only[metric] = wording.listed(counts)
 
     for languages, metrics in wording.grouped_by_phrase(alike).items():
-        room = wording.listed(_room(judged, metric) for metric in metrics)
+        room = wording.listed(_largest_possible_difference(judged, metric) for metric in metrics)
         sentences.append(
             f"No evidence of a difference between {languages} in {wording.metric_names(metrics, 'or')}, "
             f"though the intervals leave room for {room} points."
         )
-    for languages, metrics in wording.grouped_by_phrase(too_few).items():
+    for languages, metrics in wording.grouped_by_phrase(too_small).items():
         sentences.append(f"Too few texts to compare {wording.metric_names(metrics)} in {languages}.")
-    for languages, metrics in wording.grouped_by_phrase(partly_measured).items():
+    for languages, metrics in wording.grouped_by_phrase(measured_only).items():
         subject = wording.capitalised(wording.metric_names(metrics))
-        sentences.append(f"{subject} {'was' if len(metrics) == 1 else 'were'} measured only in {languages}.")
-    if not all(each.paired for each in judged):
+        verb = "was" if len(metrics) == 1 else "were"
+        sentences.append(f"{subject} {verb} measured only in {languages}.")
+    if not all(test.paired for test in judged):
         sentences.append("Not all texts are parallel, so a difference may lie in the texts and not in the language.")
     return " ".join(sentences)
 
 
-def _differences(metric: str, comparisons: Sequence[Comparison], compared: Sequence[str]) -> list[str]:
-    significant = sorted((each for each in comparisons if each.significant), key=lambda each: -abs(each.difference))
-    ahead_of: dict[str, list[str]] = {}
-    for each in significant[:_NAMED_PAIRS]:
-        higher, lower = each.languages if each.difference > 0 else each.languages[::-1]
-        ahead_of.setdefault(lower, []).append(f"in {higher} (by {wording.points(each.difference)})")
-    name = wording.capitalised(NAMES[metric])
-    sentences = [f"{name} is lower in {lower} than {wording.listed(ahead)}." for lower, ahead in ahead_of.items()]
-    if unnamed := significant[_NAMED_PAIRS:]:
+def _gaps(first: _Language, second: _Language) -> Iterator[_Gap]:
+    """One for each metric that enough texts have.
+
+    A test is paired by id where at least half of the smaller side's texts have a translation that has the metric too.
+    """
+    shared_ids = [text_id for text_id in first.text_of_id if text_id in second.text_of_id]
+    first_texts = [first.text_of_id[text_id] for text_id in shared_ids]
+    second_texts = [second.text_of_id[text_id] for text_id in shared_ids]
+    for metric in METRICS:
+        first_values = first.tally.column(metric)
+        second_values = second.tally.column(metric)
+        first_shared = first_values[first_texts]
+        second_shared = second_values[second_texts]
+        pair_count = int(np.count_nonzero(~np.isnan(first_shared - second_shared)))
+        is_paired = 2 * pair_count >= min(first.tally.count(metric), second.tally.count(metric))
+        if is_paired:
+            difference = statistics.paired(first_shared, second_shared)
+        else:
+            difference = statistics.unpaired(first_values, second_values)
+        if difference and difference.texts >= FEWEST_TEXTS:
+            yield _Gap(metric, (first.code, second.code), is_paired, difference)
+
+
+def _differences(metric: str, tests: Sequence[LanguageComparison], compared: Sequence[str]) -> list[str]:
+    """Sentences that name the largest of the significant differences in one metric."""
+    significant = [test for test in tests if test.significant]
+    significant.sort(key=lambda test: -abs(test.difference))
+    leads_over: dict[str, list[str]] = {}
+    for test in significant[:_MOST_NAMED_PAIRS]:
+        higher, lower = test.languages if test.difference > 0 else test.languages[::-1]
+        leads_over.setdefault(lower, []).append(f"in {higher} (by {wording.points(test.difference)})")
+    name = wording.capitalised(METRIC_NAMES[metric])
+    sentences = [f"{name} is lower in {lower} than {wording.listed(leads)}." for lower, leads in leads_over.items()]
+    unnamed = significant[_MOST_NAMED_PAIRS:]
+    if unnamed:
         sentences.append(f"It also differs in {wording.counted(len(unnamed), 'more pair')}.")
-    if unnamed or len(significant) < len(comparisons):
+    if unnamed or len(significant) < len(tests):
         sentences.append(f"{name} was compared in {wording.listed(compared)}.")
     return sentences
 
 
-def _room(comparisons: Sequence[Comparison], metric: str) -> str:
-    """The largest difference that an interval allows, in points."""
-    largest = 100 * max(max(-each.low, each.high) for each in comparisons if each.metric == metric)
+def _largest_possible_difference(tests: Sequence[LanguageComparison], metric: str) -> str:
+    """The largest that an interval allows, in points."""
+    largest = 100 * max(max(-test.low, test.high) for test in tests if test.metric == metric)
     return f"{largest:.0f}" if largest >= 1 else f"{largest:.1g}"

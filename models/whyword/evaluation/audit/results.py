@@ -11,7 +11,7 @@ from whyword.data.tables import as_id, fold_label
 from whyword.data.tables.columns import unreadable
 from whyword.data.tables.decoding import undecoded
 from whyword.errors import InvalidInput
-from whyword.schema import Explanation, Failure, parse
+from whyword.schema import Explanation, Failure, ResolvedRationale, parse
 from whyword.schema.replies import RESULT_FORMAT
 
 
@@ -25,6 +25,7 @@ class Result(Explanation):
 
     @property
     def name(self) -> str | None:
+        """`id` as a text, so that 7 and "7" are the same."""
         return None if self.id is None else as_id(self.id)
 
     @property
@@ -34,6 +35,7 @@ class Result(Explanation):
 
     @property
     def content(self) -> Hashable:
+        """Equal for results of the same input, whatever their ids."""
         return self.text, self.text_pair, tuple(self.options or ())
 
     @property
@@ -41,22 +43,27 @@ class Result(Explanation):
         """`gold` in the model's spelling. None if there is none, or if the model has no such label."""
         if self.gold is None:
             return None
-        given = {str(label) for label in (self.gold if isinstance(self.gold, list) else [self.gold])}
-        if given <= self.prediction.probabilities.keys():
-            return given
-        known = {fold_label(label): label for label in self.prediction.probabilities}
-        folded = set(map(fold_label, given))
-        return {known[label] for label in folded} if folded <= known.keys() else None
+        gold_labels = set(map(str, self.gold)) if isinstance(self.gold, list) else {str(self.gold)}
+        if gold_labels <= self.prediction.probabilities.keys():
+            return gold_labels
+        model_spellings = {fold_label(label): label for label in self.prediction.probabilities}
+        folded = set(map(fold_label, gold_labels))
+        return {model_spellings[label] for label in folded} if folded <= model_spellings.keys() else None
 
     @property
     def correct(self) -> bool | None:
-        """A multi-label model must name exactly the right labels."""
-        if (truth := self.truth) is None:
+        """Whether the prediction is the `truth`. A multi-label model must name exactly the right labels."""
+        truth = self.truth
+        if truth is None:
             return None
-        return self.prediction.label in truth if self.prediction.labels is None else {*self.prediction.labels} == truth
+        if self.prediction.labels is None:
+            return self.prediction.label in truth
+        return set(self.prediction.labels) == truth
 
 
 class FailedRow(Failure):
+    """A line of a result file, for a row that could not be explained."""
+
     id: str | int | float | None = None
     language: str | None = None
 
@@ -69,7 +76,8 @@ def read_results(path: Path, only: Container[int] | None = None) -> Iterator[tup
         raise unreadable(f"{path}: it is a folder or a pipe; name a result file")
     with files.opened(path) as file:
         for number, line in enumerate(file, 1):
-            if (only is None or number in only) and not line.isspace():
+            is_wanted = only is None or number in only
+            if is_wanted and not line.isspace():
                 try:
                     yield number, _parse(line.lstrip("\ufeff"))
                 except InvalidInput as error:
@@ -80,36 +88,44 @@ def _parse(line: str) -> Result | FailedRow:
     try:
         result = Result.model_validate_json(line)
     except ValidationError:
-        return _explain_fault(line)
-    _require_known(result.provenance.format)
-    rationale = result.rationale
-    marks = [*(rationale.span or ()), *(index for tie in rationale.rank or () for index in tie)] if rationale else []
+        return _parse_slowly(line)
+    _require_known_format(result.provenance.format)
     if all(word.score is None for word in result.words):
         raise InvalidInput("no word of it has a score")
-    if (marks and not 0 <= min(marks) <= max(marks) < len(result.words)) or (
-        rationale and [] in (rationale.rank or ())
-    ):
-        raise InvalidInput("its rationale has an empty rank, or names a word that it does not have")
+    if result.rationale:
+        _check_rationale(result.rationale, len(result.words))
     return result
 
 
-def _explain_fault(line: str) -> Result | FailedRow:
+def _check_rationale(rationale: ResolvedRationale, word_count: int) -> None:
+    ranked = rationale.ranked_words()
+    marks = [*(rationale.span or ()), *ranked]
+    names_unknown_word = bool(marks) and (min(marks) < 0 or max(marks) >= word_count)
+    has_empty_tie = [] in (rationale.rank or ())
+    if names_unknown_word or has_empty_tie:
+        raise InvalidInput("its rationale has an empty rank, or names a word that it does not have")
+    if len(set(ranked)) < len(ranked):
+        raise InvalidInput("its rationale ranks a word twice")
+
+
+def _parse_slowly(line: str) -> Result | FailedRow:
+    """For a line that is no plain result: a failed row, or a fault that is now put into words."""
     if fault := undecoded(line):
         raise InvalidInput(fault)
     try:
         content = json.loads(line)
     except (ValueError, RecursionError):
-        cut = "" if line.endswith("\n") else "; if its batch was interrupted, run that again to finish it"
-        raise InvalidInput(f"it is no line of JSON, as `whyword batch` writes them{cut}") from None
+        advice = "" if line.endswith("\n") else "; if its batch was interrupted, run that again to finish it"
+        raise InvalidInput(f"it is no line of JSON, as `whyword batch` writes them{advice}") from None
     if isinstance(content, dict) and "error" in content:
         return parse(FailedRow, content)
     if not isinstance(content, dict) or not isinstance(content.get("provenance"), dict):
         raise InvalidInput("it is no result; audit the output of `whyword batch`, and not its input")
-    _require_known(content["provenance"].get("format", RESULT_FORMAT))
+    _require_known_format(content["provenance"].get("format", RESULT_FORMAT))
     return parse(Result, content)
 
 
-def _require_known(version: object) -> None:
+def _require_known_format(version: object) -> None:
     if version not in range(1, RESULT_FORMAT + 1):
         raise InvalidInput(
             f"it has the format {version!r}, and this whyword reads up to {RESULT_FORMAT}; upgrade whyword"

@@ -4,69 +4,93 @@ import math
 import re
 import statistics
 from collections.abc import Sequence
-from typing import get_args
+from typing import NamedTuple
 
-from whyword.evaluation.audit.report import Correlation, Group, Metric, Seeds, Spread
+from whyword.evaluation.audit.report import AGREEMENT_METRICS, Correlation, Group, Metric, SeedSummary, Spread
 
-_SEED = re.compile(r"([-_. ]seed[-_]?\d+)?(@[0-9a-f]{8})?$")
+_SEED_ENDING = re.compile(r"([-_. ]seed[-_]?\d+)?(@[0-9a-f]{8})?$")
 _FEWEST_POINTS = 4
+_NO_SPREAD = 1e-9
+
+
+class CorrelatedPoint(NamedTuple):
+    """One group's mean accuracy and mean agreement."""
+
+    group: Group
+    accuracy: float
+    agreement: float
 
 
 def without_seed(model: str) -> str:
-    """Models are seeds of one if they share a name, or differ only in an ending such as -seed2."""
-    return _SEED.sub("", model, count=1)
+    """The name that the seeds of a model share: without an ending such as -seed2, or the digits of its weights."""
+    return _SEED_ENDING.sub("", model, count=1)
 
 
-def over_seeds(groups: Sequence[Group]) -> list[Seeds]:
-    found: dict[tuple[str, str, str | None], list[Group]] = {}
+def over_seeds(groups: Sequence[Group]) -> list[SeedSummary]:
+    """For each model, method and language, the mean and the deviation over its seeds, even if there is one."""
+    seeds_by_setting: dict[tuple[str, str, str | None], list[Group]] = {}
     for group in groups:
-        found.setdefault((without_seed(group.model), group.method, group.language), []).append(group)
+        setting = (without_seed(group.model), group.method, group.language)
+        seeds_by_setting.setdefault(setting, []).append(group)
     return [
-        Seeds(
+        SeedSummary(
             model=model,
             method=method,
             language=language,
-            runs=len(runs),
-            **{metric: _spread(runs, metric) for metric in get_args(Metric)},
+            runs=len(seeds),
+            accuracy=_spread(seeds, "accuracy"),
+            roc_auc=_spread(seeds, "roc_auc"),
+            rbo_ext=_spread(seeds, "rbo_ext"),
         )
-        for (model, method, language), runs in found.items()
+        for (model, method, language), seeds in seeds_by_setting.items()
     ]
 
 
-def correlated_groups(groups: Sequence[Group], metric: str) -> list[Group]:
-    """Those that have enough texts for both accuracy and `metric`."""
-    return [
-        group
-        for group in groups
-        if all(figure and not figure.has_too_few_texts for figure in (group.accuracy, getattr(group, metric)))
-    ]
+def correlated_points(groups: Sequence[Group], metric: Metric) -> list[CorrelatedPoint]:
+    """One for each group that has enough texts for both accuracy and `metric`."""
+    points = []
+    for group in groups:
+        accuracy = group.accuracy
+        agreement = group.figure(metric)
+        if accuracy and agreement and not (accuracy.has_too_few_texts or agreement.has_too_few_texts):
+            points.append(CorrelatedPoint(group, accuracy.mean, agreement.mean))
+    return points
 
 
 def correlations(groups: Sequence[Group]) -> list[Correlation]:
-    found = []
-    for metric in get_args(Metric)[1:]:
-        points = [(g.accuracy.mean, getattr(g, metric).mean) for g in correlated_groups(groups, metric) if g.accuracy]
-        axes = list(zip(*points, strict=True))
-        if len(points) >= _FEWEST_POINTS and all(max(axis) - min(axis) > 1e-9 for axis in axes):
-            from scipy.stats import pearsonr, spearmanr
-
-            (spearman, spearman_p), (pearson, pearson_p) = spearmanr(*axes), pearsonr(*axes)
-            # scipy gives p = 0 for points in perfect order, though two of their n! orders are perfect by chance.
-            spearman_p = max(spearman_p, 2 / math.factorial(len(points)))
-            found.append(
-                Correlation(
-                    metric=metric,
-                    points=len(points),
-                    spearman=spearman,
-                    spearman_p=spearman_p,
-                    pearson=pearson,
-                    pearson_p=pearson_p,
-                )
-            )
-    return found
+    """Of accuracy with each metric of agreement, where there are enough points and they vary in both."""
+    by_metric = [_correlation(correlated_points(groups, metric), metric) for metric in AGREEMENT_METRICS]
+    return [correlation for correlation in by_metric if correlation]
 
 
-def _spread(runs: Sequence[Group], metric: str) -> Spread | None:
-    if not (means := [estimate.mean for run in runs if (estimate := getattr(run, metric))]):
+def _correlation(points: Sequence[CorrelatedPoint], metric: Metric) -> Correlation | None:
+    accuracies = [point.accuracy for point in points]
+    agreements = [point.agreement for point in points]
+    if len(points) < _FEWEST_POINTS or not _varies(accuracies) or not _varies(agreements):
         return None
-    return Spread(mean=statistics.fmean(means), deviation=statistics.stdev(means) if means[1:] else None)
+    from scipy.stats import pearsonr, spearmanr
+
+    spearman = spearmanr(accuracies, agreements)
+    pearson = pearsonr(accuracies, agreements)
+    # scipy gives p = 0 for points in perfect order, though two of their n! orders are perfect by chance.
+    least_p = 2 / math.factorial(len(points))
+    return Correlation(
+        metric=metric,
+        points=len(points),
+        spearman=spearman.statistic,
+        spearman_p=max(spearman.pvalue, least_p),
+        pearson=pearson.statistic,
+        pearson_p=pearson.pvalue,
+    )
+
+
+def _varies(values: Sequence[float]) -> bool:
+    return max(values) - min(values) > _NO_SPREAD
+
+
+def _spread(seeds: Sequence[Group], metric: Metric) -> Spread | None:
+    figures = [seed.figure(metric) for seed in seeds]
+    means = [figure.mean for figure in figures if figure]
+    if not means:
+        return None
+    return Spread(mean=statistics.fmean(means), deviation=statistics.stdev(means) if len(means) > 1 else None)

@@ -9,6 +9,8 @@ from whyword.data.tables.columns import unreadable
 
 
 class UnfinishedBatch(NamedTuple):
+    """A result file that has fewer than its batch's `rows`. As a text, it is a clause for a warning."""
+
     path: Path
     written_rows: int
     rows: int
@@ -25,8 +27,8 @@ class _BatchRecord(BaseModel):
 
 def unfinished_batch(path: Path, written_rows: int) -> UnfinishedBatch | None:
     """None for a finished batch, and for results that have no `.run` file."""
-    for results in (path, path.resolve()):
-        record_path = results.with_name(f"{results.name}.run")
+    for results_path in (path, path.resolve()):  # The record may lie beside a link, or beside its target.
+        record_path = results_path.with_name(f"{results_path.name}.run")
         if record_path.is_file():
             rows = _planned_rows(record_path)
             return UnfinishedBatch(path, written_rows, rows) if written_rows < rows else None

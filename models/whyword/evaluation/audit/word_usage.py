@@ -1,53 +1,98 @@
 """The words that a model leans on across a corpus, and that people do not mark."""
 
-from operator import itemgetter
+from collections import defaultdict
+from dataclasses import dataclass
 
 from whyword.evaluation.audit.report import UnmarkedWord
-from whyword.evaluation.audit.results import Result
+from whyword.schema import ResolvedRationale, Word
 
 FEWEST_TEXTS_OF_A_WORD = 3
-_SELDOM = 0.02  # In a large corpus somebody's span runs over every word now and then.
-_TIMES_EVEN = 1.5
-_LISTED = 10
-_MOST_WORDS = 300_000
+_MOST_MARKED_SHARE = 0.02  # In a large corpus somebody's span runs over every word now and then.
+_LEAST_TIMES_EVEN = 1.5
+_MOST_LISTED = 10
+_MOST_WORDS_HELD = 300_000
 
 
-class WordUsage:
-    """A word's share is its part of its text's absolute scores. An even share would be one over their number."""
+@dataclass(slots=True)
+class _WordUsage:
+    """A word's share is its part of a text's absolute scores. An even share would be one over their number."""
+
+    texts: int = 0
+    total_share: float = 0.0
+    total_even_share: float = 0.0
+    times_strongest: int = 0
+    times_marked: int = 0
+
+    @property
+    def excess_share(self) -> float:
+        return self.total_share - self.total_even_share
+
+    @property
+    def stands_out_unmarked(self) -> bool:
+        is_common = self.texts >= FEWEST_TEXTS_OF_A_WORD
+        is_leaned_on = self.total_share >= _LEAST_TIMES_EVEN * self.total_even_share
+        is_seldom_marked = self.times_marked <= _MOST_MARKED_SHARE * self.texts
+        return is_common and is_leaned_on and is_seldom_marked
+
+
+class CorpusWordUsage:
+    """How the model and people use each word of a corpus, whatever its case."""
 
     def __init__(self) -> None:
-        self._words: dict[str, list[float]] = {}
-        """The texts, the shares, the even shares, the times that it was the strongest, and that it was marked."""
+        self._usage: defaultdict[str, _WordUsage] = defaultdict(_WordUsage)
 
-    def add(self, result: Result, *, new: bool) -> None:
-        """Of a text that is not `new`, only another annotator's marks count."""
-        assert result.rationale
-        known, words = self._words, result.words
-        if new:
-            scores = [(word.text.casefold(), abs(word.score)) for word in words if word.score is not None and word.text]
-            total, even, seen = sum([score for _, score in scores]) or 1.0, 1 / max(1, len(scores)), set()
-            for text, score in scores:
-                sums = known.get(text) or known.setdefault(text, [0.0] * 5)
-                sums[0] += text not in seen
-                sums[1] += score / total
-                sums[2] += even
-                seen.add(text)
-            if scores:
-                known[max(scores, key=itemgetter(1))[0]][3] += 1
-        marked = {*(result.rationale.span or ()), *(index for tie in result.rationale.rank or () for index in tie)}
-        for text in {words[index].text.casefold() for index in marked}:
-            known.setdefault(text, [0.0] * 5)[4] += 1
-        if len(known) > _MOST_WORDS:  # Forget the rarer half, so that names and numbers cannot fill the memory.
-            self._words = dict(sorted(known.items(), key=lambda item: -item[1][0])[: _MOST_WORDS // 2])
+    def add(self, words: list[Word], rationale: ResolvedRationale, *, is_new_text: bool) -> None:
+        """Count one result. Of a text that was counted before, only this annotator's marks are added."""
+        if is_new_text:
+            self._add_scores(words)
+        marked = [*(rationale.span or ()), *rationale.ranked_words()]
+        for spelling in {words[index].text.casefold() for index in marked}:
+            self._usage[spelling].times_marked += 1
+        if len(self._usage) > _MOST_WORDS_HELD:
+            self._forget_the_rarer_half()
 
     def unmarked(self) -> list[UnmarkedWord]:
         """Those with the most share beyond an even one, summed over the corpus, come first."""
-        found = [
-            (share - even, word, texts, share, strongest, marked)
-            for word, (texts, share, even, strongest, marked) in self._words.items()
-            if texts >= FEWEST_TEXTS_OF_A_WORD and marked <= _SELDOM * texts and share >= _TIMES_EVEN * even
-        ]
-        return [
-            UnmarkedWord(word=word, texts=int(texts), strongest=int(strongest), marked=int(marked), share=share / texts)
-            for _, word, texts, share, strongest, marked in sorted(found, reverse=True)[:_LISTED]
-        ]
+        standing_out = {spelling: usage for spelling, usage in self._usage.items() if usage.stands_out_unmarked}
+        ordered = sorted(standing_out, key=lambda spelling: (standing_out[spelling].excess_share, spelling))
+        words = []
+        for spelling in reversed(ordered[-_MOST_LISTED:]):
+            usage = standing_out[spelling]
+            words.append(
+                UnmarkedWord(
+                    word=spelling,
+                    texts=usage.texts,
+                    strongest=usage.times_strongest,
+                    marked=usage.times_marked,
+                    share=usage.total_share / usage.texts,
+                )
+            )
+        return words
+
+    def _add_scores(self, words: list[Word]) -> None:
+        spellings = []
+        sizes = []
+        for word in words:
+            if word.score is not None and word.text:
+                spellings.append(word.text.casefold())
+                sizes.append(abs(word.score))
+        if not sizes:
+            return
+        total_size = sum(sizes) or 1.0
+        even_share = 1 / len(sizes)
+        counted = set()
+        for spelling, size in zip(spellings, sizes, strict=True):
+            usage = self._usage[spelling]
+            usage.total_share += size / total_size
+            usage.total_even_share += even_share
+            if spelling not in counted:
+                usage.texts += 1
+                counted.add(spelling)
+        top_word = spellings[sizes.index(max(sizes))]
+        self._usage[top_word].times_strongest += 1
+
+    def _forget_the_rarer_half(self) -> None:
+        """So that names and numbers cannot fill the memory."""
+        commonest_first = sorted(self._usage, key=lambda spelling: -self._usage[spelling].texts)
+        for spelling in commonest_first[_MOST_WORDS_HELD // 2 :]:
+            del self._usage[spelling]
