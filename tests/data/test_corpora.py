@@ -15,7 +15,7 @@ import whyword
 from tests.batches import lines
 from tests.results import write
 from whyword.backends.onnx.backend import OnnxBackend
-from whyword.data.corpora import marks
+from whyword.data.corpora.offsets import locate
 from whyword.data.corpora.questions import read_questions
 from whyword.data.tables import Layout
 from whyword.workflows.batches import BatchItems
@@ -226,7 +226,7 @@ def test_a_quoted_range_is_found_however_a_browser_counted(pieces, data):
     text, quote = "".join(pieces), "".join(pieces[first:last])
     start, end = (len("".join(pieces[:at]).encode("utf-16-le")) // 2 for at in (first, last))
 
-    found = marks.located(text, start, end, quote=quote)
+    found = locate(text, start, end, quote=quote)
 
     assert text[found["start"] : found["end"]].replace("\r\n", "\n") == quote.replace("\r\n", "\n")
 
@@ -327,6 +327,24 @@ def test_questions_in_each_published_format(tmp_path):
 def test_a_bad_question_is_refused_by_line(tmp_path, row, cause):
     with pytest.raises(whyword.InvalidInput, match=f"line 2: .*{cause}"):
         read_questions([write(tmp_path / "q.jsonl", [{"probes": ["a", "b"], "truth_id": 0}, row])])
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("text,gold\ngood,up\n", "it holds no questions"),
+        ("question,options,Options\nWhy?,a|b,c|d\n", "mean the same"),
+    ],
+)
+def test_only_a_table_that_lacks_the_options_is_said_to_hold_no_questions(tmp_path, content, cause):
+    # The name of the file is in every message, and must not decide which is given.
+    path = tmp_path / "--options-column.csv"
+    path.write_text(content)
+
+    with pytest.raises(whyword.InvalidInput, match=cause) as refusal:
+        read_questions([path])
+
+    assert refusal.value.code == "invalid_file"
 
 
 @needs_data

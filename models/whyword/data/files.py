@@ -12,7 +12,9 @@ from pathlib import Path
 from whyword.data.streams import is_stream, open_stream
 from whyword.errors import InvalidInput, StorageError
 
-_OWN_PREFIX = ".whyword-"
+_COMPANION_PREFIX = ".whyword-"
+_COMPANION_DIGITS = 16
+_STAGING_SUFFIX = ".partial"
 
 
 @contextmanager
@@ -33,19 +35,24 @@ def replacing(target: Path) -> Iterator[Path]:
         else:
             destination = target.resolve()
             with staging(destination) as folder:
-                yield folder / "partial"
-                move_into_place(folder / "partial", destination)
+                partial = folder / "partial"
+                yield partial
+                move_into_place(partial, destination)
 
 
 def write_text(target: Path, text: str) -> None:
+    """Replace `target` with a text in UTF-8, in one step. A lone surrogate becomes a question mark."""
     with replacing(target) as partial:
         partial.write_bytes(text.encode(errors="replace"))
 
 
 @contextmanager
 def staging(target: Path) -> Iterator[Path]:
-    """An empty folder beside `target` that only its owner can enter. The next one replaces any that a kill left."""
-    folder = companion(target, ".partial")
+    """Yield an empty folder beside `target` that only its owner can enter, and remove it afterwards.
+
+    One that a killed run left there is removed first.
+    """
+    folder = companion(target, _STAGING_SUFFIX)
     folder.parent.mkdir(parents=True, exist_ok=True)
     remove_staging(target)
     folder.mkdir(mode=0o700)
@@ -56,10 +63,12 @@ def staging(target: Path) -> Iterator[Path]:
 
 
 def remove_staging(target: Path) -> None:
-    shutil.rmtree(companion(target, ".partial"), ignore_errors=True)
+    """Remove the folder of `staging`, if there is one."""
+    shutil.rmtree(companion(target, _STAGING_SUFFIX), ignore_errors=True)
 
 
 def move_into_place(written: Path, target: Path) -> None:
+    """Flush a file or folder to the disk, and rename it to `target`, whose permissions it takes if that exists."""
     for file in filter(Path.is_file, [written, *written.rglob("*")]):
         with file.open("rb+") as opened:
             os.fsync(opened.fileno())
@@ -70,24 +79,25 @@ def move_into_place(written: Path, target: Path) -> None:
 
 def discard(folder: Path) -> None:
     """Remove a folder in one step, so that a kill leaves all of it or none."""
-    with storing(folder), staging(folder) as doomed:
-        folder.replace(doomed / "partial")
+    with storing(folder), staging(folder) as trash:
+        folder.replace(trash / "partial")
 
 
 def remove_leftovers(folder: Path) -> None:
-    """What killed runs were writing in `folder`. The caller keeps other writers away from all of it."""
-    for leftover in folder.glob(f"{_OWN_PREFIX}*.partial"):
+    """Remove what killed runs were writing in `folder`. The caller keeps other writers away from all of it."""
+    for leftover in folder.glob(f"{_COMPANION_PREFIX}*{_STAGING_SUFFIX}"):
         shutil.rmtree(leftover, ignore_errors=True)
 
 
 def companion(target: Path, suffix: str) -> Path:
-    """A hidden name beside `target`, which is short however long that of `target` is."""
-    digest = hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]
-    return target.parent / f"{_OWN_PREFIX}{digest}{suffix}"
+    """A hidden path beside `target` that belongs to it. Its name is short, however long that of `target` is."""
+    digest = hashlib.sha256(os.fsencode(target.name)).hexdigest()[:_COMPANION_DIGITS]
+    return target.parent / f"{_COMPANION_PREFIX}{digest}{suffix}"
 
 
 @contextmanager
 def storing(target: Path) -> Iterator[None]:
+    """Raise what the system refuses as a `StorageError` that names `target`."""
     try:
         yield
     except OSError as error:
@@ -107,18 +117,23 @@ def require_usable_name(path: Path) -> None:
 
 
 def require_writable(target: Path) -> None:
-    """A rename would replace even a file that its owner has made read-only."""
+    """Refuse a target that the user may not write, or may not create.
+
+    The system would not: a rename replaces even a file that its owner has made read-only.
+    """
     require_usable_name(target)
     if is_stream(target):
         return
     destination = target.resolve()
-    nearest = next(filter(Path.exists, [destination, *destination.parents]))
-    if not os.access(nearest, os.W_OK):
-        raise StorageError(f"cannot write {target}: there is no permission to write {nearest}; name another output")
+    nearest_existing = next(filter(Path.exists, [destination, *destination.parents]))
+    if not os.access(nearest_existing, os.W_OK):
+        raise StorageError(
+            f"cannot write {target}: there is no permission to write {nearest_existing}; name another output"
+        )
 
 
 def require_empty(folder: Path) -> None:
-    """Refuse to write a folder over anything."""
+    """Refuse to write a folder where there is a file, or a folder that holds anything."""
     require_writable(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InvalidInput(f"{folder} is in the way; name a new or empty folder")
@@ -126,7 +141,7 @@ def require_empty(folder: Path) -> None:
 
 def _copy_permissions(old: Path, new: Path) -> None:
     shutil.copystat(old, new)  # Unlike copymode, it takes the access control list along.
-    os.utime(new)
+    os.utime(new)  # It also took the old times along.
     if sys.platform != "win32":
         status = old.stat()
         with suppress(OSError):  # Only a member may give a file to a group, and only root to another user.

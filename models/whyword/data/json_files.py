@@ -1,4 +1,4 @@
-"""A model's files of settings."""
+"""Reading the JSON files that hold a model's settings."""
 
 import json
 from pathlib import Path
@@ -36,16 +36,17 @@ class _ShardIndex(BaseModel):
     weight_map: dict[str, str] = {}
 
 
-_TYPES_OF_KEYS: dict[str, type[BaseModel]] = {
+_KEY_TYPES_BY_FILE: dict[str, type[BaseModel]] = {
     "config.json": _Config,
     "tokenizer_config.json": _TokenizerConfig,
     "adapter_config.json": _AdapterConfig,
     "model.safetensors.index.json": _ShardIndex,
 }
-"""By a file's name, the keys whose readers rely on their types."""
+"""Only the keys whose types a reader relies on are checked."""
 
 
 def read_json(path: Path) -> dict[str, Any]:
+    """The object in a file. One that is missing, damaged or has a key of the wrong type raises `UnsupportedModel`."""
     try:
         content = json.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -54,13 +55,14 @@ def read_json(path: Path) -> dict[str, Any]:
         raise UnsupportedModel(f"{path} is not JSON in UTF-8: {error}") from error
     if not isinstance(content, dict):
         raise UnsupportedModel(f"{path} must hold a JSON object")
-    if types := _TYPES_OF_KEYS.get(path.name):
+    if path.name in _KEY_TYPES_BY_FILE:
         try:
-            parse(types, content)
+            parse(_KEY_TYPES_BY_FILE[path.name], content)
         except InvalidInput as error:
             raise UnsupportedModel(f"{path}: {error.message}") from None
     return content
 
 
 def read_json_if_there(path: Path) -> dict[str, Any]:
+    """As `read_json`, but a missing file has no settings."""
     return read_json(path) if path.is_file() else {}

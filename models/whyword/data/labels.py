@@ -5,75 +5,96 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from whyword.data.tables import as_label, as_list, fold_label
-from whyword.data.tables.cells import UNLABELLED
+from whyword.data.tables.cells import UNLABELLED, split_cell
 from whyword.errors import InvalidInput
 from whyword.schema import quote_some
 
 Label = str | list[str]
 """One label, or the list of a text that may have any number."""
 
-_FLAGS = re.compile(r"\[?\s*[01](\.0?)?([\s,;]+[01](\.0?)?)+\s*\]?")
-_NUMBER = re.compile(r"-?\d+")
+_LIST_OF_FLAGS = re.compile(r"\[?\s*[01](\.0?)?([\s,;]+[01](\.0?)?)+\s*\]?")
+"""As in `0 1 1`, `[0, 1, 1]` or numpy's `[0. 1. 1.]`."""
+_ONE_FLAG = re.compile(r"(?<!\.)[01]")
+_NUMBER_WITH_DECIMAL_COMMA = re.compile(r"[01],[01]")
+_WHOLE_NUMBER = re.compile(r"-?\d+")
+_WHOLE_FLOAT = re.compile(r"^(-?\d+)\.0$")
+
 _JOINERS = "#;,/+& "
 _USUAL_JOINERS = "#;,"
 
 
 def read_label(value: Any, field: str, *, flat: bool, renames: Mapping[str, str]) -> Label | None:
-    """None is for a row that says that it has none. In a `flat` file a cell may spell a list."""
+    """A row's label, or None if the row says that it has none or `renames` gives it an empty name.
+
+    In a `flat` file a cell may spell a list. `field` is the column to blame.
+    """
     if value is UNLABELLED:
         return None
     if flat and isinstance(value, str):
         value = _from_cell(value)
     if isinstance(value, list):
-        return [name for each in value if (name := _renamed(as_label(each, field), renames))]
+        names = [_renamed(as_label(entry, field), renames) for entry in value]
+        return [name for name in names if name]
     return _renamed(as_label(value, field), renames) or None
 
 
 def are_flags(labels: Collection[Label]) -> bool:
-    """Whether each is a list with a 0 or a 1 for every class."""
-    lengths = {len(label) if isinstance(label, list) else 0 for label in labels}
-    return len(lengths) == 1 and min(lengths) > 1 and all(set(label) <= {"0", "1"} for label in labels)
+    """Whether each is a list with a 0 or a 1 for every class, of which there are two or more."""
+    if not all(isinstance(label, list) and set(label) <= {"0", "1"} for label in labels):
+        return False
+    lengths = set(map(len, labels))
+    return len(lengths) == 1 and min(lengths) > 1
 
 
 def flagged(flags: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The names whose flag is 1."""
     return [name for name, flag in zip(names, flags, strict=True) if flag == "1"]
 
 
 def is_number(label: str) -> bool:
-    return _NUMBER.fullmatch(label) is not None
+    """Whether a label is a whole number, and so may be the index of a class."""
+    return _WHOLE_NUMBER.fullmatch(label) is not None
 
 
 def joiner_of(cells: Collection[str]) -> str | None:
-    """The mark with which the distinct `cells` join several labels, if they show that they do."""
+    """The mark with which the distinct `cells` join several labels, if they show that they do.
+
+    They do if all parts of a cell also stand alone, or if two cells have the same parts in two orders. A cell with a
+    usual joiner, of whose parts only some stand alone, can be read in two ways and raises `InvalidInput`.
+    """
+    whole_cells = set(cells)
     for joiner in _JOINERS:
-        joined = [parts for cell in cells if len(parts := split_joined(cell, joiner)) > 1]
-        in_two_orders = len({frozenset(parts) for parts in joined}) < len({tuple(parts) for parts in joined})
-        if in_two_orders or any(set(parts) <= set(cells) for parts in joined):
+        split_cells = [split_cell(cell, joiner) for cell in cells]
+        joined_cells = [parts for parts in split_cells if len(parts) > 1]
+        orders = {tuple(parts) for parts in joined_cells}
+        combinations = {frozenset(parts) for parts in joined_cells}
+        if len(combinations) < len(orders) or any(map(whole_cells.issuperset, joined_cells)):
             return joiner
-        if joiner in _USUAL_JOINERS and (doubtful := next((p for p in joined if set(p) & set(cells)), None)):
+        doubtful_cells = [parts for parts in joined_cells if not whole_cells.isdisjoint(parts)]
+        if doubtful_cells and joiner in _USUAL_JOINERS:
             raise InvalidInput(
-                f"{quote_some([joiner.join(doubtful)])} may be one label or several; "
-                f"write | between several, or rename one with --gold-map",
+                f"{quote_some([joiner.join(doubtful_cells[0])])} may be one label or several; "
+                "write | between several, or rename one with --gold-map",
                 field="label",
             )
     return None
 
 
-def split_joined(cell: str, joiner: str) -> list[str]:
-    return [part.strip() for part in cell.split(joiner) if part.strip()]
-
-
 def _from_cell(cell: str) -> Any:
+    """The list that a cell spells, or else its text."""
     cell = cell.strip()
-    if _FLAGS.fullmatch(cell) and not re.fullmatch(r"[01],[01]", cell):
-        return re.findall(r"(?<!\.)[01]", cell)
-    listed = as_list(cell)
-    return cell if listed == [cell] else listed
+    if _LIST_OF_FLAGS.fullmatch(cell) and not _NUMBER_WITH_DECIMAL_COMMA.fullmatch(cell):
+        return _ONE_FLAG.findall(cell)
+    entries = as_list(cell)
+    return cell if entries == [cell] else entries
 
 
 def _renamed(label: str, renames: Mapping[str, str]) -> str:
-    """pandas writes 1 as 1.0 in a column that has a gap."""
-    label = re.sub(r"^(-?\d+)\.0$", r"\1", label)
+    """A rename for this very spelling wins over one for another spelling of the label."""
+    label = _WHOLE_FLOAT.sub(r"\1", label)  # pandas writes 1 as 1.0 in a column that has a gap.
     if label in renames:
         return renames[label]
-    return next((new for old, new in renames.items() if fold_label(old) == fold_label(label)), label)
+    for old, new in renames.items():
+        if fold_label(old) == fold_label(label):
+            return new
+    return label

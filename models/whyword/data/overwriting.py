@@ -18,12 +18,14 @@ class OutputKind:
     """One kind of file that is written anew by each run."""
 
     name: str
+    """What a message calls it."""
     opening: bytes
     """A regular expression for the start of such a file, in every format so far."""
     suffixes: tuple[str, ...] = ()
     """A file with one of these counts as meant for this output, unless it holds something that is worth keeping."""
 
     def write(self, target: Path, text: str) -> None:
+        """Replace `target` in one step, unless `require_room` refuses it."""
         self.require_room(target)
         write_text(target, text)
 
@@ -44,17 +46,19 @@ class OutputKind:
             opening = file.read(_OPENING_BYTES)
         if not opening or re.match(self.opening, opening, re.DOTALL):
             return True
+        # A file with a second name may be a user's data under that one.
         has_one_name = target.stat().st_nlink == 1
-        is_named_so = target.resolve().suffix.lower() in self.suffixes
-        return has_one_name and is_named_so and not _WORTH_KEEPING.match(opening)
+        has_fitting_suffix = target.resolve().suffix.lower() in self.suffixes
+        return has_one_name and has_fitting_suffix and not _WORTH_KEEPING.match(opening)
 
 
 def _json_with(second_key: bytes, later_key: bytes) -> bytes:
-    """An object whose first key is `format`."""
+    """A pattern for a JSON object that starts with `format` and `second_key`, and then has `later_key`."""
     return rb'\{\s*"format":\s*\d+,\s*"%b":.*"%b":' % (second_key, later_key)
 
 
-_JSON, _HTML = (".json",), (".html", ".htm")
+_JSON = (".json",)
+_HTML = (".html", ".htm")
 
 AUDIT_FIGURES = OutputKind("audit in JSON", _json_with(b"version", b"failed_rows"), _JSON)
 AUDIT_PAGE = OutputKind("audit in HTML", rb"<!doctype.*<title>whyword audit", _HTML)

@@ -1,18 +1,20 @@
 """doccano's JSONL exports of sequence labelling, relations, and intent detection with slot filling.
 
-An export is a zip with a file for each member, or all.jsonl where they share their annotations. Its offsets count
+An export is a zip with a file for each annotator, or all.jsonl where they share their annotations. Its offsets count
 UTF-16 units (doccano's issue 2290), or graphemes if the project says so, which the export does not tell.
 """
 
 import io
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
-from whyword.data.corpora import files, marks
+from whyword.data.corpora import files
+from whyword.data.corpora.conversion import ForeignRecord, RowFields, convert_row
+from whyword.data.corpora.offsets import locate
 from whyword.data.tables import Layout, TableRow
 from whyword.data.tables.archives import Archive
 from whyword.data.tables.columns import unreadable
@@ -20,93 +22,134 @@ from whyword.data.tables.decoding import reading
 from whyword.data.tables.limits import within_limits
 from whyword.text.span_units import SpanUnit
 
-Record = Mapping[str, Any]
-_UNITS: Sequence[SpanUnit] = ("utf16", "grapheme", "character")
-_LISTS = ("label", "labels", "entities", "annotations")
+_LIKELIEST_UNITS: Sequence[SpanUnit] = ("utf16", "grapheme", "character")
+_ANNOTATION_KEYS = ("label", "labels", "entities", "annotations")
+"""Where doccano lists an example's ranges and classes, depending on its version and on the kind of project."""
+_SHARED_FILE_STEM = "all"
 
 
-def is_example(record: Record) -> bool:
-    lists = [record[key] for key in _LISTS if isinstance(record.get(key), list)]
-    ranged = any(isinstance(e, list) or (isinstance(e, dict) and "start_offset" in e) for each in lists for e in each)
-    return ranged or (bool(lists) and "Comments" in record)
+class _Copy(NamedTuple):
+    """An example as one annotator left it. Each annotator's file has a copy of every example."""
+
+    annotator: str | None
+    row: TableRow
+
+
+def is_example(record: ForeignRecord) -> bool:
+    """Whether a JSON record has doccano's ranges, or a list for them beside doccano's key `Comments`."""
+    if any(map(_is_range, _annotations(record))):
+        return True
+    return "Comments" in record and any(isinstance(record.get(key), list) for key in _ANNOTATION_KEYS)
 
 
 def is_archive(path: Path) -> bool:
+    """Whether a file is a zip that holds JSON Lines."""
     try:
         with zipfile.ZipFile(path) as archive:
-            return bool(_members(archive))
+            return bool(_jsonl_names(archive))
     except (zipfile.BadZipFile, NotImplementedError, UnicodeError):
         return False
 
 
 def read(paths: Sequence[Path], layout: Layout) -> Iterator[TableRow]:
-    """A row for each text and each member who marked it, or one without a rationale if nobody did."""
-    by_text: dict[str, list[tuple[str | None, TableRow]]] = {}
-    for member, name, record in _records(paths, layout):
-        row = within_limits(record)
-        place = f"{name}, {row.place}" if name else row.place
-        key = str(row.fields.get("id", row.fields.get("text", place)))
-        by_text.setdefault(key, []).extend((who, each._replace(place=place)) for who, each in _by_user(member, row))
-    for copies in by_text.values():
-        marked = [
-            (who, row) for who, row in copies if row.fault or any(row.fields.get(key) for key in (*_LISTS, "cats"))
-        ]
-        for who, row in marked or [(None, copies[0][1])]:
-            yield marks.filled(row, {"annotator": who}, "a doccano example", partial(_fill, layout))
+    """A row for each text and each annotator who marked it, or one without a rationale if nobody did."""
+    copies_by_example: dict[str, list[_Copy]] = {}
+    for copy in _copies(paths, layout):
+        record = copy.row.fields
+        identity = record.get("id", record.get("text", copy.row.place))
+        copies_by_example.setdefault(str(identity), []).extend(_split_by_user(copy))
+
+    fill = partial(_fill, layout)
+    for copies in copies_by_example.values():
+        worth_a_row = [copy for copy in copies if copy.row.fault or _is_annotated(copy.row.fields)]
+        for copy in worth_a_row or [_Copy(None, copies[0].row)]:
+            yield convert_row(copy.row, "a doccano example", fill, annotator=copy.annotator)
 
 
-def _members(archive: zipfile.ZipFile) -> list[str]:
+def _annotations(record: ForeignRecord) -> list[Any]:
+    """The example's ranges, and its classes, which are texts."""
+    annotations = []
+    for key in _ANNOTATION_KEYS:
+        if isinstance(record.get(key), list):
+            annotations += record[key]
+    return annotations
+
+
+def _is_range(annotation: Any) -> bool:
+    return isinstance(annotation, list) or (isinstance(annotation, dict) and "start_offset" in annotation)
+
+
+def _is_annotated(record: ForeignRecord) -> bool:
+    return any(record.get(key) for key in (*_ANNOTATION_KEYS, "cats"))
+
+
+def _jsonl_names(archive: zipfile.ZipFile) -> list[str]:
     return sorted(name for name in archive.namelist() if name.endswith(".jsonl") and "__MACOSX" not in name)
 
 
-def _records(paths: Sequence[Path], layout: Layout) -> Iterator[tuple[str | None, str | None, TableRow]]:
-    """Each record's member, and its file's name where there are several."""
+def _copies(paths: Sequence[Path], layout: Layout) -> Iterator[_Copy]:
+    """Where there are several files, each is named after its annotator."""
     for path in paths:
-        if not zipfile.is_zipfile(path):
-            several = len(paths) > 1
-            for row in files.records(path, layout.encoding):
-                yield path.stem if several else None, path.name if several else None, row
+        if zipfile.is_zipfile(path):
+            with reading(path):
+                yield from _copies_in_archive(path)
             continue
-        with reading(path):
-            yield from _archived_records(path)
+        for row in map(within_limits, files.records(path, layout.encoding)):
+            yield _Copy(path.stem, row.in_file(path.name)) if len(paths) > 1 else _Copy(None, row)
 
 
-def _archived_records(path: Path) -> Iterator[tuple[str | None, str, TableRow]]:
+def _copies_in_archive(path: Path) -> Iterator[_Copy]:
     try:
         with Archive(path) as archive:
-            for name in _members(archive):
+            names = _jsonl_names(archive)
+            for name in names:
                 archive.measure(name)
-            for name in _members(archive):
-                member = PurePosixPath(name).stem
-                with io.TextIOWrapper(archive.open(name), "utf-8-sig", "surrogateescape", "") as file:
-                    yield from ((None if member == "all" else member, name, row) for row in files.records_in(file))
+            for name in names:
+                stem = PurePosixPath(name).stem
+                annotator = None if stem == _SHARED_FILE_STEM else stem
+                with io.TextIOWrapper(archive.open(name), "utf-8-sig", errors="surrogateescape", newline="") as file:
+                    for row in map(within_limits, files.records_in(file)):
+                        yield _Copy(annotator, row.in_file(name))
     except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
         raise unreadable(f"it is damaged or has a password ({error}); export it again") from error
 
 
-def _by_user(member: str | None, row: TableRow) -> list[tuple[str | None, TableRow]]:
-    """Early versions wrote all members' marks into one list, each with its `user`."""
-    listed = row.fields.get("annotations")
-    if not (listed and isinstance(listed, list) and all(isinstance(e, dict) and "user" in e for e in listed)):
-        return [(member, row)]
+def _split_by_user(copy: _Copy) -> list[_Copy]:
+    """Early versions wrote all annotators' marks into one list, each with its `user`."""
+    annotations = copy.row.fields.get("annotations")
+    if not annotations or not isinstance(annotations, list):
+        return [copy]
+    if not all(isinstance(annotation, dict) and "user" in annotation for annotation in annotations):
+        return [copy]
+    annotations_by_user: dict[str, list[Any]] = {}
+    for annotation in annotations:
+        annotations_by_user.setdefault(str(annotation["user"]), []).append(annotation)
     return [
-        (user, row._replace(fields=row.fields | {"annotations": [e for e in listed if str(e["user"]) == user]}))
-        for user in dict.fromkeys(str(entry["user"]) for entry in listed)
+        _Copy(user, copy.row._replace(fields=copy.row.fields | {"annotations": users_annotations}))
+        for user, users_annotations in annotations_by_user.items()
     ]
 
 
-def _fill(layout: Layout, record: Record, fields: dict[str, Any]) -> None:
+def _fill(layout: Layout, example: ForeignRecord, fields: RowFields) -> None:
     for name in ("id", "language", "gold"):
-        fields[name] = record.get(layout.columns.get(name, name))
-    fields["text"] = text = record["data"] if "data" in record and "text" not in record else record["text"]
-    entries = [entry for key in _LISTS if isinstance(record.get(key), list) for entry in record[key]]
-    if fields["gold"] is None and (classes := record.get("cats") or [e for e in entries if isinstance(e, str)]):
+        fields[name] = example.get(layout.columns.get(name, name))
+    text_key = "data" if "data" in example and "text" not in example else "text"
+    text = example[text_key]
+    fields["text"] = text
+
+    annotations = _annotations(example)
+    classes = example.get("cats") or [annotation for annotation in annotations if isinstance(annotation, str)]
+    if fields["gold"] is None and classes:
         fields["gold"] = classes if len(classes) > 1 else classes[0]
-    ranges = [
-        (entry["start_offset"], entry["end_offset"]) if isinstance(entry, dict) else entry[:2]
-        for entry in entries
-        if not isinstance(entry, str)
-    ]
-    units = [layout.span_unit] if layout.span_unit else _UNITS
+
+    ranges = [_bounds(annotation) for annotation in annotations if not isinstance(annotation, str)]
     if ranges:
-        fields["span"] = [marks.located(text, start, end, units=units) for start, end in ranges]
+        units = [layout.span_unit] if layout.span_unit else _LIKELIEST_UNITS
+        fields["span"] = [locate(text, start, end, units=units) for start, end in ranges]
+
+
+def _bounds(annotation: Any) -> Any:
+    """The start and the end of a range, which is an object, or a list that ends with its label."""
+    if isinstance(annotation, dict):
+        return annotation["start_offset"], annotation["end_offset"]
+    return annotation[:2]

@@ -1,4 +1,4 @@
-"""What the readers of other people's formats share: JSON records, a file's language, and parallel subsets."""
+"""Opening a corpus's files, and choosing a subset of their rows."""
 
 import hashlib
 import heapq
@@ -14,38 +14,45 @@ from whyword.data.tables.decoding import find_encoding, open_text, reading
 from whyword.data.tables.json_rows import JsonReader
 from whyword.errors import InvalidInput
 
-_CODE = re.compile("[a-z]{2}|jap")
-_COUNTRIES = {"dk": "da"}
+BINARY_TABLE_SUFFIXES = (".xlsx", ".parquet")
+
+_LANGUAGE_CODE = re.compile("[a-z]{2}|jap")  # X-CSR calls Japanese jap.
+_LANGUAGE_OF_COUNTRY = {"dk": "da"}
+_FIRST_KEY_OF_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+_FIRST_KEY_WITHIN = 1024
 
 
 @contextmanager
 def opened(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
-    """A text file, whose faults are raised under its name."""
+    """Open a text file in any encoding. What goes wrong while it is open is raised under its name."""
     with reading(path), open_text(path, find_encoding(path, encoding)) as file:
         yield file
 
 
-def records_in(file: TextIO, *, lines_expected: bool = True) -> Iterator[TableRow]:
-    """The objects of JSON Lines or of a JSON list, with their keys as they are and without those that are null."""
-    reader = JsonReader(Columns((), Layout()), lines_expected=lines_expected, unwrap=False)
-    return reader.rows(file)
-
-
 def records(path: Path, encoding: str | None = None) -> Iterator[TableRow]:
+    """The objects of JSON Lines or of a JSON list, with their keys as they are and without those that are null."""
     with opened(path, encoding) as file:
         yield from records_in(file, lines_expected=path.suffix.lower() != ".json")
 
 
+def records_in(file: TextIO, *, lines_expected: bool = True) -> Iterator[TableRow]:
+    """As `records`, for a file that is already open."""
+    no_fields = Columns((), Layout())
+    return JsonReader(no_fields, lines_expected=lines_expected, unwrap=False).rows(file)
+
+
 def is_json(path: Path, encoding: str | None = None) -> bool:
+    """Whether a file starts as a JSON object or a list of them does."""
     with opened(path, encoding) as file:
-        return re.match(r'\s*(\[\s*)?\{\s*"', file.read(1024)) is not None
+        return _FIRST_KEY_OF_JSON.match(file.read(_FIRST_KEY_WITHIN)) is not None
 
 
 def language_of(path: Path) -> str | None:
     """The language that a file's name or its folder's gives: da.tsv, test.da.jsonl, Corpus_DK.xlsx or da/dev.jsonl."""
     for name in (path.stem, path.absolute().parent.name):
-        if _CODE.fullmatch(code := re.split("[._-]", name.lower())[-1]):
-            return _COUNTRIES.get(code, code)
+        last_part = re.split("[._-]", name.lower())[-1]
+        if _LANGUAGE_CODE.fullmatch(last_part):
+            return _LANGUAGE_OF_COUNTRY.get(last_part, last_part)
     return None
 
 
@@ -56,17 +63,5 @@ def subset(ids: Iterable[Hashable], count: int) -> set[str]:
     """
     if count < 1:
         raise InvalidInput(f"must be 1 or more, not {count}", field="subset")
-    return set(heapq.nsmallest(count, set(map(str, ids)), key=lambda name: hashlib.sha256(name.encode()).digest()))
-
-
-@contextmanager
-def shaped_like(kind: str) -> Iterator[None]:
-    """Turn a record of the wrong shape into a message."""
-    try:
-        yield
-    except InvalidInput:
-        raise
-    except KeyError as error:
-        raise InvalidInput(f"{kind} needs the key {error}") from None
-    except (TypeError, ValueError, AttributeError, IndexError) as error:
-        raise InvalidInput(f"it is not shaped as {kind} is ({error})") from None
+    distinct_ids = set(map(str, ids))
+    return set(heapq.nsmallest(count, distinct_ids, key=lambda name: hashlib.sha256(name.encode()).digest()))

@@ -3,49 +3,64 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from whyword.data.corpora import files
-from whyword.data.corpora.questions import each_question
+from whyword.data.corpora.conversion import RowFields, without_none
+from whyword.data.corpora.questions import Question, each_question
 from whyword.data.tables import TableRow
 from whyword.data.tables.columns import unreadable
 from whyword.errors import InvalidInput
 from whyword.schema import quote_some
 
 
-class Questions:
+class HighlightedQuestions:
+    """A row for each question in `paths`. It has a span if the CoS-E file `highlights` has one for its id."""
+
     def __init__(self, paths: Sequence[Path], highlights: Path | None) -> None:
-        self._paths, self._selected = paths, dict[str, str]()
-        for row in files.records(highlights) if highlights else []:
-            explanation = row.fields.get("explanation")
-            if row.fault or not isinstance(explanation, dict) or not isinstance(explanation.get("selected"), str):
-                raise unreadable(f"{highlights}, {row.place}: {row.fault or 'CoS-E has id and explanation.selected'}")
-            self._selected[str(row.fields.get("id"))] = explanation["selected"]
+        self._paths = paths
+        self._highlight_by_id = _read_highlights(highlights) if highlights else {}
 
     def __iter__(self) -> Iterator[TableRow]:
         for path in self._paths:
-            for place, question in each_question(path):
-                place = f"{path.name}, {place}" if len(self._paths) > 1 else place
-                if isinstance(question, str):
-                    yield TableRow(place, {}, question)
-                    continue
-                gold = None if question.answer is None else question.options[question.answer]
-                fields: dict[str, Any] = {"id": question.id, "language": question.language, "gold": gold}
-                fields |= {"text": question.text, "options": list(question.options)}
-                fault = None
-                if selected := self._selected.get(question.id, "").strip():
-                    try:
-                        fields["span"] = find_selection(question.text, selected)
-                    except InvalidInput as error:
-                        fault = error.message
-                yield TableRow(place, {name: value for name, value in fields.items() if value is not None}, fault)
+            for question in each_question(path):
+                row = self._row_of(question) if isinstance(question, Question) else question
+                yield row.in_file(path.name) if len(self._paths) > 1 else row
+
+    def _row_of(self, question: Question) -> TableRow:
+        fields: RowFields = {
+            "id": question.id,
+            "language": question.language,
+            "gold": None if question.answer is None else question.options[question.answer],
+            "text": question.text,
+            "options": list(question.options),
+        }
+        fault = None
+        highlight = self._highlight_by_id.get(question.id)
+        if highlight:
+            try:
+                fields["span"] = [_find_highlight(question.text, highlight)]
+            except InvalidInput as error:
+                fault = error.message
+        return TableRow(question.place, without_none(fields), fault)
 
 
-def find_selection(text: str, selected: str) -> list[dict[str, int]]:
+def _read_highlights(path: Path) -> dict[str, str]:
+    highlight_by_id = {}
+    for row in files.records(path):
+        explanation = row.fields.get("explanation")
+        highlight = explanation.get("selected") if isinstance(explanation, dict) else None
+        if row.fault or not isinstance(highlight, str):
+            raise unreadable(f"{path}, {row.place}: {row.fault or 'CoS-E has id and explanation.selected'}")
+        highlight_by_id[str(row.fields.get("id"))] = highlight.strip()
+    return highlight_by_id
+
+
+def _find_highlight(text: str, highlight: str) -> dict[str, int]:
     """CoS-E has a highlight's characters and not its place, so it must stand in the question exactly once."""
-    pattern = r"\s*".join(map(re.escape, selected.split()))
-    places = list(re.finditer(rf"(?<!\w){pattern}(?!\w)", text)) or list(re.finditer(pattern, text))
-    if len(places) != 1:
-        where = f"is in the question {len(places)} times" if places else "is not in the question"
-        raise InvalidInput(f"its highlight, {quote_some([selected])}, {where}")
-    return [{"start": places[0].start(), "end": places[0].end()}]
+    with_any_blanks = r"\s*".join(map(re.escape, highlight.split()))
+    as_whole_words = rf"(?<!\w){with_any_blanks}(?!\w)"
+    matches = list(re.finditer(as_whole_words, text)) or list(re.finditer(with_any_blanks, text))
+    if len(matches) != 1:
+        cause = f"is in the question {len(matches)} times" if matches else "is not in the question"
+        raise InvalidInput(f"its highlight, {quote_some([highlight])}, {cause}")
+    return {"start": matches[0].start(), "end": matches[0].end()}

@@ -23,6 +23,10 @@ class TableRow(NamedTuple):
     fault: str | None = None
     """Why the row cannot be used, and how to mend it."""
 
+    def in_file(self, name: str) -> "TableRow":
+        """The row with a file's name in its place, for a corpus of several files."""
+        return self._replace(place=f"{name}, {self.place}")
+
 
 class ErrorCell(str):
     """A spreadsheet's cell that has no value. The text says what it holds instead, and how to mend that."""
