@@ -120,7 +120,7 @@ def _fill_from_json_min(layout: Layout, task: ForeignRecord, fields: RowFields) 
         fields["gold"] = fields["gold"]["choices"]
     if fields["annotator"] is None:
         return
-    regions = []
+    regions: list[ForeignRecord] = []
     for value in task.values():
         if isinstance(value, list):
             regions += [entry for entry in value if isinstance(entry, dict) and "start" in entry]
@@ -169,6 +169,7 @@ def _gold_of(choices: list[_Choice]) -> Any:
 def _regions_on(text_key: str, data: ForeignRecord, regions: list[ForeignRecord]) -> list[ForeignRecord]:
     """A region lies on the Text tag that `to_name` names. The export does not say which key a tag shows."""
     tags = {region.get("to_name") for region in regions}
+    tags_of_the_text: set[str | None]
     if text_key in tags:
         tags_of_the_text = {text_key}
     else:

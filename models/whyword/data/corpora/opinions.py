@@ -29,5 +29,5 @@ def _fill(sentence: ForeignRecord, fields: RowFields) -> None:
     for opinion in opinions:
         quotes, ranges = opinion["Polar_expression"]
         for quote, bounds in zip(quotes, marks.from_ranges(ranges), strict=True):
-            span.append(locate(text, **bounds, quote=quote))
+            span.append(locate(text, bounds["start"], bounds["end"], quote=quote))
     fields["span"] = span
