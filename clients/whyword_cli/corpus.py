@@ -2,20 +2,21 @@
 
 import argparse
 import logging
-import re
 from pathlib import Path
 
-from whyword.data.files import write_text
-from whyword.data.streams import is_stream
-from whyword.errors import InvalidInput
 from whyword_cli import layout, options, translate
 
 log = logging.getLogger("whyword")
 
-_PLAN = ("source", "masker", "encoder", "distractors", "ranks", "threshold", "seed", "device")
+_PLAN_FLAGS = ("source", "masker", "encoder", "distractors", "ranks", "threshold", "seed", "device")
 
 
 def register(commands: options.Commands) -> None:
+    _register_corpus(commands)
+    _register_mcp(commands)
+
+
+def _register_corpus(commands: options.Commands) -> None:
     corpus = commands.add_parser(
         "corpus", help="build parallel probes from true assertions", epilog="Run the same command again to resume."
     )
@@ -33,6 +34,8 @@ def register(commands: options.Commands) -> None:
     layout.add_flags(corpus, ("text",))
     corpus.set_defaults(run=_corpus)
 
+
+def _register_mcp(commands: options.Commands) -> None:
     mcp = commands.add_parser("mcp", help="make instances for multilingual contrastive pre-training")
     mcp.add_argument("data", type=Path, nargs="+", metavar="DATA", help="a parallel probe corpus: files or a folder")
     mcp.add_argument("--output", type=Path, required=True, metavar="FILE.jsonl", help="for `train --task choice`")
@@ -43,39 +46,26 @@ def register(commands: options.Commands) -> None:
 
 
 def _corpus(args: argparse.Namespace) -> None:
-    from whyword.data.tables import Table
-    from whyword.schema import ExplainRequest, parse
+    from whyword_training.mickey import CorpusPlan, build_corpus
 
-    if odd := [code for code in (args.source, *args.to) if not re.fullmatch(r"[\w-]+", code)]:
-        raise InvalidInput(f"{odd[0]!r} is no language code; write one such as da")
-    assertions = []
-    for row in Table(args.assertions, ["text"], layout.from_flags(args)):
-        if row.fault or not isinstance(row.fields.get("text"), str):
-            raise InvalidInput(f"{args.assertions}, {row.place}: {row.fault or 'it has no text'}", code="invalid_file")
-        assertions.append(parse(ExplainRequest, {"text": row.fields["text"]}).text.strip())
-    if not assertions:
-        raise InvalidInput(f"{args.assertions}: it holds no rows", code="invalid_file")
+    flags = {name: getattr(args, name) for name in _PLAN_FLAGS}
+    settings = {name: value for name, value in flags.items() if value is not None}
+    plan = CorpusPlan(translator=translate.translator_options(args), **settings)
     options.require_torch()
-    from whyword_training.mickey import CorpusPlan, build
-    from whyword_training.translation import Translator
+    counts = build_corpus(args.assertions, args.output, languages=args.to, plan=plan, layout=layout.from_flags(args))
 
-    plan = CorpusPlan(**{name: value for name in _PLAN if (value := getattr(args, name)) is not None})
-    settings = translate.translator_options(args)
-    counts = build(
-        assertions, args.to, args.output, plan, lambda source, target: Translator(source, target, **settings)
-    )
-    said = ", ".join(f"{count:,} {fate}" for fate, count in counts.items() if count or fate == "kept")
-    log.info("%s: %s. No model knows that a distractor is false, so read them", args.output, said)
+    dropped = {
+        "had too few distractors": counts.too_few_distractors,
+        "had statements that translate alike": counts.translated_alike,
+        "changed their meaning in translation": counts.changed_in_meaning,
+    }
+    parts = [f"{counts.kept:,} kept"]
+    parts += [f"{count:,} {reason}" for reason, count in dropped.items() if count]
+    log.info("%s: %s. No model knows that a distractor is false, so read them", args.output, ", ".join(parts))
 
 
 def _mcp(args: argparse.Namespace) -> None:
-    from whyword.data.corpora.questions import read_questions
-    from whyword_training.mcp import instances
+    from whyword_training.mcp import write_instances
 
-    options.require_apart([args.output], args.data)
-    text = instances(read_questions(args.data, subset=args.subset), options=args.options, seed=args.seed)
-    is_taken = args.output.exists() and not is_stream(args.output)
-    if is_taken and (args.output.is_dir() or args.output.read_bytes() not in (b"", text.encode())):
-        raise InvalidInput(f"{args.output} is in the way; remove it, or name another output", code="output_exists")
-    write_text(args.output, text)
-    log.info("%s holds %d instances", args.output, text.count("\n"))
+    count = write_instances(args.data, args.output, options=args.options, seed=args.seed, subset=args.subset)
+    log.info("%s holds %d instances", args.output, count)

@@ -3,11 +3,18 @@
 import argparse
 import json
 import logging
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from whyword.data.clashes import require_apart
 from whyword.data.files import replacing, require_empty
 from whyword.data.overwriting import FORWARD_SCORE
 from whyword_cli import options, terminal
+
+if TYPE_CHECKING:
+    from whyword.evaluation.forward import Outcome
+    from whyword.views.grids import Grid
 
 log = logging.getLogger("whyword")
 
@@ -52,24 +59,28 @@ def _sheets(args: argparse.Namespace) -> None:
 
 def _score(args: argparse.Namespace) -> None:
     from whyword.evaluation import forward
+
+    require_apart([args.json], [args.key, *args.sheets])
+    outcomes, blank_rows = forward.score(forward.Key.read(args.key), args.sheets)
+    if args.json:
+        content = {"format": 1, "blank": blank_rows, "languages": [outcome.model_dump() for outcome in outcomes]}
+        FORWARD_SCORE.write(args.json, json.dumps(content, indent=2) + "\n")
+    terminal.show_grid(_grid(outcomes), "Right answers: percent with 95% intervals")
+    if blank_rows:
+        log.warning("%d rows have no answer, and are left out", blank_rows)
+
+
+def _grid(outcomes: Sequence["Outcome"]) -> "Grid":
     from whyword.views.grids import NONE, Grid, interval, percent
 
-    options.require_apart([args.json], [args.key, *args.sheets])
-    outcomes, blank = forward.score(forward.Key.read(args.key), args.sheets)
-    if args.json:
-        content = {"format": 1, "blank": blank, "languages": [outcome.model_dump() for outcome in outcomes]}
-        FORWARD_SCORE.write(args.json, json.dumps(content, indent=2) + "\n")
     rows = [
         [
-            o.language or "(none)",
-            interval(o.shown),
-            interval(o.hidden),
-            percent(o.difference, "+"),
-            NONE if o.p is None else f"{o.p:.3f}",
+            outcome.language or "(none)",
+            interval(outcome.shown),
+            interval(outcome.hidden),
+            percent(outcome.difference, "+"),
+            NONE if outcome.p is None else f"{outcome.p:.3f}",
         ]
-        for o in outcomes
+        for outcome in outcomes
     ]
-    head = ["language", "with the rationale", "without", "difference", "p"]
-    terminal.show_grid(Grid(head, rows), "Right answers: percent with 95% intervals")
-    if blank:
-        log.warning("%d rows have no answer, and are left out", blank)
+    return Grid(["language", "with the rationale", "without", "difference", "p"], rows)

@@ -8,7 +8,7 @@ from pathlib import Path
 from whyword.data.tables import Layout
 from whyword.errors import InvalidInput
 from whyword_cli import layout, options
-from whyword_training.recipe import FULL, LORA
+from whyword_training.recipe import FULL, LORA, Recipe
 
 log = logging.getLogger("whyword")
 
@@ -16,6 +16,11 @@ _RECIPE_FLAGS = {"epochs": int, "learning_rate": float, "batch_size": int, "max_
 
 
 def register(commands: options.Commands) -> None:
+    _register_train(commands)
+    _register_export(commands)
+
+
+def _register_train(commands: options.Commands) -> None:
     train = commands.add_parser(
         "train", help="fine-tune a model on labelled texts or questions", epilog="Run the same command again to resume."
     )
@@ -27,11 +32,8 @@ def register(commands: options.Commands) -> None:
     train.add_argument("--base", default="xlmr", help="xlmr (the default), mbert, a folder or a hub id")
     train.add_argument("--lora", action="store_true", help="train a small adapter, and not every weight")
     train.add_argument("--lora-rank", type=int, metavar="N", help=f"implies --lora (default: {LORA.lora_rank})")
-    for name, kind in _RECIPE_FLAGS.items():
-        full, lora = getattr(FULL, name), getattr(LORA, name)
-        shown = "the model's window" if full is None else full
-        default = f"(default: {shown}{'' if full == lora else f', or {lora} with --lora'})"
-        train.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=default)
+    for name, number_type in _RECIPE_FLAGS.items():
+        train.add_argument(f"--{name.replace('_', '-')}", type=number_type, metavar="N", help=_default_help(name))
     train.add_argument("--phrases", type=int, default=0, metavar="N", help="from trees, add this many short phrases")
     train.add_argument(
         "--hold-out",
@@ -45,6 +47,8 @@ def register(commands: options.Commands) -> None:
     layout.add_flags(train, ("text", "text_pair", "label"))
     train.set_defaults(run=_train)
 
+
+def _register_export(commands: options.Commands) -> None:
     export = commands.add_parser("export", help="write a model's bundle, and check it against torch")
     export.add_argument("model", metavar="MODEL", help="a checkpoint or adapter folder, a hub id or an embedded name")
     export.add_argument("output", type=Path, metavar="BUNDLE", help="a new folder")
@@ -53,46 +57,73 @@ def register(commands: options.Commands) -> None:
     export.set_defaults(run=_export)
 
 
+def _default_help(name: str) -> str:
+    """The help for a setting of the recipe."""
+    full_default = getattr(FULL, name)
+    lora_default = getattr(LORA, name)
+    if full_default is None:
+        return "(default: the model's window)"
+    if full_default == lora_default:
+        return f"(default: {full_default})"
+    return f"(default: {full_default}, or {lora_default} with --lora)"
+
+
+def _recipe(args: argparse.Namespace) -> Recipe:
+    flags = {name: getattr(args, name) for name in (*_RECIPE_FLAGS, "lora_rank")}
+    changes = {name: value for name, value in flags.items() if value is not None}
+    uses_lora = args.lora or args.lora_rank is not None
+    return replace(LORA if uses_lora else FULL, **changes)
+
+
 def _train(args: argparse.Namespace) -> None:
-    from whyword.data.corpora.questions import read_questions
-    from whyword.data.examples import read_examples
-
-    given = {name: value for name in (*_RECIPE_FLAGS, "lora_rank") if (value := getattr(args, name)) is not None}
-    recipe = replace(LORA if args.lora or "lora_rank" in given else FULL, **given)
-    run = {
-        "base": args.base,
-        "output": args.output,
-        "recipe": recipe,
-        "device": args.device,
-        "held_out": args.hold_out,
-    }
-    if args.hold_out and args.phrases:
-        raise InvalidInput(
-            "--phrases would train on parts of the sentences that --hold-out keeps back; give one of them"
-        )
     if args.task == "choice":
-        if args.phrases or layout.from_flags(args) != Layout(skip=[], annotators=[]):
-            raise InvalidInput("--phrases and the flags for reading a table are for --task classify; leave them out")
-        questions = read_questions([args.data], subset=args.subset, max_options=args.max_options, seed=recipe.seed)
-        options.require_torch()
-        from whyword_training.finetune import finetune_choice
+        _train_chooser(args)
+    else:
+        _train_classifier(args)
 
-        finetune_choice(questions, **run)
-        log.info('Try it: whyword choose --model %s "your question" "an option" "another"', args.output)
-        return
+
+def _train_classifier(args: argparse.Namespace) -> None:
+    from whyword_training.train import train_classifier
+
     if args.subset is not None or args.max_options is not None:
         raise InvalidInput("--subset and --max-options are for questions; give --task choice, or leave them out")
-    examples = read_examples(args.data, phrases=args.phrases, seed=recipe.seed, layout=layout.from_flags(args))
     options.require_torch()
-    from whyword_training.finetune import finetune
-
-    finetune(examples, **run)
+    train_classifier(
+        args.data,
+        args.output,
+        base=args.base,
+        recipe=_recipe(args),
+        device=args.device,
+        held_out=args.hold_out,
+        phrases=args.phrases,
+        layout=layout.from_flags(args),
+    )
     log.info('Try it: whyword explain --model %s "your text"', args.output)
+
+
+def _train_chooser(args: argparse.Namespace) -> None:
+    from whyword_training.train import train_chooser
+
+    has_table_flags = layout.from_flags(args) != Layout(skip=[], annotators=[])
+    if args.phrases or has_table_flags:
+        raise InvalidInput("--phrases and the flags for reading a table are for --task classify; leave them out")
+    options.require_torch()
+    train_chooser(
+        args.data,
+        args.output,
+        base=args.base,
+        recipe=_recipe(args),
+        device=args.device,
+        held_out=args.hold_out,
+        subset=args.subset,
+        max_options=args.max_options,
+    )
+    log.info('Try it: whyword choose --model %s "your question" "an option" "another"', args.output)
 
 
 def _export(args: argparse.Namespace) -> None:
     options.require_torch()
     from whyword_training.export import export
 
-    error = export(args.model, args.output, tolerance=args.tolerance, allow_pickle=args.allow_pickle)
-    log.info("Wrote %s. Its logits are within %.1e of torch's", args.output, error)
+    largest_error = export(args.model, args.output, tolerance=args.tolerance, allow_pickle=args.allow_pickle)
+    log.info("Wrote %s. Its logits are within %.1e of torch's", args.output, largest_error)

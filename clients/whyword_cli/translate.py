@@ -3,12 +3,14 @@
 import argparse
 import logging
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from whyword.data.files import replacing, require_writable
-from whyword.data.streams import is_stream
+from whyword.data.clashes import require_apart
 from whyword.errors import InvalidInput
 from whyword_cli import layout, options
+
+if TYPE_CHECKING:
+    from whyword_training.translator import TranslatorOptions
 
 log = logging.getLogger("whyword")
 
@@ -30,10 +32,11 @@ def register(commands: options.Commands) -> None:
     translate.add_argument("--review", type=Path, metavar="FILE.xlsx", help="also write a sheet for people to correct")
     translate.add_argument("--corrected", type=Path, metavar="FILE", help="count the changes in this corrected copy")
     layout.add_flags(translate, ("text", "text_pair", "label"))
-    translate.set_defaults(run=_translate)
+    translate.set_defaults(run=_run)
 
 
 def add_translator_flags(parser: argparse.ArgumentParser, flag: str) -> None:
+    """Add the flags that `translator_options` reads. `flag` is the one that names the model."""
     parser.add_argument(
         flag,
         dest="translator",
@@ -44,48 +47,42 @@ def add_translator_flags(parser: argparse.ArgumentParser, flag: str) -> None:
     options.add_device(parser)
 
 
-def translator_options(args: argparse.Namespace) -> dict[str, Any]:
-    return {"prefix": args.prefix, "device": args.device} | ({"model": args.translator} if args.translator else {})
+def translator_options(args: argparse.Namespace) -> "TranslatorOptions":
+    from whyword_training.translator import MARIAN, TranslatorOptions
+
+    return TranslatorOptions(model=args.translator or MARIAN, prefix=args.prefix, device=args.device)
+
+
+def _run(args: argparse.Namespace) -> None:
+    translates = args.output and args.target
+    only_counts = args.corrected and not (args.output or args.target or args.review)
+    if not translates and not only_counts:
+        raise InvalidInput("give OUTPUT.jsonl and --to to translate, or --corrected alone to count corrections")
+    if translates:
+        _translate(args)
+    if args.corrected:
+        _count_corrections(args.output or args.data, args.corrected)
 
 
 def _translate(args: argparse.Namespace) -> None:
+    from whyword_training.translation import translate_file
+    from whyword_training.translator import Translator
+
+    if args.corrected:
+        require_apart([args.output, args.review], [args.corrected])
+    options.require_torch()
+    translator = Translator(args.source, args.target, translator_options(args))
+    lines = translate_file(
+        args.data, args.output, translator, review=args.review, phrases=args.phrases, layout=layout.from_flags(args)
+    )
+    log.info("%s holds all %d rows", args.output, len(lines))
+
+
+def _count_corrections(translation: Path, corrected_copy: Path) -> None:
     from whyword.evaluation.corrections import count_corrections
 
-    if (
-        bool(args.output) != bool(args.target)
-        or not (args.output or args.corrected)
-        or (args.review and not args.output)
-    ):
-        raise InvalidInput("give OUTPUT.jsonl and --to to translate, or --corrected alone to count corrections")
-    if args.output:
-        _write(args)
-    if args.corrected:
-        sentences, corrected, words = count_corrections(args.output or args.data, args.corrected)
-        each = f", in {words:,} words: {words / corrected:.1f} each" if corrected else ""
-        print(f"{corrected:,} of {sentences:,} sentences ({corrected / sentences:.1%}) were corrected{each}.")
-
-
-def _write(args: argparse.Namespace) -> None:
-    from whyword.data.examples import read_examples
-    from whyword.data.tables.writing import write_xlsx
-
-    inputs = [path for path in (args.data, args.corrected) if path]
-    options.require_apart([args.output, args.review], inputs)
-    for path, suffix in (args.output, ".jsonl"), (args.review, ".xlsx"):
-        if path and not is_stream(path) and path.suffix.lower() != suffix:
-            raise InvalidInput("the output must be a .jsonl, and --review an .xlsx")
-    if args.review and not is_stream(args.review):
-        if args.review.exists():
-            raise InvalidInput(f"{args.review} may hold somebody's corrections; name another, or leave --review out")
-        require_writable(args.review)
-    examples = read_examples(args.data, phrases=args.phrases, layout=layout.from_flags(args))
-    options.require_torch()
-    from whyword_training.translation import Translator, translate_examples
-
-    lines = translate_examples(examples, Translator(args.source, args.target, **translator_options(args)), args.output)
-    log.info("%s holds all %d rows", args.output, len(lines))
-    if args.review:
-        names = ("id", "label", "original", "text", "original_pair", "text_pair")
-        columns = [name for name in names if any(name in line for line in lines)]
-        with replacing(args.review) as partial:
-            write_xlsx(partial, columns, [[str(line.get(name, "")) for name in columns] for line in lines])
+    sentences, corrected, words = count_corrections(translation, corrected_copy)
+    summary = f"{corrected:,} of {sentences:,} sentences ({corrected / sentences:.1%}) were corrected"
+    if corrected:
+        summary += f", in {words:,} words: {words / corrected:.1f} each"
+    print(f"{summary}.")

@@ -17,7 +17,7 @@ from whyword.data.examples import Example
 from whyword_cli.main import main
 from whyword_training import export, loop
 from whyword_training.finetune import finetune
-from whyword_training.objectives import Prepared
+from whyword_training.objectives import TokenisedExamples
 from whyword_training.recipe import FULL, LORA
 
 FILLERS = list(itertools.product(["the", "a", "en"], ["film", "plot", "cast", "music"]))
@@ -97,7 +97,7 @@ def test_training_cuts_at_the_models_window_and_counts_what_it_cut(checkpoints, 
 
 def test_a_batch_that_runs_in_parts_has_the_gradient_of_the_whole():
     weight, values = torch.tensor(2.0, requires_grad=True), torch.arange(5.0)
-    examples = Prepared([100] * 5, 0, lambda batch: (weight * values[batch]).mean(), None)
+    examples = TokenisedExamples([100] * 5, 0, lambda batch: (weight * values[batch]).mean(), None)
 
     loss = loop._accumulate_gradients(examples, [0, 1, 2, 3, 4], most_tokens=200)
 
@@ -151,7 +151,7 @@ def test_training_refuses_what_it_cannot_do_and_overwrites_nothing(checkpoints, 
         finetune(EXAMPLES, **options)
     with pytest.raises(whyword.InvalidInput, match="at least two labels"):
         finetune(EXAMPLES[::2], **options)
-    with pytest.raises(whyword.InvalidInput, match="epochs must be above 0"):
+    with pytest.raises(whyword.InvalidInput, match="epochs: must be above 0"):
         replace(FULL, epochs=0)
     if not torch.cuda.is_available():
         with pytest.raises(whyword.DeviceUnavailable):
@@ -190,5 +190,5 @@ def test_another_architecture_is_exported_by_itself_and_runs_padded(checkpoints,
     model = whyword.load(folder)
     expected = softmax(tiny.torch_logits(folder, [(t,) if isinstance(t, str) else t for t in texts]), axis=1)
     np.testing.assert_allclose([[*p.probabilities.values()] for p in model.predict(texts)], expected, atol=1e-5)
-    with pytest.raises(whyword.InvalidInput, match=r"electra model .* has no lrp; use auto, shap, lime, shapley"):
+    with pytest.raises(whyword.InvalidInput, match=r"electra has no lrp, .*; use auto, lime, shap, shapley"):
         model.explain("good", method="lrp")

@@ -1,1 +1,1 @@
-"""Fine-tuning and export: the only package that imports torch and transformers."""
+"""Fine-tuning, export, machine translation and the building of corpora. These need torch and transformers."""

@@ -10,6 +10,7 @@ import torch
 
 from whyword.backends.onnx import devices
 from whyword.backends.onnx.backend import OnnxBackend
+from whyword.backends.onnx.packing import MaskedToken
 from whyword.bundles import bundle, calibrators
 from whyword.bundles.architectures import find_architecture
 from whyword.bundles.checkpoint import Checkpoint
@@ -27,7 +28,10 @@ from whyword_training.tokenizer_export import set_up
 log = logging.getLogger("whyword")
 
 TOLERANCE = 1e-4
-_PROBES = [
+"""In a logit, between a bundle and torch."""
+
+_MASKED_POSITION = 1
+_TRIAL_PASSAGES = [
     ("Good",),
     ("En varm, sjov film.",),
     ("Un film lungo e noioso, che nemmeno gli attori riescono a salvare.",),
@@ -49,36 +53,43 @@ def export(model: str | Path, output: Path, *, tolerance: float = TOLERANCE, all
     checkpoint = Checkpoint.at(source, allow_pickle=allow_pickle)
     with replacing(output) as folder, staging(folder) as scratch:
         folder.mkdir()
-        error = write_bundle(as_safetensors(checkpoint, scratch), folder, name, tolerance=tolerance)
+        largest_error = write_bundle(as_safetensors(checkpoint, scratch), folder, name, tolerance=tolerance)
         location = BundleLocation(name, folder, source, is_users(model))
-        if calibrator := calibrators.find(location, bundle.Manifest.read(folder).fingerprint):
+        calibrator = calibrators.find(location, bundle.Manifest.read(folder).fingerprint)
+        if calibrator:
             calibrator.write(folder / bundle.CALIBRATOR)
-    return error
+    return largest_error
 
 
 def write_bundle(checkpoint: Checkpoint, folder: Path, name: str, *, tolerance: float = TOLERANCE) -> float:
-    """Fill `folder` with the packed graph where the architecture has one, and else with torch's own export."""
+    """Fill `folder` with the packed graph where the architecture has one, and else with torch's own export.
+
+    Return the largest error of a logit, and refuse one above `tolerance`. The library finds this function through the
+    entry point `whyword.exporters`.
+    """
     model, tokenizer = load_torch(checkpoint, name)
-    setup, fingerprint = set_up(tokenizer, name), checkpoint.fingerprint()
-    for stale in folder.iterdir():
-        stale.unlink()
+    setup = set_up(tokenizer, name)
+    fingerprint = checkpoint.fingerprint()
+    for leftover in folder.iterdir():  # A conversion that needed torch after all may have begun to write.
+        leftover.unlink()
     if _can_be_packed(model, setup, name):
         # What torch loaded, with any adapter merged in, is a plain checkpoint.
-        with tempfile.TemporaryDirectory(dir=folder) as plain:
+        with tempfile.TemporaryDirectory(dir=folder) as plain_folder:
             with raising_os_errors():
-                model.save_pretrained(plain)
-            write_packed(Checkpoint(Path(plain)), setup, folder, name=name, fingerprint=fingerprint)
+                model.save_pretrained(plain_folder)
+            write_packed(Checkpoint(Path(plain_folder)), setup, folder, name=name, fingerprint=fingerprint)
     else:
         log.info("%s has no packed graph, so it will run padded, and without ig or lrp", name)
         write_padded(model, tokenizer, setup, folder, name=name, fingerprint=fingerprint)
 
-    worst = _largest_error(model, tokenizer, folder)
-    if not worst <= tolerance:
+    largest_error = _largest_error(model, tokenizer, folder)
+    if not largest_error <= tolerance:  # NaN fails too.
         raise UnsupportedModel(
-            f"ONNX and torch disagree on {name}: a logit differs by {worst:.2g}, and the tolerance is {tolerance:g}",
+            f"ONNX and torch disagree on {name}: a logit differs by {largest_error:.2g}, "
+            f"and the tolerance is {tolerance:g}",
             code="export_mismatch",
         )
-    return worst
+    return largest_error
 
 
 def _can_be_packed(model: Any, setup: TokenizerSetup, name: str) -> bool:
@@ -88,21 +99,26 @@ def _can_be_packed(model: Any, setup: TokenizerSetup, name: str) -> bool:
         if error.code != "needs_export":
             raise
         return False
-    return bool(setup.tokenizer.get_vocab_size(with_added_tokens=False) <= model.get_input_embeddings().num_embeddings)
+    # Only the padded graph can feed a piece that the model lacks as the unknown token.
+    pieces = setup.tokenizer.get_vocab_size(with_added_tokens=False)
+    return bool(pieces <= model.get_input_embeddings().num_embeddings)
 
 
 def _largest_error(model: Any, tokenizer: Any, folder: Path) -> float:
-    """From text to logits: the bundle on all probes in one call, against torch on each alone."""
+    """From text to logits: the bundle on all trial passages in one call, against torch on each alone."""
     manifest = bundle.Manifest.read(folder)
     backend = OnnxBackend(folder, manifest, devices.CPU)
-    encoded = [backend.tokens.encode(probe) for probe in _PROBES]
-    asked = (1, tokenizer(*_PROBES[0])["input_ids"][1]) if manifest.head == "mask" else None
-    ours = backend.logits([row._replace(asked=asked) for row in backend.tokens.rows(_PROBES)])
-    theirs = []
-    for each in encoded:
-        inputs = dict(tokenizer(*each.passage, truncation=True, max_length=manifest.window, return_tensors="pt"))
-        if asked:
-            inputs |= {"at": torch.tensor(asked[:1]), "wanted": torch.tensor(asked[1:])}
+    is_mask = manifest.head == "mask"
+    wanted_id = tokenizer(*_TRIAL_PASSAGES[0])["input_ids"][_MASKED_POSITION]  # Any token would do.
+    asked = MaskedToken(_MASKED_POSITION, wanted_id) if is_mask else None
+    bundle_logits = backend.logits([row._replace(asked=asked) for row in backend.tokens.rows(_TRIAL_PASSAGES)])
+
+    torch_logits = []
+    for passage in _TRIAL_PASSAGES:
+        as_read = backend.tokens.encode(passage).passage
+        inputs = dict(tokenizer(*as_read, truncation=True, max_length=manifest.window, return_tensors="pt"))
+        if is_mask:
+            inputs |= {"at": torch.tensor([_MASKED_POSITION]), "wanted": torch.tensor([wanted_id])}
         with torch.inference_mode():
-            theirs.append(stock_outputs(model, inputs)[0].numpy())
-    return float(np.abs(ours - theirs).max())
+            torch_logits.append(stock_outputs(model, inputs)[0].numpy())
+    return float(np.abs(bundle_logits - torch_logits).max())

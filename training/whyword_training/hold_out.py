@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import torch
 
 from whyword.errors import InvalidInput
-from whyword_training.objectives import Prepared
+from whyword_training.batching import batched
+from whyword_training.objectives import TokenisedExamples
 
 _EXAMPLES_AT_ONCE = 16
 
@@ -15,19 +16,22 @@ def choose(texts: Sequence[str], share: float, seed: int) -> list[int]:
     """The indices of about that share of the examples. A text that is there twice is never on both sides."""
     if not share:
         return []
-    distinct = sorted(set(texts))
-    count = round(share * len(distinct)) if 0 < share < 1 else 0
-    if not 0 < count < len(distinct):
+    distinct_texts = sorted(set(texts))
+    count = round(share * len(distinct_texts)) if 0 < share < 1 else 0
+    if not 0 < count < len(distinct_texts):
         raise InvalidInput(
-            f"--hold-out: give a share such as 0.1 that leaves some of the {len(distinct)} texts on each side"
+            f"give a share such as 0.1 that leaves some of the {len(distinct_texts)} texts on each side",
+            field="hold_out",
         )
-    held = set(random.Random(seed).sample(distinct, count))
-    return [index for index, text in enumerate(texts) if text in held]
+    held_texts = set(random.Random(seed).sample(distinct_texts, count))
+    return [index for index, text in enumerate(texts) if text in held_texts]
 
 
-def accuracy(examples: Prepared, indices: Sequence[int]) -> float:
-    """A text of multi-label data counts only if it gets exactly its labels."""
-    by_length = sorted(indices, key=examples.lengths.__getitem__)
-    batches = (by_length[first : first + _EXAMPLES_AT_ONCE] for first in range(0, len(by_length), _EXAMPLES_AT_ONCE))
+def accuracy(examples: TokenisedExamples, indices: Sequence[int]) -> float:
+    """The share of those examples that the model gets right. One with several labels must get exactly those."""
+    by_length = sorted(indices, key=lambda index: examples.lengths[index])
+    right_count = 0
     with torch.no_grad():
-        return sum(int(examples.are_right(batch).sum()) for batch in batches) / len(indices)
+        for batch in batched(by_length, _EXAMPLES_AT_ONCE):
+            right_count += int(examples.are_right(batch).sum())
+    return right_count / len(indices)

@@ -14,24 +14,25 @@ from whyword.bundles.convert import require_runnable
 from whyword.bundles.weights import is_idle
 from whyword.errors import InvalidInput, UnsupportedModel
 from whyword.schema import Head
+from whyword_training.pretrained import ModelAndTokenizer, silence_transformers
 
-_LOADERS = {
+_AUTO_CLASSES = {
     "classify": "AutoModelForSequenceClassification",
     "choice": "AutoModelForMultipleChoice",
     "mask": "AutoModelForMaskedLM",
 }
 _MERGE_TOLERANCE = 1e-4
+_IDS_OF_THE_TRIAL_ROW = range(5, 11)
 
 
-def load_torch(checkpoint: Checkpoint, name: str) -> tuple[Any, Any]:
+def load_torch(checkpoint: Checkpoint, name: str) -> ModelAndTokenizer:
     """The float32 model with the head that its weights hold and its adapter merged, and its tokenizer."""
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    silence_transformers()
     require_stock(checkpoint, name)
-    heads: list[Head] = ["choice"] if checkpoint.is_for("ForMultipleChoice") else ["classify", "mask"]
-    for head in [] if checkpoint.is_for("ForTokenClassification") else heads:
-        if (model := _with_head(checkpoint, name, head)) is not None:
-            return model.eval(), _tokenizer(checkpoint, name)
+    for head in _possible_heads(checkpoint):
+        model = _with_head(checkpoint, name, head)
+        if model is not None:
+            return ModelAndTokenizer(model.eval(), _tokenizer(checkpoint, name))
     raise InvalidInput(
         f"the weights of {name} hold no classification head, and none for multiple choice or masked words; "
         "fine-tune it with `whyword train`",
@@ -48,8 +49,22 @@ def require_stock(checkpoint: Checkpoint, name: str) -> None:
 
 
 def head_of(model: Any) -> Head:
-    kind = type(model).__name__
-    return "choice" if "MultipleChoice" in kind else "classify" if "SequenceClassification" in kind else "mask"
+    """The head of a model that `load_torch` gave."""
+    class_name = type(model).__name__
+    if "MultipleChoice" in class_name:
+        return "choice"
+    if "SequenceClassification" in class_name:
+        return "classify"
+    return "mask"
+
+
+def _possible_heads(checkpoint: Checkpoint) -> list[Head]:
+    """In the order in which to try them."""
+    if checkpoint.is_for("ForTokenClassification"):
+        return []
+    if checkpoint.is_for("ForMultipleChoice"):
+        return ["choice"]
+    return ["classify", "mask"]
 
 
 def _tokenizer(checkpoint: Checkpoint, name: str) -> Any:
@@ -69,7 +84,7 @@ def _with_head(checkpoint: Checkpoint, name: str, head: Head) -> Any | None:
         config = transformers.CONFIG_MAPPING[settings["model_type"]].from_dict(settings)
         if head == "mask" and type(config) not in transformers.MODEL_FOR_MASKED_LM_MAPPING:
             return None
-        model, report = getattr(transformers, _LOADERS[head]).from_pretrained(
+        model, report = getattr(transformers, _AUTO_CLASSES[head]).from_pretrained(
             checkpoint.folder,
             config=config,
             dtype=torch.float32,
@@ -80,14 +95,15 @@ def _with_head(checkpoint: Checkpoint, name: str, head: Head) -> Any | None:
             output_loading_info=True,
         )
     except Exception as error:
-        raise UnsupportedModel(f"transformers cannot load {name} with {_LOADERS[head]}: {error!r}") from error
+        raise UnsupportedModel(f"transformers cannot load {name} with {_AUTO_CLASSES[head]}: {error!r}") from error
 
-    drawn_at_random = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
+    mismatched_keys = [key for key, *_shapes in report["mismatched_keys"]]
+    drawn_at_random = {*report["missing_keys"], *mismatched_keys}
     if drawn_at_random - _adapter_names(checkpoint):
         return None
-    # An adapter may bring a head in place of its base model's.
-    inner = f"{model.base_model_prefix}." if checkpoint.adapter else ""
-    unexpected = [key for key in report["unexpected_keys"] if key.startswith(inner)]
+    unexpected = list(report["unexpected_keys"])
+    if checkpoint.adapter:  # It may bring a head in place of its base model's, so only the encoder's weights count.
+        unexpected = [key for key in unexpected if key.startswith(f"{model.base_model_prefix}.")]
     _refuse_unused(name, unexpected, "the class in its config.json does not use")
     return _merged(model, checkpoint, name) if checkpoint.adapter else model
 
@@ -98,7 +114,8 @@ def _adapter_names(checkpoint: Checkpoint) -> set[str]:
 
 
 def _refuse_unused(name: str, keys: list[str], why: str) -> None:
-    if unused := sorted(key for key in keys if not is_idle(key)):
+    unused = sorted(key for key in keys if not is_idle(key))
+    if unused:
         raise UnsupportedModel(
             f"{name} has the weight {unused[0]}, which {why}, so it would not answer as it was trained to; "
             "save it again with `save_pretrained`, from a model that is not compiled or wrapped"
@@ -106,31 +123,44 @@ def _refuse_unused(name: str, keys: list[str], why: str) -> None:
 
 
 def _merged(model: Any, checkpoint: Checkpoint, name: str) -> Any:
+    """The model with the checkpoint's adapter merged in, if that changes no answer."""
     assert checkpoint.adapter
     _make_room_for_new_tokens(model, checkpoint)
-    row = torch.arange(5, 11)[None] % model.get_input_embeddings().num_embeddings
-    row[0, -1] = getattr(model.config, "eos_token_id", None) or row[0, -1]
-    inputs = {"input_ids": row[None] if head_of(model) == "choice" else row}
-    cause = _kind_of_adapter(checkpoint)
+    inputs = _trial_inputs(model)
+    adapter_description = _describe_adapter(checkpoint)
     try:
         with warnings.catch_warnings(action="ignore"):
             adapted = peft.PeftModel.from_pretrained(model, checkpoint.adapter).eval()
             report = peft.set_peft_model_state_dict(adapted, load_file(checkpoint.adapter / hub.ADAPTER_WEIGHTS))
             with torch.no_grad():
-                before = adapted(**inputs).logits
+                logits_before = adapted(**inputs).logits
                 merged = adapted.merge_and_unload(safe_merge=True)
-                after = merged(**inputs).logits
+                logits_after = merged(**inputs).logits
     except Exception as error:
-        raise UnsupportedModel(f"peft cannot load and merge {name}, which {cause}: {error}") from error
+        raise UnsupportedModel(f"peft cannot load and merge {name}, which {adapter_description}: {error}") from error
 
     why = "peft finds no place for by its target_modules, exclude_modules and layers_to_transform"
     _refuse_unused(name, [key.replace(".default", "") for key in report.unexpected_keys], why)
-    if not torch.allclose(before, after, atol=_MERGE_TOLERANCE):
-        raise UnsupportedModel(f"{name} {cause}, and gives other answers once it is merged into its base model")
+    if not torch.allclose(logits_before, logits_after, atol=_MERGE_TOLERANCE):
+        raise UnsupportedModel(
+            f"{name} {adapter_description}, and gives other answers once it is merged into its base model"
+        )
     return merged
 
 
-def _kind_of_adapter(checkpoint: Checkpoint) -> str:
+def _trial_inputs(model: Any) -> dict[str, torch.Tensor]:
+    """One row of arbitrary tokens. It ends with the closing token, which BART's kind needs."""
+    input_ids = torch.tensor([list(_IDS_OF_THE_TRIAL_ROW)]) % model.get_input_embeddings().num_embeddings
+    closing_id = getattr(model.config, "eos_token_id", None)
+    if closing_id:
+        input_ids[0, -1] = closing_id
+    if head_of(model) == "choice":
+        input_ids = input_ids[None]  # [questions, options, tokens]
+    return {"input_ids": input_ids}
+
+
+def _describe_adapter(checkpoint: Checkpoint) -> str:
+    """Words that can follow the model's name in an error."""
     try:
         known_keys.check_adapter(checkpoint.adapter_settings())
     except UnsupportedModel as error:
@@ -139,8 +169,9 @@ def _kind_of_adapter(checkpoint: Checkpoint) -> str:
 
 
 def _make_room_for_new_tokens(model: Any, checkpoint: Checkpoint) -> None:
+    """Resize the table of token embeddings to that which the adapter saved, if it saved one."""
     table = model.get_input_embeddings()
-    module = next(name for name, each in model.named_modules() if each is table)
-    for key, (tokens, *_) in checkpoint.adapter_shapes().items():
-        if f".{module}." in key and key.endswith((f"{module}.weight", ".base_layer.weight")):
-            model.resize_token_embeddings(tokens, mean_resizing=False)
+    table_name = next(name for name, module in model.named_modules() if module is table)
+    for key, shape in checkpoint.adapter_shapes().items():
+        if f".{table_name}." in key and key.endswith((f"{table_name}.weight", ".base_layer.weight")):
+            model.resize_token_embeddings(shape[0], mean_resizing=False)

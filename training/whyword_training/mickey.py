@@ -1,133 +1,204 @@
-"""Building a parallel probe corpus from true assertions, after Lin et al. 2021."""
+"""Building a parallel probe corpus from true assertions, after Lin et al. 2021, as `whyword corpus` does.
+
+A probe is one true statement among some false ones, its distractors.
+torch is imported only for the steps that are still to do.
+"""
 
 import functools
 import hashlib
 import json
 import random
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-
-import torch
-import transformers
+from typing import TYPE_CHECKING, NamedTuple
 
 from whyword.data.files import require_empty
 from whyword.data.journal import Line, resume_jsonl
 from whyword.data.overwriting import PROBES
+from whyword.data.tables import Layout, Table
 from whyword.errors import InvalidInput
-from whyword_training.distractors import Distractor
-from whyword_training.finetune import choose_device
-from whyword_training.translation import Translator, pretrained
+from whyword.schema import ExplainRequest, parse
+from whyword_training.translator import Translator, TranslatorOptions
 
-_WORK = ".work"
+if TYPE_CHECKING:
+    from whyword_training.similarity import SentenceEncoder
+
+_WORK_FOLDER = ".work"
+_LANGUAGE_CODE = re.compile(r"[\w-]+")
+_DIGITS_IN_AN_ID = 16
 
 
 @dataclass(frozen=True, kw_only=True)
 class CorpusPlan:
+    """The models and the settings that make a corpus."""
+
     source: str = "en"
+    """The language of the assertions."""
     masker: str = "FacebookAI/roberta-base"
+    """The masked language model that fills in the swapped words."""
     encoder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    """The model that compares a statement with its translation back."""
     distractors: int = 4
     ranks: tuple[int, int] = (20, 100)
+    """The first and the last of the masker's guesses to draw from."""
     threshold: float = 0.75
+    """The least cosine between a statement and its translation back."""
     seed: int = 0
     device: str = "auto"
+    """Of the masker and the encoder."""
+    translator: TranslatorOptions = field(default_factory=TranslatorOptions)
 
     def __post_init__(self) -> None:
-        if self.distractors < 1 or not 1 <= self.ranks[0] <= self.ranks[1] or not -1 <= self.threshold <= 1:
-            raise InvalidInput("distractors and ranks count from 1, the lower rank first; threshold is from -1 to 1")
+        if self.distractors < 1:
+            raise InvalidInput(f"must be 1 or more, not {self.distractors}", field="distractors")
+        first_rank, last_rank = self.ranks
+        if not 1 <= first_rank <= last_rank:
+            raise InvalidInput("they count from 1, and the lower comes first", field="ranks")
+        if not -1 <= self.threshold <= 1:
+            raise InvalidInput(f"must be from -1 to 1, not {self.threshold}", field="threshold")
 
 
-def build(
-    assertions: Sequence[str],
-    languages: Sequence[str],
-    folder: Path,
-    plan: CorpusPlan,
-    translator: Callable[[str, str], Translator],
-) -> dict[str, int]:
-    """Write mickey_LANGUAGE.jsonl for each language, and count what became of the assertions.
+class CorpusCounts(NamedTuple):
+    """What became of the assertions."""
+
+    kept: int
+    too_few_distractors: int
+    translated_alike: int
+    changed_in_meaning: int
+
+
+@dataclass
+class _Probe:
+    """One assertion with its distractors, which have the same order in every language."""
+
+    id: str
+    truth_index: int
+    statements: dict[str, list[str]]
+    """By language."""
+    similarities: list[float] = field(default_factory=list)
+    """Between each statement and each of its translations back."""
+
+    def has_distinct_statements(self) -> bool:
+        """Whether in every language they all differ, and none is empty."""
+        return all(len(set(statements) - {""}) == len(statements) for statements in self.statements.values())
+
+
+def build_corpus(
+    assertions_file: Path, folder: Path, *, languages: Sequence[str], plan: CorpusPlan, layout: Layout | None = None
+) -> CorpusCounts:
+    """Write mickey_LANGUAGE.jsonl into `folder`, for the assertions' own language and each of `languages`.
 
     A probe stays only if, in every language, its statements still differ and each comes back from translation close
-    to what it was. Every step is kept in the folder, so a run resumes, and another threshold costs nothing.
+    to what it was. Every step is kept in the folder, so a run resumes, and another threshold runs no model.
     """
-    if not (folder / _WORK).is_dir():
+    all_languages = list(dict.fromkeys([plan.source, *languages]))
+    for code in all_languages:
+        if not _LANGUAGE_CODE.fullmatch(code):
+            raise InvalidInput(f"{code!r} is no language code; write one such as da")
+    assertions = _read_assertions(assertions_file, layout)
+    if not (folder / _WORK_FOLDER).is_dir():
         require_empty(folder)
-    made = _with_distractors(list(dict.fromkeys(assertions)), folder / _WORK / "probes.jsonl", plan)
-    probes = [probe for probe in made if len(probe["probes"]) > plan.distractors]
-    if not probes:
+
+    steps = _ResumableSteps(folder / _WORK_FOLDER, plan)
+    probes = steps.make_probes(assertions)
+    complete = [probe for probe in probes if len(probe.statements[plan.source]) > plan.distractors]
+    if not complete:
         raise InvalidInput("no assertion has a word that could be swapped")
-    similarity = functools.cache(lambda: _Similarity(plan.encoder, plan.device))
-    versions = {plan.source: probes}
-    for language in dict.fromkeys(code for code in languages if code != plan.source):
-        there, back = translator(plan.source, language), translator(language, plan.source)
-        versions[language] = _translated(probes, there, back, similarity, folder / _WORK / f"{language}.jsonl", plan)
+    for language in all_languages[1:]:
+        steps.add_translations(complete, language)
 
-    rows = list(zip(*versions.values(), strict=True))
-    distinct = [row for row in rows if all(len(set(v["probes"]) - {""}) == len(v["probes"]) for v in row)]
-    kept = [row for row in distinct if all(min(v.get("similarities", [1])) >= plan.threshold for v in row)]
-    for place, language in enumerate(versions):
-        lines = (
-            {"id": row[0]["id"], "lang": language, "probes": row[place]["probes"], "truth_id": row[0]["truth_id"]}
-            for row in kept
-        )
-        PROBES.write(
-            folder / f"mickey_{language}.jsonl", "".join(json.dumps(x, ensure_ascii=False) + "\n" for x in lines)
-        )
-    return {
-        "kept": len(kept),
-        "had too few distractors": len(made) - len(probes),
-        "had statements that translate alike": len(rows) - len(distinct),
-        "changed their meaning in translation": len(distinct) - len(kept),
-    }
+    distinct = [probe for probe in complete if probe.has_distinct_statements()]
+    faithful = [probe for probe in distinct if min(probe.similarities, default=1) >= plan.threshold]
+    for language in all_languages:
+        PROBES.write(folder / f"mickey_{language}.jsonl", "".join(_as_line(probe, language) for probe in faithful))
+    return CorpusCounts(
+        kept=len(faithful),
+        too_few_distractors=len(probes) - len(complete),
+        translated_alike=len(complete) - len(distinct),
+        changed_in_meaning=len(distinct) - len(faithful),
+    )
 
 
-def _with_distractors(assertions: Sequence[str], output: Path, plan: CorpusPlan) -> list[Line]:
-    def work(first: int) -> Iterator[Line]:
-        distractor = Distractor(plan.masker, ranks=plan.ranks, device=plan.device)
-        for truth in assertions[first:]:
-            generator = random.Random(f"{plan.seed} {truth}")
-            statements = distractor(truth, plan.distractors, generator)
-            statements.insert(place := generator.randint(0, len(statements)), truth)
-            yield {"probes": statements, "truth_id": place}
-
-    settings = {"masker": plan.masker, "distractors": plan.distractors, "ranks": [*plan.ranks], "seed": plan.seed}
-    stamps = [
-        {"id": hashlib.sha256(truth.encode()).hexdigest()[:16], "provenance": settings | {"format": 1}}
-        for truth in assertions
-    ]
-    return resume_jsonl(output, stamps, work, unit="assertion")
+def _read_assertions(path: Path, layout: Layout | None) -> list[str]:
+    """Each distinct text of a table, in order."""
+    assertions = []
+    for row in Table(path, ["text"], layout):
+        if row.fault or not isinstance(row.fields.get("text"), str):
+            raise InvalidInput(f"{path}, {row.place}: {row.fault or 'it has no text'}", code="invalid_file")
+        request = parse(ExplainRequest, {"text": row.fields["text"]})  # It refuses a text that no model could take.
+        assertions.append(request.text.strip())
+    if not assertions:
+        raise InvalidInput(f"{path}: it holds no rows", code="invalid_file")
+    return list(dict.fromkeys(assertions))
 
 
-def _translated(
-    probes: Sequence[Line],
-    there: Translator,
-    back: Translator,
-    similarity: Callable[[], "_Similarity"],
-    output: Path,
-    plan: CorpusPlan,
-) -> list[Line]:
-    def work(first: int) -> Iterator[Line]:
-        translations = there([statement for probe in probes[first:] for statement in probe["probes"]])
-        for probe in probes[first:]:
-            statements = list(islice(translations, len(probe["probes"])))
-            returned = list(back(statements))
-            yield {"probes": statements, "back": returned, "similarities": similarity()(probe["probes"], returned)}
-
-    provenance = there.provenance | {"back": back.model, "encoder": plan.encoder}
-    return resume_jsonl(output, [{"id": probe["id"], "provenance": provenance} for probe in probes], work, unit="probe")
+def _as_line(probe: _Probe, language: str) -> str:
+    """In the format of the authors' corpus, where `probes` are the statements."""
+    content = {"id": probe.id, "lang": language, "probes": probe.statements[language], "truth_id": probe.truth_index}
+    return json.dumps(content, ensure_ascii=False) + "\n"
 
 
-class _Similarity:
-    """The cosine of two sentences' mean token vectors, which is how Sentence-BERT's paraphrase models pool."""
+class _ResumableSteps:
+    """The steps that run a model. Each keeps its lines in a file of `work_folder`."""
 
-    def __init__(self, model: str, device: str) -> None:
-        self._tokenizer = pretrained(transformers.AutoTokenizer, model)
-        self._model = pretrained(transformers.AutoModel, model).to(choose_device(device)).eval()
+    def __init__(self, work_folder: Path, plan: CorpusPlan) -> None:
+        self._work_folder = work_folder
+        self._plan = plan
 
-    def __call__(self, first: Sequence[str], second: Sequence[str]) -> list[float]:
-        inputs = self._tokenizer([*first, *second], padding=True, truncation=True, return_tensors="pt")
-        with torch.inference_mode():
-            inputs = inputs.to(self._model.device)
-            sums = (self._model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(1)
-        return list(torch.cosine_similarity(*sums.chunk(2)).tolist())
+    def make_probes(self, assertions: Sequence[str]) -> list[_Probe]:
+        """One for each assertion, in the source language. Some may have too few distractors."""
+        plan = self._plan
+
+        def make_from(first: int) -> Iterator[Line]:
+            from whyword_training.distractors import DistractorMaker
+
+            maker = DistractorMaker(plan.masker, ranks=plan.ranks, device=plan.device)
+            for truth in assertions[first:]:
+                generator = random.Random(f"{plan.seed} {truth}")
+                statements = maker.make(truth, plan.distractors, generator)
+                truth_index = generator.randint(0, len(statements))
+                statements.insert(truth_index, truth)
+                yield {"probes": statements, "truth_id": truth_index}
+
+        provenance = {
+            "masker": plan.masker,
+            "distractors": plan.distractors,
+            "ranks": list(plan.ranks),
+            "seed": plan.seed,
+            "format": 1,
+        }
+        ids = [hashlib.sha256(truth.encode()).hexdigest()[:_DIGITS_IN_AN_ID] for truth in assertions]
+        stamps = [{"id": probe_id, "provenance": provenance} for probe_id in ids]
+        lines = resume_jsonl(self._work_folder / "probes.jsonl", stamps, make_from, unit="assertion")
+        return [_Probe(line["id"], line["truth_id"], {plan.source: line["probes"]}) for line in lines]
+
+    def add_translations(self, probes: Sequence[_Probe], language: str) -> None:
+        """Give each probe its statements in `language`, and the similarities of their translations back."""
+        plan = self._plan
+        there = Translator(plan.source, language, plan.translator)
+        back = Translator(language, plan.source, plan.translator)
+
+        def translate_from(first: int) -> Iterator[Line]:
+            remaining = [probe.statements[plan.source] for probe in probes[first:]]
+            translations = there.translate([statement for originals in remaining for statement in originals])
+            for originals in remaining:
+                translated = list(islice(translations, len(originals)))
+                translated_back = list(back.translate(translated))
+                similarities = self._encoder.similarities(originals, translated_back)
+                yield {"probes": translated, "back": translated_back, "similarities": similarities}
+
+        provenance = there.provenance | {"back": back.model_name, "encoder": plan.encoder}
+        stamps = [{"id": probe.id, "provenance": provenance} for probe in probes]
+        lines = resume_jsonl(self._work_folder / f"{language}.jsonl", stamps, translate_from, unit="probe")
+        for probe, line in zip(probes, lines, strict=True):
+            probe.statements[language] = line["probes"]
+            probe.similarities.extend(line["similarities"])
+
+    @functools.cached_property
+    def _encoder(self) -> "SentenceEncoder":
+        from whyword_training.similarity import SentenceEncoder
+
+        return SentenceEncoder(self._plan.encoder, self._plan.device)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from itertools import compress
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,76 +14,84 @@ from whyword.data.labels import is_number
 from whyword.data.tables import fold_label
 from whyword.errors import InvalidInput
 
-_HEAD_SPREAD = 0.02
-
-Loss = Callable[[list[int]], torch.Tensor]
-"""From the indices of a batch's examples to their loss."""
+_DEVIATION_OF_A_NEW_HEAD = 0.02
 
 
 @dataclass(frozen=True)
-class Prepared:
-    """The examples as tokens."""
+class TokenisedExamples:
+    """The examples, ready for one model. A batch is a list of their indices."""
 
     lengths: list[int]
-    """Each example's, after the cut."""
+    """Each example's tokens, after the cut."""
     cut: int
     """How many examples were longer than the window."""
-    loss_of: Loss
+    loss_of: Callable[[list[int]], torch.Tensor]
+    """The mean loss of a batch."""
     are_right: Callable[[list[int]], torch.Tensor]
-    """From the indices of a batch's examples to whether the model gets each right."""
+    """Whether the model gets each example of a batch right, bool[examples]."""
 
 
 class Objective(Protocol):
+    """A task with its examples."""
+
     content: list[Any]
     """The examples as JSON, whose digest tells one run from another."""
     peft_task: str | None
+    """peft's `task_type`, if it has one for this task."""
     texts: list[str]
     """Each example's. Examples with one text are held out together."""
 
-    def load(self, folder: Path, **options: Any) -> Any: ...
+    def load(self, folder: Path, **options: Any) -> Any:
+        """The checkpoint in `folder` with this task's head. `options` are those of `from_pretrained`."""
 
-    def prepare(self, model: Any, tokenizer: Any, window: int) -> Prepared: ...
+    def tokenise(self, model: Any, tokenizer: Any, window: int) -> TokenisedExamples:
+        """For a `model` that `load` gave. Each text is cut to `window` tokens."""
 
 
-class Classifying:
+class ClassifyObjective:
+    """A text gets one label, or any number if the examples' labels are tuples."""
+
     peft_task: str | None = "SEQ_CLS"
 
     def __init__(self, examples: Sequence[Example], *, alphabetical: bool = False) -> None:
         """`alphabetical` orders the labels so whatever the base model's order, as a run of format 1 did."""
-        kinds = {isinstance(example.label, tuple) for example in examples}
-        if len(kinds) > 1:
+        have_lists = [isinstance(example.label, tuple) for example in examples]
+        if any(have_lists) and not all(have_lists):
             raise InvalidInput("some texts have one label and some a list; give every text a list for multi-label data")
-        labels = sorted({name for e in examples for name in (e.label if isinstance(e.label, tuple) else [e.label])})
+        labels = sorted({label for example in examples for label in _labels_of(example)})
         if len(labels) < 2:
             raise InvalidInput(f"training needs at least two labels, and the data has {labels}")
-        self._examples, self._labels, self._multi_label = examples, labels, kinds == {True}
+        self._examples = examples
+        self._sorted_labels = labels
+        self._multi_label = all(have_lists)
         self._alphabetical = alphabetical
         self.content: list[Any] = [asdict(example) for example in examples]
         self.texts = [example.text for example in examples]
 
     def load(self, folder: Path, **options: Any) -> Any:
-        base = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-        base_labels = [str(base.id2label[index]) for index in sorted(base.id2label)]
-        is_classifier = any("SequenceClassification" in kind for kind in base.architectures or [])
-        inherited = self._labels if self._alphabetical else _in_base_order(self._labels, base_labels)
-        self._labels = inherited or sorted(self._labels, key=int if all(map(is_number, self._labels)) else str)
+        """A base model that has these labels already keeps their order, and so what its head has learnt."""
+        base_config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        base_labels = [str(base_config.id2label[index]) for index in sorted(base_config.id2label)]
+        inherited = self._sorted_labels if self._alphabetical else _in_base_order(self._sorted_labels, base_labels)
+        labels = inherited or _in_natural_order(self._sorted_labels)
         model = AutoModelForSequenceClassification.from_pretrained(
             folder,
-            id2label=dict(enumerate(self._labels)),
-            label2id={label: index for index, label in enumerate(self._labels)},
+            id2label=dict(enumerate(labels)),
+            label2id={label: index for index, label in enumerate(labels)},
             problem_type="multi_label_classification" if self._multi_label else "single_label_classification",
             **options,
         )
-        if is_classifier and not inherited and len(base_labels) == len(self._labels):
+        # transformers draws a new head only if the old one has another size.
+        base_is_classifier = any("SequenceClassification" in name for name in base_config.architectures or [])
+        kept_old_head = base_is_classifier and len(base_labels) == len(labels)
+        if kept_old_head and not inherited:
             _forget_classes(model)
         return model
 
-    def prepare(self, model: Any, tokenizer: Any, window: int) -> Prepared:
-        rows = [tokenizer(e.text, e.text_pair, truncation=True, max_length=window) for e in self._examples]
-        if self._multi_label:
-            targets = torch.tensor([[float(label in e.label) for label in self._labels] for e in self._examples])
-        else:
-            targets = torch.tensor([model.config.label2id[e.label] for e in self._examples])
+    def tokenise(self, model: Any, tokenizer: Any, window: int) -> TokenisedExamples:
+        examples = self._examples
+        rows = [tokenizer(example.text, example.text_pair, truncation=True, max_length=window) for example in examples]
+        targets = self._targets(model.config)
 
         def outputs_of(batch: list[int]) -> Any:
             inputs = tokenizer.pad([rows[index] for index in batch], return_tensors="pt").to(model.device)
@@ -101,12 +108,19 @@ class Classifying:
             return logits.argmax(-1) == targets[batch]
 
         lengths = [len(row["input_ids"]) for row in rows]
-        filling = compress(self._examples, (length >= window for length in lengths))
-        cut = sum(_exceeds(window, tokenizer, example.text, example.text_pair) for example in filling)
-        return Prepared(lengths, cut, loss_of, are_right)
+        filling_window = [example for example, length in zip(examples, lengths, strict=True) if length >= window]
+        cut = sum(_exceeds(window, tokenizer, example.text, example.text_pair) for example in filling_window)
+        return TokenisedExamples(lengths, cut, loss_of, are_right)
+
+    def _targets(self, config: Any) -> torch.Tensor:
+        """Each example's class, [examples], or for multi-label data its zeros and ones, [examples, labels]."""
+        if not self._multi_label:
+            return torch.tensor([config.label2id[example.label] for example in self._examples])
+        labels = [config.id2label[index] for index in range(config.num_labels)]
+        return torch.tensor([[float(label in example.label) for label in labels] for example in self._examples])
 
 
-class Choosing:
+class ChoiceObjective:
     """Each option gets a score as the second text of a pair, and a softmax runs over one question's scores."""
 
     peft_task: str | None = None
@@ -116,24 +130,34 @@ class Choosing:
             if question.answer is None:
                 raise InvalidInput(f"{question.place or question.id}: it has no answer to learn", code="invalid_file")
         self._questions = questions
-        self.content: list[Any] = [[q.text, q.options, q.answer] for q in questions]
+        self.content: list[Any] = [[question.text, question.options, question.answer] for question in questions]
         self.texts = [question.text.strip() or repr(question.options) for question in questions]
 
     def load(self, folder: Path, **options: Any) -> Any:
         return AutoModelForMultipleChoice.from_pretrained(folder, **options)
 
-    def prepare(self, model: Any, tokenizer: Any, window: int) -> Prepared:
-        rows = [
-            [tokenizer(q.text.strip(), option, truncation=True, max_length=window) for option in q.options]
-            for q in self._questions
-        ]
-        answers = torch.tensor([question.answer for question in self._questions])
+    def tokenise(self, model: Any, tokenizer: Any, window: int) -> TokenisedExamples:
+        questions = self._questions
+
+        def rows_of(question: Question) -> list[Any]:
+            text = question.text.strip()
+            return [tokenizer(text, option, truncation=True, max_length=window) for option in question.options]
+
+        def is_cut(question: Question) -> bool:
+            return any(_exceeds(window, tokenizer, question.text.strip(), option) for option in question.options)
+
+        rows_by_question = [rows_of(question) for question in questions]
+        answers = torch.tensor([question.answer for question in questions])
 
         def logits_of(batch: list[int]) -> torch.Tensor:
-            inputs = tokenizer.pad([row for index in batch for row in rows[index]], return_tensors="pt")
+            """[questions, options], with minus infinity where a question has fewer options than another."""
+            rows = [row for index in batch for row in rows_by_question[index]]
+            padded = tokenizer.pad(rows, return_tensors="pt")
             # transformers wants as many options for every question, so each row goes in as a question of its own.
-            scores = model(**{name: values[:, None].to(model.device) for name, values in inputs.items()}).logits[:, 0]
-            by_question = list(scores.split([len(rows[index]) for index in batch]))
+            inputs = {name: tensor[:, None].to(model.device) for name, tensor in padded.items()}
+            scores = model(**inputs).logits[:, 0]
+            option_counts = [len(rows_by_question[index]) for index in batch]
+            by_question = list(scores.split(option_counts))
             return torch.nn.utils.rnn.pad_sequence(by_question, batch_first=True, padding_value=-torch.inf)
 
         def loss_of(batch: list[int]) -> torch.Tensor:
@@ -142,13 +166,14 @@ class Choosing:
         def are_right(batch: list[int]) -> torch.Tensor:
             return logits_of(batch).cpu().argmax(-1) == answers[batch]
 
-        lengths = [max(len(row["input_ids"]) for row in options) for options in rows]
-        filling = compress(self._questions, (length >= window for length in lengths))
-        cut = sum(
-            any(_exceeds(window, tokenizer, question.text.strip(), option) for option in question.options)
-            for question in filling
-        )
-        return Prepared(lengths, cut, loss_of, are_right)
+        lengths = [max(len(row["input_ids"]) for row in rows) for rows in rows_by_question]
+        filling_window = [question for question, length in zip(questions, lengths, strict=True) if length >= window]
+        cut = sum(is_cut(question) for question in filling_window)
+        return TokenisedExamples(lengths, cut, loss_of, are_right)
+
+
+def _labels_of(example: Example) -> tuple[str, ...]:
+    return example.label if isinstance(example.label, tuple) else (example.label,)
 
 
 def _in_base_order(labels: Sequence[str], base_labels: Sequence[str]) -> list[str] | None:
@@ -160,12 +185,20 @@ def _in_base_order(labels: Sequence[str], base_labels: Sequence[str]) -> list[st
     return numbers if set(labels) == set(numbers) else None
 
 
+def _in_natural_order(labels: Sequence[str]) -> list[str]:
+    """Numbers are sorted as numbers, so that 10 follows 9."""
+    if all(is_number(label) for label in labels):
+        return sorted(labels, key=int)
+    return sorted(labels)
+
+
 def _forget_classes(model: Any) -> None:
     """A last layer that was trained for other labels would start out sure of the wrong ones."""
-    *_, last_layer = (module for module in model.modules() if isinstance(module, torch.nn.Linear))
+    linear_layers = [module for module in model.modules() if isinstance(module, torch.nn.Linear)]
+    last_layer = linear_layers[-1]
     if last_layer.out_features == model.config.num_labels:
         generator = torch.Generator().manual_seed(torch.initial_seed())
-        torch.nn.init.normal_(last_layer.weight, std=_HEAD_SPREAD, generator=generator)
+        torch.nn.init.normal_(last_layer.weight, std=_DEVIATION_OF_A_NEW_HEAD, generator=generator)
         if last_layer.bias is not None:
             torch.nn.init.zeros_(last_layer.bias)
 

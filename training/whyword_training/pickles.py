@@ -20,7 +20,9 @@ def as_safetensors(checkpoint: Checkpoint, scratch: Path) -> Checkpoint:
 
 
 def _converted(folder: Path, target: Path) -> Path:
-    if not (pickles := hub.pickles(folder)):
+    """The folder of `target`, which gets the weights and the settings; or `folder` itself, if it needs no pickle."""
+    pickles = hub.pickles(folder)
+    if not pickles:
         return folder
     tensors: dict[str, torch.Tensor] = {}
     for path in pickles:
@@ -33,7 +35,6 @@ def _converted(folder: Path, target: Path) -> Path:
     target.parent.mkdir()
     with raising_os_errors():
         save_file(tensors, target, {"format": "pt"})
-    for pattern in hub.MODEL_FILES:
-        for path in folder.glob(pattern):
-            shutil.copyfile(path, target.parent / path.name)
+    for path in hub.matching(folder, hub.MODEL_FILES):
+        shutil.copyfile(path, target.parent / path.name)
     return target.parent

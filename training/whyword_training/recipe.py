@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from whyword.errors import InvalidInput
 
+_MUST_BE_ABOVE = {"epochs": 0, "learning_rate": 0, "batch_size": 0, "lora_rank": 0, "max_tokens": 4}
+_LARGEST_SEED = 2**32 - 1
+
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
@@ -22,11 +25,12 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name, above in {"epochs": 0, "learning_rate": 0, "batch_size": 0, "lora_rank": 0, "max_tokens": 4}.items():
-            if (value := getattr(self, name)) is not None and not above < value < math.inf:
-                raise InvalidInput(f"{name} must be above {above}, not {value}")
-        if not 0 <= self.seed < 2**32:
-            raise InvalidInput(f"seed must be from 0 to {2**32 - 1}, not {self.seed}")
+        for name, bound in _MUST_BE_ABOVE.items():
+            setting = getattr(self, name)
+            if setting is not None and not bound < setting < math.inf:
+                raise InvalidInput(f"must be above {bound}, not {setting}", field=name)
+        if not 0 <= self.seed <= _LARGEST_SEED:
+            raise InvalidInput(f"must be from 0 to {_LARGEST_SEED}, not {self.seed}", field="seed")
 
 
 FULL = Recipe(epochs=3, learning_rate=3e-5)

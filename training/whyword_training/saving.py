@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def raising_os_errors() -> Iterator[None]:
+    """Turn whatever a write in the block raises into an `OSError`."""
     try:
         yield
     except (OSError, MemoryError):

@@ -10,17 +10,18 @@ from whyword.errors import UnsupportedModel
 from whyword_training.moses import from_moses
 from whyword_training.word_end_bpe import END_OF_WORD, word_end_bpe
 
-_GOES_ON = "@@"
+_CONTINUATION_MARK = "@@"
 
 
 def set_up(tokenizer: Any, name: str) -> TokenizerSetup:
-    ours = _converted(tokenizer, name)
-    ours.no_padding()
-    ours.no_truncation()
-    named = [getattr(tokenizer, key) for key in NAMED_TOKENS]
+    """From the tokenizer of the model `name`. One that is Python code is refused, but for the classes below."""
+    converted = _convert(tokenizer, name)
+    converted.no_padding()
+    converted.no_truncation()
+    named_tokens = [getattr(tokenizer, key) for key in NAMED_TOKENS]
     return TokenizerSetup(
-        ours,
-        controls=control_tokens(ours, named, every_special=tokenizer.split_special_tokens),
+        converted,
+        controls=control_tokens(converted, named_tokens, every_special=tokenizer.split_special_tokens),
         feeds_types="token_type_ids" in tokenizer.model_input_names,
         truncation_side=tokenizer.truncation_side,
         max_length=tokenizer.model_max_length,
@@ -28,7 +29,7 @@ def set_up(tokenizer: Any, name: str) -> TokenizerSetup:
     )
 
 
-def _converted(tokenizer: Any, name: str) -> Tokenizer:
+def _convert(tokenizer: Any, name: str) -> Tokenizer:
     if hasattr(tokenizer, "backend_tokenizer"):
         return Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
     if isinstance(tokenizer, transformers.XLMTokenizer):
@@ -44,22 +45,30 @@ def _converted(tokenizer: Any, name: str) -> Tokenizer:
 
 def _from_fast_bpe(tokenizer: Any) -> Tokenizer:
     """PhoBERT's and BERTweet's. Their merges mark a word's end, and their vocabulary a piece that goes on."""
-    added = [token for _, token in sorted(tokenizer.added_tokens_decoder.items())]
+    added_by_id = tokenizer.added_tokens_decoder
     vocabulary = {
-        piece.removesuffix(_GOES_ON) if piece.endswith(_GOES_ON) else piece + END_OF_WORD: index
-        for piece, index in tokenizer.encoder.items()
-        if index not in tokenizer.added_tokens_decoder
+        _marked_as_in_merges(piece): token_id
+        for piece, token_id in tokenizer.encoder.items()
+        if token_id not in added_by_id
     }
     vocabulary |= tokenizer.added_tokens_encoder
-    merges = [merge for merge in sorted(tokenizer.bpe_ranks, key=tokenizer.bpe_ranks.get) if len(merge) == 2]
+    by_rank = sorted(tokenizer.bpe_ranks, key=tokenizer.bpe_ranks.get)
+    merges = [merge for merge in by_rank if len(merge) == 2]
 
-    ours = word_end_bpe(tokenizer, vocabulary, merges)
-    ours.pre_tokenizer = pre_tokenizers.Split(Regex(r"\S+\n?"), "removed", invert=True)
-    ours.add_tokens(added)
-    start, end = tokenizer.cls_token, tokenizer.sep_token
-    ours.post_processor = processors.TemplateProcessing(
+    converted = word_end_bpe(tokenizer, vocabulary, merges)
+    converted.pre_tokenizer = pre_tokenizers.Split(Regex(r"\S+\n?"), "removed", invert=True)
+    converted.add_tokens([token for _, token in sorted(added_by_id.items())])
+    start = tokenizer.cls_token
+    end = tokenizer.sep_token
+    converted.post_processor = processors.TemplateProcessing(
         single=[start, "$A", end],
         pair=[start, "$A", end, end, "$B", end],
         special_tokens=[(start, tokenizer.cls_token_id), (end, tokenizer.sep_token_id)],
     )
-    return ours
+    return converted
+
+
+def _marked_as_in_merges(piece: str) -> str:
+    if piece.endswith(_CONTINUATION_MARK):
+        return piece.removesuffix(_CONTINUATION_MARK)
+    return piece + END_OF_WORD

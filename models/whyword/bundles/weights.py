@@ -47,7 +47,7 @@ class _SavedTensor(NamedTuple):
 
 def _saved_tensors(path: Path) -> list[_SavedTensor]:
     try:
-        file = safe_open(path, framework="np")
+        file: Any = safe_open(path, framework="np")
     except (SafetensorError, OSError) as error:
         raise UnsupportedModel(f"{path} is not a whole safetensors file: {error}") from error
     return [_SavedTensor(file, key) for key in file.keys()]  # noqa: SIM118 (not a dict)
