@@ -1,25 +1,40 @@
 """The embedded models' accuracy on the rationale corpus and on SST's test split."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import whyword
 from loadtests import corpus
 from whyword.data.examples import read_examples
 
 
+class LabelledText(NamedTuple):
+    text: str
+    gold: object
+
+
+def accuracy(model: whyword.Model, examples: Sequence[LabelledText]) -> float:
+    """The share of the texts that get their gold label."""
+    predictions = model.predict([example.text for example in examples])
+    is_right = [prediction.label == example.gold for prediction, example in zip(predictions, examples, strict=True)]
+    return sum(is_right) / len(examples)
+
+
 def main() -> None:
-    parser = corpus.arguments(__doc__)
+    parser = corpus.argument_parser(__doc__)
     parser.add_argument("--model", nargs="+", default=["xlmr-sentiment", "mbert-sentiment"])
     args = parser.parse_args()
-    sentences = corpus.read(args.data)
-    sets: dict[str, list[tuple[str, object]]] = {
-        language: [(s.text, s.gold) for s in sentences if s.language == language] for language in corpus.LANGUAGES
-    }
-    sets["SST test"] = [(example.text, example.label) for example in read_examples(args.data / "sst" / "test.txt")]
+
+    test_sets: dict[str, list[LabelledText]] = {language: [] for language in corpus.LANGUAGES}
+    for sentence in corpus.read(args.data):
+        test_sets[sentence.language].append(LabelledText(sentence.text, sentence.gold))
+    sst_examples = read_examples(args.data / "sst" / "test.txt")
+    test_sets["SST test"] = [LabelledText(example.text, example.label) for example in sst_examples]
+
     for name in args.model:
         model = whyword.load(name)
-        for title, labelled in sets.items():
-            predictions = model.predict([text for text, _ in labelled])
-            right = sum(prediction.label == gold for prediction, (_, gold) in zip(predictions, labelled, strict=True))
-            print(f"{name}  {title}: {right / len(labelled):.1%} of {len(labelled)}", flush=True)
+        for title, examples in test_sets.items():
+            print(f"{name}  {title}: {accuracy(model, examples):.1%} of {len(examples)}", flush=True)
 
 
 if __name__ == "__main__":

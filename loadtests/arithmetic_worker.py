@@ -19,8 +19,9 @@ class RuntimeClock:
         import onnxruntime  # Only once whyword has turned its telemetry off.
 
         self.seconds = 0.0
-        for name in ("run", "run_with_iobinding"):
-            setattr(onnxruntime.InferenceSession, name, self._timed(getattr(onnxruntime.InferenceSession, name)))
+        session_class = onnxruntime.InferenceSession
+        session_class.run = self._timed(session_class.run)
+        session_class.run_with_iobinding = self._timed(session_class.run_with_iobinding)
 
     def _timed(self, run: Callable[..., Any]) -> Callable[..., Any]:
         def timed_run(*arguments: Any, **options: Any) -> Any:

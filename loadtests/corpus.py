@@ -1,21 +1,26 @@
 """The rationale corpus of Jørgensen, Caccavale, Igel and Søgaard 2022, for the benchmarks."""
 
 import argparse
+import itertools
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from whyword.data.corpora.source import CorpusSource
 from whyword.data.tables import Layout
 from whyword.text.words import split_words
 
 LANGUAGES = ("en", "da", "it")
+TYPICAL_LENGTHS = range(15, 20)
+"""In words."""
 
 
 @dataclass(frozen=True)
 class Sentence:
+    """One sentence in one language, with its annotator's rationale."""
+
     id: int
+    """Its line in SST's dev split. Its translations have the same."""
     language: str
     text: str
     gold: str | None
@@ -24,12 +29,8 @@ class Sentence:
     span: list[int]
     rank: list[list[int]]
 
-    @property
-    def request(self) -> dict[str, Any]:
-        return {"text": self.text, "words": self.words, "rationale": {"span": self.span, "rank": self.rank}}
 
-
-def arguments(description: str | None) -> argparse.ArgumentParser:
+def argument_parser(description: str | None) -> argparse.ArgumentParser:
     """A parser that takes the data's folder, and says so when that is absent."""
 
     def folder(name: str) -> Path:
@@ -43,18 +44,22 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
 
 
 def read(data: Path) -> list[Sentence]:
-    """250 sentences in each of English, Danish and Italian. An id is a line of SST's dev split."""
+    """250 sentences in each of English, Danish and Italian, in that order."""
     source = CorpusSource(data / "sst-rationales", (), Layout(), format="sheets", joined=data / "sst" / "dev.txt")
-    return sorted((Sentence(**row.fields) for row in source), key=lambda sentence: LANGUAGES.index(sentence.language))
+    sentences = [Sentence(**row.fields) for row in source]
+    return sorted(sentences, key=lambda sentence: LANGUAGES.index(sentence.language))
 
 
-def of_length(sentences: list[Sentence], fewest: int, most: int) -> list[Sentence]:
+def of_length(sentences: list[Sentence], fewest_words: int, most_words: int) -> list[Sentence]:
     """By whyword's count of words, in which a punctuation mark is one. The languages take turns."""
-    fitting = [sentence for sentence in sentences if fewest <= len(split_words([sentence.text])) <= most]
-    seen = dict.fromkeys(LANGUAGES, 0)
+    by_language: dict[str, list[Sentence]] = {language: [] for language in LANGUAGES}
+    for sentence in sentences:
+        if fewest_words <= len(split_words([sentence.text])) <= most_words:
+            by_language[sentence.language].append(sentence)
+    in_turns = itertools.chain.from_iterable(itertools.zip_longest(*by_language.values()))
+    return [sentence for sentence in in_turns if sentence is not None]
 
-    def turn(sentence: Sentence) -> int:
-        seen[sentence.language] += 1
-        return seen[sentence.language]
 
-    return sorted(fitting, key=turn)
+def of_typical_length(sentences: list[Sentence]) -> list[Sentence]:
+    """Those of 15 to 19 words, with the languages in turns."""
+    return of_length(sentences, TYPICAL_LENGTHS[0], TYPICAL_LENGTHS[-1])

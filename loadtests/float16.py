@@ -24,6 +24,8 @@ Array = NDArray[Any]
 
 
 class MatMul(OpRun):
+    """The evaluator finds each of these operators by the name of its class."""
+
     def _run(self, first: Array, second: Array) -> tuple[Array]:
         return ((first.astype(np.float32) @ second.astype(np.float32)).astype(first.dtype),)
 
@@ -63,10 +65,13 @@ class PackedMultiHeadAttention(_Fused):
 
         queries, keys, values = map(padded, (query, key, value), np.split(biases, 3))
         attended = np.zeros_like(queries)
+        head_width = width / num_heads
         for row, (start, end) in enumerate(pairwise(bounds)):
-            scores = queries[row] @ keys[row, :, : end - start].swapaxes(1, 2) / (width / num_heads) ** 0.5
-            attended[row] = softmax(scores, axis=-1) @ values[row, :, : end - start]
-        return (attended.swapaxes(1, 2).reshape(-1, width)[places].astype(query.dtype),)
+            length = end - start
+            scores = queries[row] @ keys[row, :, :length].swapaxes(1, 2) / head_width**0.5
+            attended[row] = softmax(scores, axis=-1) @ values[row, :, :length]
+        by_slot = attended.swapaxes(1, 2).reshape(-1, width)
+        return (by_slot[places].astype(query.dtype),)
 
 
 class ReferenceSession:
@@ -80,6 +85,7 @@ class ReferenceSession:
         self.evaluator = ReferenceEvaluator(model, new_ops=operators)
 
     def get_inputs(self) -> list[Any]:
+        """As a session's: each has a `name`."""
         return list(self._graph.input)
 
 

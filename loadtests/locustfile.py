@@ -20,21 +20,25 @@ from pydantic import BaseModel, ValidationError
 
 import whyword
 from loadtests import traffic
+from loadtests.figures import table_row
 from whyword.rpc import convert, messages, status
 from whyword.schema import Failure, ModelList
+from whyword.schema.verbs import EXPLAIN, MODELS, PREDICT, Verb
 from whyword_client import DEFAULT_URL
 from whyword_client.address import Address, resolve
 from whyword_client.grpc_transport import open_channel
-from whyword_client.transport import EXPLAIN, MODELS, PREDICT, Call
 
 grpc_gevent.init_gevent()  # Or a gRPC call blocks every user, and its time is added to their latencies.
 logging.getLogger("httpx").setLevel(logging.WARNING)
 
 PATIENCE = 70
 """Seconds: the service's default deadline, and time for it to say so."""
+DEFAULT_GRPC_PORT = 50051
+PERCENTILES = (0.5, 0.95, 0.99)
 
 _seeds = itertools.count()
 _methods: list[str] = []
+"""Those of the mix that the users may ask for. `prepare` fills it."""
 
 
 class Refused(Exception):
@@ -58,9 +62,12 @@ class Person(User):
     @task
     def ask(self) -> None:
         method, request = next(self.requests)
-        began, size, failure = time.perf_counter(), 0, None
+        verb = PREDICT if method == "predict" else EXPLAIN
+        size = 0
+        failure = None
+        began = time.perf_counter()
         try:
-            size = len(self.send(PREDICT if method == "predict" else EXPLAIN, request))
+            size = len(self.send(verb, request))
         except Refused as error:
             failure = error
         self.environment.events.request.fire(
@@ -72,9 +79,11 @@ class Person(User):
         )
 
     def connect(self) -> None:
+        """Open this user's own connection."""
         raise NotImplementedError
 
-    def send(self, call: Call[Any], request: BaseModel) -> bytes:
+    def send(self, verb: Verb[Any], request: BaseModel) -> bytes:
+        """The reply, unread. It raises `Refused` for any failure."""
         raise NotImplementedError
 
 
@@ -84,8 +93,8 @@ class HttpPerson(Person):
     def connect(self) -> None:
         self.http = _open_http(resolve(self.options.host, None, None))
 
-    def send(self, call: Call[Any], request: BaseModel) -> bytes:
-        return _fetch(self.http, call, request)
+    def send(self, verb: Verb[Any], request: BaseModel) -> bytes:
+        return _fetch(self.http, verb, request)
 
     def on_stop(self) -> None:
         self.http.close()
@@ -98,12 +107,14 @@ class GrpcPerson(Person):
         self.address = _grpc_address(self.options)
         self.channel = open_channel(self.address)
 
-    def send(self, call: Call[Any], request: BaseModel) -> bytes:
-        method = self.channel.unary_unary(f"/{messages.SERVICE}/{call.rpc}")
+    def send(self, verb: Verb[Any], request: BaseModel) -> bytes:
+        call = self.channel.unary_unary(f"/{messages.SERVICE}/{verb.rpc}")
+        metadata = tuple(self.address.headers.items())
         try:
-            return bytes(method(convert.encode(request), PATIENCE, tuple(self.address.headers.items())))
+            return bytes(call(convert.encode(request), timeout=PATIENCE, metadata=metadata))
         except grpc.RpcError as error:
-            raise Refused(dict(error.trailing_metadata()).get(status.CODE_TRAILER, error.code().name)) from None
+            trailers = dict(error.trailing_metadata())
+            raise Refused(trailers.get(status.CODE_TRAILER, error.code().name)) from None
 
     def on_stop(self) -> None:
         self.channel.close()
@@ -123,15 +134,16 @@ def prepare(environment: Environment, **_: Any) -> None:
     options: Any = environment.parsed_options
     try:
         with _open_http(resolve(options.host, None, None)) as http:
-            served = ModelList.model_validate_json(_fetch(http, MODELS, None)).models[0].methods
-        _grpc_address(options)
+            models = ModelList.model_validate_json(_fetch(http, MODELS, None)).models
+        _grpc_address(options)  # A wrong --grpc-url is refused now, and not by each user.
     except (whyword.Error, Refused, ValidationError) as error:
         cause = "it is no whyword service" if isinstance(error, ValidationError) else error
         _stop(f"cannot use {options.host}: {cause}. Start `whyword serve`, or give --host")
-    wanted, known = options.methods.split(","), ["predict", "auto", *served]
-    _methods[:] = [method for method in wanted if method in known]
+    wanted = options.methods.split(",")
+    served = ["predict", "auto", *models[0].methods]
+    _methods[:] = [method for method in wanted if method in served]
     if not _methods or not set(wanted) <= set(traffic.METHODS):
-        _stop(f"--methods: choose among {', '.join(known)}")
+        _stop(f"--methods: choose among {', '.join(served)}")
     if not isinstance(environment.runner, WorkerRunner):
         events.quit.add_listener(lambda **_: print(table(environment.stats)))  # type: ignore[no-untyped-call]
 
@@ -146,9 +158,8 @@ def table(stats: RequestStats) -> str:
     ]
     for entry in [*entries, stats.total]:
         names = ("all", "all") if entry is stats.total else (entry.name, entry.method)
-        latencies = [f"{entry.get_response_time_percentile(share):,.0f}" for share in (0.5, 0.95, 0.99)]
-        cells = [*names, entry.num_requests, entry.num_failures, *latencies, f"{entry.total_rps:.2f}"]
-        lines.append(f"| {' | '.join(map(str, cells))} |")
+        latencies = [f"{entry.get_response_time_percentile(share):,.0f}" for share in PERCENTILES]
+        lines.append(table_row(*names, entry.num_requests, entry.num_failures, *latencies, f"{entry.total_rps:.2f}"))
     return "\n".join(lines)
 
 
@@ -158,9 +169,9 @@ def _stop(message: str) -> NoReturn:
 
 
 def _grpc_address(options: Any) -> Address:
-    http = httpx.URL(options.host)
-    beside = http.copy_with(scheme=http.scheme.replace("http", "grpc"), port=50051, path="/")
-    return resolve(options.grpc_url or str(beside), None, None)
+    http_url = httpx.URL(options.host)
+    default_url = http_url.copy_with(scheme=http_url.scheme.replace("http", "grpc"), port=DEFAULT_GRPC_PORT, path="/")
+    return resolve(options.grpc_url or str(default_url), None, None)
 
 
 def _open_http(address: Address) -> httpx.Client:
@@ -174,9 +185,9 @@ def _open_http(address: Address) -> httpx.Client:
     )
 
 
-def _fetch(http: httpx.Client, call: Call[Any], request: BaseModel | None) -> bytes:
+def _fetch(http: httpx.Client, verb: Verb[Any], request: BaseModel | None) -> bytes:
     try:
-        reply = http.post(call.route, content=request.model_dump_json()) if request else http.get(call.route)
+        reply = http.post(verb.path, content=request.model_dump_json()) if request else http.get(verb.path)
         if reply.is_success:
             return reply.content
         raise Refused(Failure.model_validate_json(reply.content).error.code)

@@ -1,5 +1,7 @@
 """Real models against torch on corpus sentences of mixed length: tokens, float32 logits, and the float16 graph."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 
@@ -12,32 +14,41 @@ from whyword.backends.runner import DirectRunner
 from whyword.bundles.checkpoint import Checkpoint
 from whyword_training.loading import load_torch
 
+TEXTS_FOR_EACH_THAT_RUNS = 25
+
+
+def compare(name: str, texts: Sequence[str]) -> str:
+    """The report's line for one model. All texts are tokenised, and a few of them run."""
+    model = whyword.load(name, device="cpu")
+    backend = backend_of(model)
+    location = location_of(model)
+    network, tokenizer = load_torch(Checkpoint.at(location.source), name)
+
+    all_rows = backend.tokens.rows([(text,) for text in texts])
+    same_tokens = sum(list(row.ids) == tokenizer(text).input_ids for row, text in zip(all_rows, texts, strict=True))
+
+    rows = all_rows[::TEXTS_FOR_EACH_THAT_RUNS]
+    with torch.inference_mode():
+        in_torch = np.array([network(torch.tensor([row.ids])).logits[0].numpy() for row in rows], np.float64)
+    together = backend.logits(rows)
+    alone = np.concatenate([backend.logits([row]) for row in rows])
+    with emulated_gpu() as gpu:
+        in_float16 = DirectRunner(OnnxBackend(location.bundle, backend.manifest, gpu)).logits(rows)
+    drift = np.abs(model.classifier.probabilities(in_float16) - model.classifier.probabilities(together)).max()
+    return (
+        f"{name}: the same tokens for {same_tokens} of {len(texts)} texts. On {len(rows)}, logits within "
+        f"{np.abs(together - in_torch).max():.1e} of torch, and {np.abs(together - alone).max():.1e} of each alone; "
+        f"float16 probabilities within {drift:.1e}"
+    )
+
 
 def main() -> None:
-    parser = corpus.arguments(__doc__)
+    parser = corpus.argument_parser(__doc__)
     parser.add_argument("--model", nargs="+", default=["xlmr-sentiment", "mbert-sentiment"])
     args = parser.parse_args()
     texts = [sentence.text for sentence in corpus.read(args.data)]
     for name in args.model:
-        model = whyword.load(name, device="cpu")
-        stock, tokenizer = load_torch(Checkpoint.at(location_of(model).source), name)
-        classifier = model.classifier
-        rows = backend_of(model).tokens.rows([(text,) for text in texts])
-        same = sum(list(row.ids) == tokenizer(text).input_ids for row, text in zip(rows, texts, strict=True))
-        some = rows[::25]
-        with torch.inference_mode():
-            truth = np.array([stock(torch.tensor([row.ids])).logits[0].numpy() for row in some], np.float64)
-        together = classifier.backend.logits(some)
-        alone = np.array([classifier.backend.logits([row])[0] for row in some])
-        with emulated_gpu() as gpu:
-            half = DirectRunner(OnnxBackend(location_of(model).bundle, backend_of(model).manifest, gpu)).logits(some)
-        drift = np.abs(classifier.probabilities(half) - classifier.probabilities(together)).max()
-        print(
-            f"{name}: the same tokens for {same} of {len(texts)} texts. On {len(some)}, logits within "
-            f"{np.abs(together - truth).max():.1e} of torch, and {np.abs(together - alone).max():.1e} of each alone; "
-            f"float16 probabilities within {drift:.1e}",
-            flush=True,
-        )
+        print(compare(name, texts), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,45 +1,57 @@
 """Pseudo-log-likelihood in one run with transformers: the error against a plain loop, and the time against batches."""
 
 import argparse
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 import transformers
 
 import whyword
 from loadtests.loaded import location_of
+from loadtests.timing import seconds
 from whyword.backends.onnx.devices import thread_count
 from whyword.data.corpora.questions import read_questions
 
-
-def copies(tokenizer: Any, statement: str) -> list[tuple[list[int], int, int]]:
-    """A masked copy for each token, with the token's place and id."""
-    ids = tokenizer(statement)["input_ids"]
-    return [([*ids[:at], tokenizer.mask_token_id, *ids[at + 1 :]], at, ids[at]) for at in range(1, len(ids) - 1)]
+BATCH_SIZE = 32
 
 
-def stock(model: Any, tokenizer: Any, statements: Sequence[str], batch_size: int) -> list[float]:
+class MaskedCopy(NamedTuple):
+    """A statement with one token masked."""
+
+    statement_index: int
+    ids: list[int]
+    position: int
+    hidden_id: int
+
+
+def masked_copies(tokenizer: Any, statements: Sequence[str]) -> list[MaskedCopy]:
+    """One for each token of each statement, but for the control tokens at its ends."""
+    copies = []
+    for index, statement in enumerate(statements):
+        ids = tokenizer(statement)["input_ids"]
+        for position in range(1, len(ids) - 1):
+            masked_ids = [*ids[:position], tokenizer.mask_token_id, *ids[position + 1 :]]
+            copies.append(MaskedCopy(index, masked_ids, position, ids[position]))
+    return copies
+
+
+def stock_log_likelihoods(network: Any, tokenizer: Any, statements: Sequence[str], *, batch_size: int) -> list[float]:
     """The copies go in batches by length, and only the masked places get a softmax."""
-    rows = [(owner, *copy) for owner, text in enumerate(statements) for copy in copies(tokenizer, text)]
-    rows.sort(key=lambda row: len(row[1]))
+    copies = sorted(masked_copies(tokenizer, statements), key=lambda copy: len(copy.ids))
     sums = [0.0] * len(statements)
-    for first in range(0, len(rows), batch_size):
-        owners, ids, places, wanted = zip(*rows[first : first + batch_size], strict=True)
-        every = range(len(owners))
+    for first in range(0, len(copies), batch_size):
+        statement_indices, ids, positions, hidden_ids = zip(*copies[first : first + batch_size], strict=True)
+        every_row = range(len(ids))
         with torch.inference_mode():
-            logits = model(**tokenizer.pad({"input_ids": ids}, return_tensors="pt")).logits
-            for owner, term in zip(owners, logits[every, places].log_softmax(-1)[every, wanted].tolist(), strict=True):
-                sums[owner] += term
+            logits = network(**tokenizer.pad({"input_ids": ids}, return_tensors="pt")).logits
+            log_probabilities = logits[every_row, positions].log_softmax(-1)[every_row, hidden_ids]
+        for index, log_probability in zip(statement_indices, log_probabilities.tolist(), strict=True):
+            sums[index] += log_probability
     return sums
-
-
-def timed(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
 
 
 def main() -> None:
@@ -50,16 +62,22 @@ def main() -> None:
     args = parser.parse_args()
     torch.set_num_threads(thread_count())
     statements = read_questions([args.probes])[0].options
-    ours = whyword.load(args.model, device="cpu")
-    model = transformers.AutoModelForMaskedLM.from_pretrained(location_of(ours).source).eval()
-    tokenizer = transformers.AutoTokenizer.from_pretrained(location_of(ours).source)
+    model = whyword.load(args.model, device="cpu")
+    checkpoint = location_of(model).source
+    network = transformers.AutoModelForMaskedLM.from_pretrained(checkpoint).eval()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint)
+    run_stock = partial(stock_log_likelihoods, network, tokenizer, statements)
 
-    found = [statement.log_likelihood for statement in ours.probe(statements).statements]
-    error = max(abs(a - b) for a, b in zip(found, stock(model, tokenizer, statements, 1), strict=True))
+    ours = [statement.log_likelihood for statement in model.probe(statements).statements]
+    error = np.abs(np.subtract(ours, run_stock(batch_size=1))).max()
     print(f"{len(statements)} statements; the largest error against the plain loop is {error:.1e}")
     for _ in range(args.rounds):
-        own, theirs = timed(lambda: ours.probe(statements)), timed(lambda: stock(model, tokenizer, statements, 32))
-        print(f"whyword {own:.2f} s, transformers in batches of 32 {theirs:.2f} s: {theirs / own:.2f}×")
+        our_seconds = seconds(partial(model.probe, statements))
+        their_seconds = seconds(partial(run_stock, batch_size=BATCH_SIZE))
+        print(
+            f"whyword {our_seconds:.2f} s, transformers in batches of {BATCH_SIZE} {their_seconds:.2f} s: "
+            f"{their_seconds / our_seconds:.2f}×"
+        )
 
 
 if __name__ == "__main__":

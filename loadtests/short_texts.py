@@ -7,57 +7,54 @@ from scipy.special import logit
 
 import whyword
 from loadtests import corpus, exact
-from loadtests.shapley import by_definition
+from loadtests.explanations import errors_of, scores_of
+from loadtests.figures import ERRORS_IN_95_PERCENT, correlation, mean_and_error
 
-SENTENCES_A_LENGTH = 6
 SEEDS = 3
-
-
-def held_out(every: list[corpus.Sentence], fewest: int, most: int) -> list[str]:
-    """The first sentences of each length, without those that `shapley` was tuned on."""
-    tuned_on = {sentence.id for sentence in exact.sentences(every)[0]}
-    texts = []
-    for words in range(fewest, most + 1):
-        unseen = [sentence.text for sentence in corpus.of_length(every, words, words) if sentence.id not in tuned_on]
-        texts += unseen[:SENTENCES_A_LENGTH]
-    return texts
+LENGTHS_WITH_EXACT_VALUES = range(10, 13)
 
 
 def compare_tokens(model: whyword.Model, texts: Sequence[str]) -> None:
-    auto = np.array([model.explain(text).provenance.tokens for text in texts])
-    shap = np.array([model.explain(text, method="shap").provenance.tokens for text in texts])
-    print(f"{len(texts)} sentences: auto runs {auto.sum() / shap.sum():.1%} of shap's tokens", end="")
-    print(f", and on one sentence at most {(auto / shap).max():.1%}")
+    """Print the tokens that `auto` runs, as a share of those that `shap` runs."""
+    auto_tokens = np.array([model.explain(text).provenance.tokens for text in texts])
+    shap_tokens = np.array([model.explain(text, method="shap").provenance.tokens for text in texts])
+    print(
+        f"{len(texts)} sentences: auto runs {auto_tokens.sum() / shap_tokens.sum():.1%} of shap's tokens, "
+        f"and on one sentence at most {(auto_tokens / shap_tokens).max():.1%}"
+    )
 
 
 def compare_with_exact(model: whyword.Model, texts: Sequence[str]) -> None:
-    relative_errors, held = [], []
+    """Print the error of `auto` and how honest its error bars are, and how well the gradient methods correlate."""
+    relative_errors = []
+    is_held: list[bool] = []
     correlations: dict[str, list[float]] = {"ig": [], "lrp": []}
     for text in texts:
-        truth = by_definition(logit(exact.table(model, text)))
+        truth = exact.shapley_values(logit(exact.table(model, text)))
         for seed in range(SEEDS):
             explanation = model.explain(text, seed=seed)
-            misses = np.abs(exact.scores(explanation) - truth)
-            errors = np.array([word.error for word in explanation.words])
-            relative_errors.append(np.linalg.norm(misses) / np.linalg.norm(truth))
-            held += list(misses <= 1.96 * errors)
-        correlations["ig"].append(np.corrcoef(exact.scores(model.explain(text, method="ig")), truth)[0, 1])
-        correlations["lrp"].append(np.corrcoef(exact.scores(model.explain(text, method="lrp")), truth)[0, 1])
+            scores = scores_of(explanation)
+            relative_errors.append(exact.relative_error(scores, truth))
+            is_held.extend(np.abs(scores - truth) <= ERRORS_IN_95_PERCENT * errors_of(explanation))
+        for method, by_text in correlations.items():
+            by_text.append(correlation(scores_of(model.explain(text, method=method)), truth))
+
     print(f"{len(texts)} sentences and {SEEDS} seeds, against exact Shapley values of the log-odds")
-    print(f"auto: relative error {np.mean(relative_errors):.3f}; the 95% intervals hold {np.mean(held):.1%}")
-    for method, values in correlations.items():
-        print(f"{method}: correlation {np.mean(values):.3f} ± {np.std(values, ddof=1) / len(values) ** 0.5:.3f}")
+    print(f"auto: relative error {np.mean(relative_errors):.3f}; the 95% intervals hold {np.mean(is_held):.1%}")
+    for method, by_text in correlations.items():
+        print(f"{method}: correlation {mean_and_error(by_text, digits=3)}")
 
 
 def main() -> None:
-    parser = corpus.arguments(__doc__)
+    parser = corpus.argument_parser(__doc__)
     parser.add_argument("part", choices=["tokens", "exact"])
     args = parser.parse_args()
-    model, sentences = whyword.load(), corpus.read(args.data)
+    model = whyword.load()
+    sentences = corpus.read(args.data)
     if args.part == "tokens":
-        compare_tokens(model, held_out(sentences, 15, 19))
+        compare_tokens(model, exact.unseen_texts(sentences, corpus.TYPICAL_LENGTHS))
     else:
-        compare_with_exact(model, held_out(sentences, 10, 12))
+        compare_with_exact(model, exact.unseen_texts(sentences, LENGTHS_WITH_EXACT_VALUES))
 
 
 if __name__ == "__main__":

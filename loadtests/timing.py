@@ -1,4 +1,4 @@
-"""Clocks for the benchmarks."""
+"""Timing work, and naming the CPU that it was timed on."""
 
 import platform
 import time
@@ -13,13 +13,16 @@ def cpu_name() -> str:
     description = Path("/proc/cpuinfo")
     if not description.exists():
         return platform.processor() or platform.machine()
-    lines = (line.partition(":") for line in description.read_text().splitlines())
-    fields = {key.strip(): value.strip() for key, _, value in lines}
+    fields = {}
+    for line in description.read_text().splitlines():
+        key, _, value = line.partition(":")
+        fields[key.strip()] = value.strip()
     name = fields.get("model name", platform.machine())
     if "cpu family" in fields:  # A virtual machine may name no more than the brand.
         name += f", family {fields['cpu family']}, model {fields['model']}"
-    flags = fields.get("flags", fields.get("Features", "")).split()
-    return f"{name} ({', '.join(extension for extension in _INTEGER_EXTENSIONS if extension in flags)})"
+    flags = fields.get("flags", fields.get("Features", "")).split()  # On x86, and on ARM.
+    extensions = [extension for extension in _INTEGER_EXTENSIONS if extension in flags]
+    return f"{name} ({', '.join(extensions)})"
 
 
 def seconds(work: Callable[[], object], *, rest: float = 0) -> float:

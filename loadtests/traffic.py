@@ -6,10 +6,14 @@ from collections.abc import Collection, Iterator
 
 from whyword.schema import ExplainRequest, PredictRequest, parse
 
+# These three give each choice its share of the requests, in percent.
 METHODS = {"predict": 50, "auto": 20, "lrp": 15, "shap": 5, "shapley": 5, "lime": 5}
 LENGTHS = {"phrase": 30, "sentence": 55, "paragraph": 15}
 LANGUAGES = {"en": 35, "da": 15, "it": 15, "de": 10, "es": 10, "zh": 5, "hi": 5, "ar": 5}
 RATIONALE_SHARE = 0.25
+TEXTS_IN_A_PARAGRAPH = 5
+SAMPLING_METHODS = ("shap", "lime", "shapley")
+"""These explain a paragraph by its sentences."""
 
 PHRASES = {
     "en": ["Surprisingly good value.", "Broke after two days 😡", "Not my kind of film."],
@@ -74,23 +78,31 @@ def requests(seed: int, wanted: Collection[str]) -> Iterator[tuple[str, PredictR
     chance = random.Random(seed)
     methods = {name: weight for name, weight in METHODS.items() if name in wanted}
     while True:
-        method, length, language = (_draw(chance, weights) for weights in (methods, LENGTHS, LANGUAGES))
-        if length == "paragraph":
-            text = " ".join(chance.sample(SENTENCES[language] + PHRASES[language], 5))
-        else:
-            text = chance.choice((PHRASES if length == "phrase" else SENTENCES)[language])
+        method = _draw(chance, methods)
+        length = _draw(chance, LENGTHS)
+        text = _draw_text(chance, length, language=_draw(chance, LANGUAGES))
         if method == "predict":
             yield method, PredictRequest(texts=[f"{text} #{secrets.randbelow(10**6)}"])
             continue
+        is_by_sentence = length == "paragraph" and method in SAMPLING_METHODS
         fields = {
             "text": text,
             "method": method,
             "seed": secrets.randbits(32),
-            "unit": "sentence" if length == "paragraph" and method in ("shap", "lime", "shapley") else "word",
+            "unit": "sentence" if is_by_sentence else "word",
             "rationale": {"span": [0], "rank": [0]} if chance.random() < RATIONALE_SHARE else None,
         }
         yield method, parse(ExplainRequest, fields)
 
 
+def _draw_text(chance: random.Random, length: str, *, language: str) -> str:
+    if length == "phrase":
+        return chance.choice(PHRASES[language])
+    if length == "sentence":
+        return chance.choice(SENTENCES[language])
+    return " ".join(chance.sample(SENTENCES[language] + PHRASES[language], TEXTS_IN_A_PARAGRAPH))
+
+
 def _draw(chance: random.Random, weights: dict[str, int]) -> str:
-    return chance.choices(list(weights), list(weights.values()))[0]
+    (choice,) = chance.choices(list(weights), list(weights.values()))
+    return choice

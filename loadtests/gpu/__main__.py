@@ -13,8 +13,8 @@ from typing import Any
 
 import whyword
 from loadtests.gpu import checks, sweep, timings
-from loadtests.gpu.random_models import TINY, XLMR, Models, RandomModels, Shape, write_models
-from loadtests.gpu.report import Report
+from loadtests.gpu.random_models import TINY, XLMR, Models, ModelShape, RandomModels, write_models
+from loadtests.gpu.report import GpuReport
 from loadtests.gpu.stock import time_stock_tools
 from loadtests.timing import cpu_name
 from whyword.backends.onnx import devices
@@ -22,7 +22,9 @@ from whyword.backends.onnx import devices
 
 @dataclasses.dataclass(frozen=True)
 class Effort:
-    shape: Shape
+    """How large the models and batches are, and how long each timing lasts."""
+
+    shape: ModelShape
     batch_items: int
     seconds_a_timing: float
 
@@ -39,18 +41,19 @@ def main(arguments: list[str] | None = None) -> int:
     args = parser.parse_args(arguments)
     effort = QUICK if args.quick else FULL
 
-    report = Report(args.json)
+    report = GpuReport(args.json)
     if report.measure("machine", partial(_describe_machine, args.device, effort)):
         with tempfile.TemporaryDirectory() as scratch:
             os.environ["WHYWORD_CACHE"] = str(Path(scratch, "cache"))
-            if written := report.attempt("models", partial(write_models, Path(scratch), effort.shape)):
+            written = report.attempt("models", partial(write_models, Path(scratch), effort.shape))
+            if written:
                 _run(report, written, args.device, effort)
     passed = report.finish()
     print(f"{'Passed' if passed else 'FAILED'}; see {args.json}")
     return 0 if passed else 1
 
 
-def _run(report: Report, written: RandomModels, device: str, effort: Effort) -> None:
+def _run(report: GpuReport, written: RandomModels, device: str, effort: Effort) -> None:
     models = report.attempt("load", partial(written.load, device))
     if models is None:
         return
@@ -61,19 +64,21 @@ def _run(report: Report, written: RandomModels, device: str, effort: Effort) -> 
     stock = report.measure("stock", partial(time_stock_tools, written.classifier_checkpoint, device, limit=limit))
     if ours and stock:
         report.measure("times_faster_than_stock", partial(_speedups, ours, stock["milliseconds"]))
-    report.measure("budgets", partial(sweep.sweep_budgets, models, limit=limit / 4))
+    sweep_limit = limit / 4  # A sweep has many more timings.
+    report.measure("budgets", partial(sweep.sweep_budgets, models, limit=sweep_limit))
     if device == "cuda":
-        report.measure("attention_kernels", partial(sweep.sweep_attention, models["classify"], limit=limit / 4))
+        report.measure("attention_kernels", partial(sweep.sweep_attention, models["classify"], limit=sweep_limit))
 
 
-def _check(report: Report, written: RandomModels, models: Models, shape: Shape) -> None:
+def _check(report: GpuReport, written: RandomModels, models: Models, shape: ModelShape) -> None:
     references = report.attempt("load on the CPU", partial(written.load, "cpu"))
     if references is None:
         return
     for case in checks.cases(shape.window):
         part = f"check {case.name}"
         outcomes = report.measure(part, partial(checks.check, case, models, references)) or []
-        if misses := [outcome for outcome in outcomes if not outcome["passed"]]:
+        misses = [outcome for outcome in outcomes if not outcome["passed"]]
+        if misses:
             errors = ", ".join(f"{miss['error']:.2g} in {miss['ran']}" for miss in misses)
             report.fail(part, f"it differs from float32 on the CPU by {errors}, relative to the values' spread")
 
@@ -87,7 +92,7 @@ def _speedups(ours: dict[str, float], theirs: dict[str, float]) -> dict[str, flo
 
 def _describe_machine(device: str, effort: Effort) -> dict[str, Any]:
     """It raises if the device cannot be used."""
-    import onnxruntime  # Only after `devices` has turned its telemetry off.
+    import onnxruntime  # Only after whyword has turned its telemetry off.
 
     return {
         "device": dataclasses.asdict(devices.choose(device)),

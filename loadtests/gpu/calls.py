@@ -11,6 +11,8 @@ from whyword.backends.graphs import GateQuery, GraphName
 from whyword.backends.onnx.packing import MaskedToken, TokenRow
 from whyword.schema import Head, Precision
 
+_ORDINARY_TOKEN_ID = 5  # The first past the control tokens.
+
 
 @dataclass(frozen=True)
 class CallKind:
@@ -20,18 +22,19 @@ class CallKind:
     graph: GraphName
     precision: Precision | None = None
 
-    def rows(self, lengths: Sequence[int]) -> list[TokenRow]:
+    def row(self, length: int) -> TokenRow:
+        """A row of so many tokens, for such a call."""
         asked = MaskedToken(position=1, token_id=1) if self.head == "mask" else None
-        return [TokenRow((5,) * length, (0,) * length, asked) for length in lengths]
+        return TokenRow((_ORDINARY_TOKEN_ID,) * length, (0,) * length, asked)
 
-    def call(self, engine: Backend, rows: Sequence[Row]) -> None:
+    def call(self, backend: Backend, rows: Sequence[Row]) -> None:
         """One call, whatever the budget."""
         if self.graph == "lrp":
-            engine.traces(rows, [None] * len(rows), self.precision)
+            backend.traces(rows, [None] * len(rows), self.precision)
         elif self.graph == "ig":
-            engine.gate_gradients(rows, [GateQuery(np.ones(row.size), 0) for row in rows], self.precision)
+            backend.gate_gradients(rows, [GateQuery(np.ones(row.size), label=0) for row in rows], self.precision)
         else:
-            engine.logits(rows, self.precision)
+            backend.logits(rows, self.precision)
 
 
 CALL_KINDS = {

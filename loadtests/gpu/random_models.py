@@ -22,6 +22,7 @@ from whyword.schema import Head
 Models = dict[Head, whyword.Model]
 
 _LAYERS = 12  # The shipped calibrator has weights for each.
+_UNUSED_POSITIONS = 2  # RoBERTa counts positions from past its padding token.
 _CLASSES: dict[Head, str] = {
     "classify": "XLMRobertaForSequenceClassification",
     "choice": "XLMRobertaForMultipleChoice",
@@ -30,29 +31,34 @@ _CLASSES: dict[Head, str] = {
 
 
 @dataclass(frozen=True)
-class Shape:
+class ModelShape:
+    """The sizes in which the random models differ."""
+
     width: int
-    heads: int
+    attention_heads: int
     vocabulary: int
     window: int
 
 
-XLMR = Shape(width=768, heads=12, vocabulary=250_002, window=512)
-TINY = Shape(width=32, heads=4, vocabulary=200, window=64)
+XLMR = ModelShape(width=768, attention_heads=12, vocabulary=250_002, window=512)
+TINY = ModelShape(width=32, attention_heads=4, vocabulary=200, window=64)
 
 
 @dataclass(frozen=True)
 class RandomModels:
+    """Where `write_models` put them."""
+
     bundles: dict[Head, Path]
     classifier_checkpoint: Path
     """For the stock tools."""
 
     def load(self, device: str) -> Models:
+        """Load each bundle on `cuda` or `cpu`."""
         return {head: whyword.load(bundle, device=device) for head, bundle in self.bundles.items()}
 
 
-def write_models(folder: Path, shape: Shape) -> RandomModels:
-    """For XLM-R's shape they take 4.5 GB."""
+def write_models(folder: Path, shape: ModelShape) -> RandomModels:
+    """Write a bundle for each head into `folder`. For XLM-R's shape they take 4.5 GB."""
     layers = _RandomLayers(shape.width)
     encoder = _encoder_weights(layers, shape)
     bundles = {head: folder / head for head in _CLASSES}
@@ -60,7 +66,8 @@ def write_models(folder: Path, shape: Shape) -> RandomModels:
     checkpoint.mkdir()
     _write_tokenizer(checkpoint, shape)
     for head in reversed(bundles):  # Each takes the place of the last, and the classifier stays.
-        save_file(encoder | _head_weights(layers, shape, head), checkpoint / "model.safetensors", {"format": "pt"})
+        weights = encoder | _head_weights(layers, shape, head)
+        save_file(weights, checkpoint / "model.safetensors", {"format": "pt"})
         (checkpoint / "config.json").write_text(json.dumps(_config(shape, head)))
         bundles[head].mkdir()
         convert(Checkpoint(checkpoint), bundles[head], name=head)
@@ -87,11 +94,11 @@ class _RandomLayers:
         return {f"{name}.weight": 1 + scale, f"{name}.bias": shift}
 
 
-def _encoder_weights(layers: _RandomLayers, shape: Shape) -> dict[str, Tensor]:
+def _encoder_weights(layers: _RandomLayers, shape: ModelShape) -> dict[str, Tensor]:
     width = shape.width
     weights = {
         "embeddings.word_embeddings.weight": layers.tensor(shape.vocabulary, width, deviation=0.05),
-        "embeddings.position_embeddings.weight": layers.tensor(shape.window + 2, width, deviation=0.02),
+        "embeddings.position_embeddings.weight": layers.tensor(shape.window + _UNUSED_POSITIONS, width, deviation=0.02),
         "embeddings.token_type_embeddings.weight": layers.tensor(1, width, deviation=0.02),
         **layers.norm("embeddings.LayerNorm"),
     }
@@ -106,7 +113,7 @@ def _encoder_weights(layers: _RandomLayers, shape: Shape) -> dict[str, Tensor]:
     return {f"roberta.{name}": weight for name, weight in weights.items()}
 
 
-def _head_weights(layers: _RandomLayers, shape: Shape, head: Head) -> dict[str, Tensor]:
+def _head_weights(layers: _RandomLayers, shape: ModelShape, head: Head) -> dict[str, Tensor]:
     width = shape.width
     if head == "classify":
         return layers.linear("classifier.dense", width, width) | layers.linear("classifier.out_proj", width, 2)
@@ -116,28 +123,29 @@ def _head_weights(layers: _RandomLayers, shape: Shape, head: Head) -> dict[str, 
     return layers.linear("lm_head.dense", width, width) | layers.norm("lm_head.layer_norm") | bias
 
 
-def _config(shape: Shape, head: Head) -> dict[str, object]:
+def _config(shape: ModelShape, head: Head) -> dict[str, object]:
     return {
         "model_type": "xlm-roberta",
         "architectures": [_CLASSES[head]],
         "hidden_size": shape.width,
         "intermediate_size": 4 * shape.width,
-        "num_attention_heads": shape.heads,
+        "num_attention_heads": shape.attention_heads,
         "num_hidden_layers": _LAYERS,
         "vocab_size": shape.vocabulary,
-        "max_position_embeddings": shape.window + 2,
+        "max_position_embeddings": shape.window + _UNUSED_POSITIONS,
         "type_vocab_size": 1,
         "layer_norm_eps": 1e-5,
         "pad_token_id": 1,
     }
 
 
-def _write_tokenizer(folder: Path, shape: Shape) -> None:
+def _write_tokenizer(folder: Path, shape: ModelShape) -> None:
     controls = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
     stems = {f"▁{word[:LETTERS_OF_A_TOKEN]}" for word in WORDS}
     endings = {word[LETTERS_OF_A_TOKEN:] for word in WORDS} - {""}
     pieces = [*controls, *sorted({*stems, *endings, *string.ascii_lowercase, "▁"})]
-    tokenizer = Tokenizer(models.Unigram([(piece, -1.0) for piece in pieces], controls.index("<unk>"), False))
+    equally_likely_pieces = [(piece, -1.0) for piece in pieces]
+    tokenizer = Tokenizer(models.Unigram(equally_likely_pieces, unk_id=controls.index("<unk>"), byte_fallback=False))
     tokenizer.save(str(folder / "tokenizer.json"))
     settings = {"tokenizer_class": "XLMRobertaTokenizer", "model_max_length": shape.window}
     (folder / "tokenizer_config.json").write_text(json.dumps(settings))
@@ -146,4 +154,5 @@ def _write_tokenizer(folder: Path, shape: Shape) -> None:
 def _add_calibrator(bundle: Path) -> None:
     """The default model has one, which adds a pass of `lrp` to every explanation."""
     shipped = Calibrator.read(EMBEDDED / whyword.DEFAULT_MODEL / CALIBRATOR)
-    shipped.model_copy(update={"fingerprint": Manifest.read(bundle).fingerprint}).write(bundle / CALIBRATOR)
+    for_this_bundle = shipped.model_copy(update={"fingerprint": Manifest.read(bundle).fingerprint})
+    for_this_bundle.write(bundle / CALIBRATOR)

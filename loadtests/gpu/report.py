@@ -8,10 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-T = TypeVar("T")
+Returned = TypeVar("Returned")
 
 
-class Report:
+class GpuReport:
     """`passed` stays false until `finish`, so a run that crashes leaves a true file, whose `running` names the part."""
 
     def __init__(self, file: Path) -> None:
@@ -22,7 +22,7 @@ class Report:
         self._seconds: dict[str, float] = {}
         self._write(running="start")
 
-    def attempt(self, part: str, work: Callable[[], T]) -> T | None:
+    def attempt(self, part: str, work: Callable[[], Returned]) -> Returned | None:
         """The work's result, or None if it raised. That fails the run, which goes on."""
         print(f"{part} ...", file=sys.stderr, flush=True)
         self._write(running=part)
@@ -35,14 +35,17 @@ class Report:
         finally:
             self._seconds[part] = round(time.perf_counter() - began, 2)
 
-    def measure(self, part: str, work: Callable[[], T]) -> T | None:
+    def measure(self, part: str, work: Callable[[], Returned]) -> Returned | None:
         """As `attempt`, and the result is written."""
-        self._results[part] = result = self.attempt(part, work)
+        result = self.attempt(part, work)
+        self._results[part] = result
         return result
 
     def fail(self, part: str, cause: str) -> None:
+        """Fail the run. The file gets the whole `cause`, which may be a traceback, and the terminal its last line."""
         self._failures[part] = cause
-        print(f"{part} FAILED: {cause.strip().splitlines()[-1]}", file=sys.stderr, flush=True)
+        last_line = cause.strip().splitlines()[-1]
+        print(f"{part} FAILED: {last_line}", file=sys.stderr, flush=True)
 
     def finish(self) -> bool:
         """Whether every part passed."""

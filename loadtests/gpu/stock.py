@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from loadtests.gpu import texts
 from loadtests.gpu.clock import median_seconds
@@ -22,17 +22,24 @@ _BATCH = 128
 
 def time_stock_tools(checkpoint: Path, device: str, *, limit: float) -> dict[str, Any]:
     """`milliseconds` by the name of whyword's like request, and `skipped` with the reason for what is not there."""
-    if missing := [package for package in ("torch", "transformers") if not find_spec(package)]:
+    missing = [package for package in ("torch", "transformers") if not find_spec(package)]
+    if missing:
         return _all_skipped(f"not installed: {', '.join(missing)}")
     command = [sys.executable, "-m", __name__, str(checkpoint), device, str(limit)]
     finished = subprocess.run(command, capture_output=True, text=True, timeout=_MOST_SECONDS)
     if finished.returncode:
         raise RuntimeError(f"the stock tools ended with status {finished.returncode}: {finished.stderr[-2000:]}")
-    return dict(json.loads(finished.stdout.splitlines()[-1]))
+    last_line = finished.stdout.splitlines()[-1]  # The tools may print before it.
+    return dict(json.loads(last_line))
 
 
 def _all_skipped(reason: str) -> dict[str, Any]:
     return {"milliseconds": {}, "skipped": {"all": reason}}
+
+
+class _Tool(NamedTuple):
+    package: str
+    run: Callable[[str], object]
 
 
 class _StockTools:
@@ -46,7 +53,8 @@ class _StockTools:
         self._pipeline = transformers.pipeline(
             "text-classification", checkpoint, device=device, dtype=dtype, top_k=None
         )
-        self._network, self._tokenizer = self._pipeline.model, self._pipeline.tokenizer
+        self._network = self._pipeline.model
+        self._tokenizer = self._pipeline.tokenizer
         self._network.requires_grad_(False)
 
     def predict(self, text: str) -> object:
@@ -91,20 +99,26 @@ def _measure(checkpoint: str, device: str, limit: float) -> dict[str, Any]:
     if device == "cuda" and not torch.cuda.is_available():
         return _all_skipped(f"torch {torch.__version__} finds no CUDA device")
     stock = _StockTools(checkpoint, device)
-    tools: dict[str, tuple[str, Callable[[str], object]]] = {
-        "predict": ("transformers", stock.predict),
-        "lime": ("lime", stock.lime),
-        "shap": ("shap", stock.shap),
-        "ig": ("captum", stock.ig),
+    tools = {
+        "predict": _Tool("transformers", stock.predict),
+        "lime": _Tool("lime", stock.lime),
+        "shap": _Tool("shap", stock.shap),
+        "ig": _Tool("captum", stock.ig),
     }
-    milliseconds, skipped = {}, {}
-    for name, (package, tool) in tools.items():
-        if find_spec(package):
-            milliseconds[name] = 1000 * median_seconds(partial(tool, texts.sentence()), limit=limit)
+    milliseconds = {}
+    skipped = {}
+    for name, tool in tools.items():
+        if find_spec(tool.package):
+            milliseconds[name] = 1000 * median_seconds(partial(tool.run, texts.sentence()), limit=limit)
         else:
-            skipped[name] = f"not installed: {package}"
+            skipped[name] = f"not installed: {tool.package}"
     return {"torch": torch.__version__, "milliseconds": milliseconds, "skipped": skipped}
 
 
+def main() -> None:
+    checkpoint, device, limit = sys.argv[1:]
+    print(json.dumps(_measure(checkpoint, device, float(limit))))
+
+
 if __name__ == "__main__":
-    print(json.dumps(_measure(sys.argv[1], sys.argv[2], float(sys.argv[3]))))
+    main()

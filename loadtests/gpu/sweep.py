@@ -1,6 +1,8 @@
 """The speed of calls around each token budget, from which to set those in `devices.CUDA`."""
 
 import dataclasses
+import itertools
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -13,41 +15,48 @@ from whyword.backends.onnx.backend import OnnxBackend
 from whyword.backends.onnx.runtime import AttentionKernels
 
 _SHARES_OF_THE_BUDGET = (1 / 16, 1 / 4, 1 / 2, 1, 2)
+_SHARES_FOR_KERNELS = (1 / 2,)
 _TYPICAL_TOKENS = 24
 
-
-def sweep_budgets(models: Models, *, limit: float) -> dict[str, list[dict[str, Any]]]:
-    """For each kind of call, on rows of a typical length and on rows that fill the window."""
-    return {name: _sweep(kind, models[kind.head], limit) for name, kind in CALL_KINDS.items()}
+CallFigures = dict[str, Any]
+"""One call's size and speed, as the report has them."""
 
 
-def sweep_attention(model: whyword.Model, *, limit: float) -> dict[str, list[dict[str, Any]]]:
+def sweep_budgets(models: Models, *, limit: float) -> dict[str, list[CallFigures]]:
+    """For each kind of call, at several shares of its budget."""
+    by_kind = {}
+    for name, kind in CALL_KINDS.items():
+        by_kind[name] = _sweep(kind, backend_of(models[kind.head]), _SHARES_OF_THE_BUDGET, limit)
+    return by_kind
+
+
+def sweep_attention(model: whyword.Model, *, limit: float) -> dict[str, list[CallFigures]]:
     """Float16 with each kernel. Flash attention's tiles are far larger than a short row, so it may not be the best."""
-    kind = CALL_KINDS["forward"]
-    backend = backend_of(model)
+    usual_backend = backend_of(model)
     by_kernel = {}
     for name, kernel in AttentionKernels.__members__.items():
-        device = dataclasses.replace(backend.device, float16_attention=kernel)
-        engine = OnnxBackend(location_of(model).bundle, backend.manifest, device)
-        lengths = (_TYPICAL_TOKENS, backend.manifest.window)
-        by_kernel[name.lower()] = [_time_call(kind, engine, length, 1 / 2, limit) for length in lengths]
+        device = dataclasses.replace(usual_backend.device, float16_attention=kernel)
+        backend = OnnxBackend(location_of(model).bundle, usual_backend.manifest, device)
+        by_kernel[name.lower()] = _sweep(CALL_KINDS["forward"], backend, _SHARES_FOR_KERNELS, limit)
     return by_kernel
 
 
-def _sweep(kind: CallKind, model: whyword.Model, limit: float) -> list[dict[str, Any]]:
-    backend = backend_of(model)
+def _sweep(kind: CallKind, backend: OnnxBackend, shares: Sequence[float], limit: float) -> list[CallFigures]:
+    """On rows of a typical length, and on rows that fill the window."""
     lengths = (_TYPICAL_TOKENS, backend.manifest.window)
-    return [_time_call(kind, backend, length, share, limit) for length in lengths for share in _SHARES_OF_THE_BUDGET]
+    return [_time_call(kind, backend, length, share, limit) for length, share in itertools.product(lengths, shares)]
 
 
-def _time_call(kind: CallKind, engine: OnnxBackend, length: int, share: float, limit: float) -> dict[str, Any]:
-    budget = engine.budget(kind.graph, kind.precision)
-    count = max(1, int(share * min(budget.tokens // length, budget.rows)))
-    call = {"share_of_budget": share, "rows": count, "tokens": count * length}
+def _time_call(kind: CallKind, backend: OnnxBackend, length: int, share: float, limit: float) -> CallFigures:
+    budget = backend.budget(kind.graph, kind.precision)
+    rows_in_a_full_call = min(budget.tokens // length, budget.rows)
+    row_count = max(1, int(share * rows_in_a_full_call))
+    token_count = row_count * length
+    size = {"share_of_budget": share, "rows": row_count, "tokens": token_count}
     try:
-        seconds = median_seconds(partial(kind.call, engine, kind.rows([length] * count)), limit=limit)
+        seconds = median_seconds(partial(kind.call, backend, [kind.row(length)] * row_count), limit=limit)
     except MemoryError:
-        if share <= 1:
+        if share <= 1:  # A call within its budget must fit.
             raise
-        return call | {"out_of_memory": True}
-    return call | {"milliseconds": 1000 * seconds, "tokens_a_second": count * length / seconds}
+        return size | {"out_of_memory": True}
+    return size | {"milliseconds": 1000 * seconds, "tokens_a_second": token_count / seconds}

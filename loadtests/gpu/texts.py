@@ -12,22 +12,35 @@ TYPICAL_WORDS = 17
 LETTERS_OF_A_TOKEN = 5
 """Longer words take two tokens."""
 
+_WORDS_A_QUESTION = 13
+_WORDS_A_STATEMENT = 8
+_OPTIONS = 5
+_STATEMENTS_A_PROBE = 5
+
 
 def sentence(words: int = TYPICAL_WORDS, *, seed: int = 0) -> str:
+    """So many random words."""
     return " ".join(random.Random(seed).choices(WORDS, k=words))
 
 
 def sentences(count: int, words: int = TYPICAL_WORDS) -> list[str]:
+    """So many sentences, each from a seed of its own."""
     return [sentence(words, seed=seed) for seed in range(count)]
 
 
 def questions(count: int) -> list[tuple[str, list[str]]]:
     """Each with five options, as in CommonsenseQA."""
-    return [(sentence(13, seed=seed), random.Random(seed).sample(WORDS, 5)) for seed in range(count)]
+    return [
+        (sentence(_WORDS_A_QUESTION, seed=seed), random.Random(seed).sample(WORDS, _OPTIONS)) for seed in range(count)
+    ]
 
 
 def probes(count: int) -> list[list[str]]:
     """Each of five statements, as in MickeyProbe. Each word is one token, so that their likelihoods are alike."""
     short_words = [word for word in WORDS if len(word) <= LETTERS_OF_A_TOKEN]
     generator = random.Random(0)
-    return [[" ".join(generator.choices(short_words, k=8)) for _ in range(5)] for _ in range(count)]
+
+    def statement() -> str:
+        return " ".join(generator.choices(short_words, k=_WORDS_A_STATEMENT))
+
+    return [[statement() for _ in range(_STATEMENTS_A_PROBE)] for _ in range(count)]

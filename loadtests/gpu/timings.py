@@ -13,11 +13,14 @@ from whyword.methods.registry import all_methods
 
 def request_milliseconds(models: Models, *, limit: float) -> dict[str, float]:
     """On a text of 17 words. `auto` is the default request."""
-    text, classifier = texts.sentence(), models["classify"]
+    text = texts.sentence()
+    classifier = models["classify"]
+    ((question, options),) = texts.questions(1)
+    (statements,) = texts.probes(1)
     requests: dict[str, Callable[[], object]] = {
         "predict": partial(classifier.predict, [text]),
-        "choose": partial(models["choice"].choose, *texts.questions(1)[0]),
-        "probe": partial(models["mask"].probe, texts.probes(1)[0]),
+        "choose": partial(models["choice"].choose, question, options),
+        "probe": partial(models["mask"].probe, statements),
         "auto": partial(classifier.explain, text),
         "shap in float32": partial(classifier.explain, text, method="shap", precision="float32"),
     }
@@ -28,19 +31,20 @@ def request_milliseconds(models: Models, *, limit: float) -> dict[str, float]:
 
 def items_a_second(models: Models, *, items: int, limit: float) -> dict[str, float]:
     """Of batches of so many `items`, or of an eighth as many where an item takes tens of rows."""
-    classifier, few = models["classify"], max(1, items // 8)
+    classifier = models["classify"]
+    few = max(1, items // 8)
 
-    def explain(batch: list[str], method: Any) -> object:
+    def explain(batch: list[str], method: str) -> object:
         return succeeded(classifier.explain_many(batch, method=method))
 
-    batches: dict[str, tuple[Callable[[Any], object], list[Any]]] = {
-        "predict": (classifier.predict, texts.sentences(items)),
-        "lrp": (partial(explain, method="lrp"), texts.sentences(items)),
-        "ig": (partial(explain, method="ig"), texts.sentences(items)),
-        "auto": (partial(explain, method="auto"), texts.sentences(few)),
-        "choose": (lambda batch: list(models["choice"].choose_many(batch)), texts.questions(items)),
-        "probe": (lambda batch: list(models["mask"].probe_many(batch)), texts.probes(few)),
-    }
+    def rate(run: Callable[[Any], object], batch: list[Any]) -> float:
+        return len(batch) / median_seconds(partial(run, batch), limit=limit)
+
     return {
-        name: len(batch) / median_seconds(partial(run, batch), limit=limit) for name, (run, batch) in batches.items()
+        "predict": rate(classifier.predict, texts.sentences(items)),
+        "lrp": rate(partial(explain, method="lrp"), texts.sentences(items)),
+        "ig": rate(partial(explain, method="ig"), texts.sentences(items)),
+        "auto": rate(partial(explain, method="auto"), texts.sentences(few)),
+        "choose": rate(lambda batch: list(models["choice"].choose_many(batch)), texts.questions(items)),
+        "probe": rate(lambda batch: list(models["mask"].probe_many(batch)), texts.probes(few)),
     }

@@ -18,30 +18,31 @@ from whyword.backends.onnx.devices import thread_count
 
 def main() -> None:
     args = _arguments()
-    every = corpus.read(args.data)
+    all_sentences = corpus.read(args.data)
     print(f"{cpu_name()}; threads: {thread_count()}", flush=True)
     with closing(Lineup(args.lxt_python)) as lineup:
-        timed = sentences.typical(lineup.xlmr, every, args.words)
+        timed_texts = sentences.to_time(lineup.xlmr, all_sentences, args.words)
         matches = [match for part in args.parts for match in lineup.matches(part)]
-        race.print_ratios(matches, race.time_in_turns(matches, timed, repeat_seconds=args.repeat))
+        times = race.time_in_turns(matches, timed_texts, repeat_seconds=args.repeat)
+        race.print_ratios(matches, times)
 
-        judged = sentences.first(every, args.judged)
-        if judged and "captum" in args.parts:
-            faithfulness.against_captum(lineup.xlmr, lineup.captum, judged)
-        if judged and "lxt" in args.parts:
-            faithfulness.against_lxt(lineup.mbert, lineup.lxt, judged)
+        judged_texts = sentences.to_judge(all_sentences, args.judged)
+        if judged_texts and "captum" in args.parts:
+            faithfulness.against_captum(lineup.xlmr, lineup.captum, judged_texts)
+        if judged_texts and "lxt" in args.parts:
+            faithfulness.against_lxt(lineup.mbert, lineup.lxt, judged_texts)
 
 
 def _arguments() -> argparse.Namespace:
-    parser = corpus.arguments(__doc__)
+    parser = corpus.argument_parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--lxt-python", type=Path, metavar="FILE", help="the Python of an environment that has LXT")
     parser.add_argument(
         "--words",
         nargs="+",
         type=int,
-        choices=sentences.LENGTHS,
-        default=sentences.LENGTHS,
+        choices=corpus.TYPICAL_LENGTHS,
+        default=corpus.TYPICAL_LENGTHS,
         help="the lengths to time, one sentence of each",
     )
     parser.add_argument("--repeat", type=float, default=1.5, metavar="SECONDS", help="for each timing (default: 1.5)")

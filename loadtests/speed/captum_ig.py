@@ -12,7 +12,8 @@ class CaptumIg:
     """It explains the predicted label's log-odds, as `ig` does."""
 
     def __init__(self, network: Any, tokenizer: Any) -> None:
-        self._network, self._tokenizer = network, tokenizer
+        self._network = network
+        self._tokenizer = tokenizer
         self._method = LayerIntegratedGradients(self._log_odds, network.base_model.embeddings)
 
     def at_defaults(self, text: str) -> TokenScores:

@@ -22,13 +22,14 @@ _PRECISIONS: tuple[Precision, ...] = ("float32", "fast")
 
 
 class Lineup:
-    """Imports and compilers are not timed, on either side."""
+    """The models and the peers. Imports and compilers are not timed, on either side."""
 
     def __init__(self, lxt_python: Path | None) -> None:
         self._lxt_python = lxt_python
         self._resources = ExitStack()
 
     def close(self) -> None:
+        """End the peers' processes."""
         self._resources.close()
 
     @cached_property
@@ -50,7 +51,7 @@ class Lineup:
     def captum(self) -> "CaptumIg":
         from loadtests.speed.captum_ig import CaptumIg
 
-        return CaptumIg(self.stock.model, self.stock.tokenizer)
+        return CaptumIg(self.stock.network, self.stock.tokenizer)
 
     @cached_property
     def lxt(self) -> "LxtLrp":
@@ -60,6 +61,7 @@ class Lineup:
         return self._resources.enter_context(started_lxt(self._lxt_python, self.mbert))
 
     def matches(self, part: str) -> list[Match]:
+        """Those of one of the `PARTS`, with both sides warm."""
         match part:
             case "fast":
                 return self._against_float32()
@@ -103,5 +105,6 @@ def _ours(model: whyword.Model, method: str, precision: Precision | None) -> Con
     """Its name says what ran, since `fast` may be float32."""
     explain = partial(model.explain, method=method, precision=precision)
     ran_in = explain(_WARM_UP).provenance.precision
-    setting = ran_in if precision == "float32" else f"{precision or 'default'} ({ran_in})"
+    asked_for = precision or "default"
+    setting = ran_in if precision == "float32" else f"{asked_for} ({ran_in})"
     return Contender(f"{method} on {model.name}, {setting}", explain)

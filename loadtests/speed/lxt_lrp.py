@@ -20,6 +20,8 @@ _WORKER = Path(__file__).with_name("lxt_worker.py")
 
 
 class Relevance(NamedTuple):
+    """LXT's scores of one text, taken at two places."""
+
     of_word_embeddings: TokenScores
     """Where LXT's README takes it."""
     of_embedding_layer: TokenScores
@@ -27,13 +29,17 @@ class Relevance(NamedTuple):
 
 
 class LxtLrp:
+    """Speaks with `lxt_worker.py`, a line of JSON each way."""
+
     def __init__(self, worker: subprocess.Popen[str]) -> None:
         self._worker = worker
 
     def relevance(self, text: str) -> Relevance:
+        """For the text's predicted label."""
         assert self._worker.stdout
         print(json.dumps(text), file=self._worker.stdin, flush=True)
-        if not (line := self._worker.stdout.readline()):
+        line = self._worker.stdout.readline()
+        if not line:
             raise RuntimeError("LXT's process has ended; its error is above")
         reply = json.loads(line)
         return Relevance(TokenScores(reply["ids"], reply["words"]), TokenScores(reply["ids"], reply["layer"]))
@@ -43,8 +49,9 @@ class LxtLrp:
 def started_lxt(python: Path, model: whyword.Model) -> Iterator[LxtLrp]:
     """`model` is a BERT of two labels."""
     with tempfile.TemporaryDirectory() as folder:
-        for part in on_torch(model):
-            part.save_pretrained(folder)
+        network, tokenizer = on_torch(model)
+        network.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
         # Isolated, it sees neither our PYTHONPATH nor the modules beside it.
         command = [str(python), "-I", str(_WORKER), folder, str(thread_count())]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as worker:

@@ -13,6 +13,7 @@ from transformers.models.bert import modeling_bert
 
 
 def patch_bert() -> None:
+    """Have LXT put its rules into the backward pass of transformers' BERT."""
     # LXT imports torchvision for its rules for images, and warns if zennit is missing. BERT needs neither.
     without_images: Any = SimpleNamespace(vision_transformer=None, cp_LRP=None)
     sys.modules["lxt.efficient.models.vit_torch"] = without_images
@@ -28,11 +29,11 @@ def relevance(network: Any, ids: list[int]) -> dict[str, Any]:
     output = network(inputs_embeds=words, output_hidden_states=True)
     layer = output.hidden_states[0]
     margin = output.logits.max() - output.logits.min()
-    at_words, at_layer = torch.autograd.grad(margin, [words, layer])
+    word_gradient, layer_gradient = torch.autograd.grad(margin, [words, layer])
     return {
         "ids": ids,
-        "words": (words * at_words)[0].sum(-1).tolist(),
-        "layer": (layer * at_layer)[0].sum(-1).tolist(),
+        "words": (words * word_gradient)[0].sum(-1).tolist(),
+        "layer": (layer * layer_gradient)[0].sum(-1).tolist(),
     }
 
 

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from loadtests.figures import table_head, table_row
 from loadtests.timing import seconds
 
 _MOST_RUNS = 15
@@ -16,7 +17,7 @@ _REST_SECONDS = 0.03
 
 @dataclass(frozen=True)
 class Contender:
-    """It is warm. Those of one name are one, and are timed once for all their matches."""
+    """A warmed-up way to handle a text. Contenders of the same name are timed once for all their matches."""
 
     name: str
     run: Callable[[str], object] = field(compare=False)
@@ -24,6 +25,8 @@ class Contender:
 
 @dataclass(frozen=True)
 class Match:
+    """One row of the report."""
+
     ours: Contender
     theirs: Contender
 
@@ -41,17 +44,16 @@ def time_in_turns(
 
 
 def print_ratios(matches: Sequence[Match], times: Mapping[Contender, list[float]]) -> None:
-    """A ratio is of the mean times."""
+    """Print a row for each match. Its ratio is of the mean times."""
     if matches:
-        print("\n| Ours | Against | Ours takes | Theirs takes | Faster by | By sentence |\n|---|---|---|---|---|---|")
+        print("\n" + table_head("Ours", "Against", "Ours takes", "Theirs takes", "Faster by", "By sentence"))
     for match in matches:
-        ours, theirs = np.array(times[match.ours]), np.array(times[match.theirs])
+        ours = np.array(times[match.ours])
+        theirs = np.array(times[match.theirs])
         by_sentence = theirs / ours
-        print(
-            f"| {match.ours.name} | {match.theirs.name} | {ours.mean():.3f} s | {theirs.mean():.3f} s "
-            f"| {theirs.mean() / ours.mean():.2f}× | {by_sentence.min():.2f}× to {by_sentence.max():.2f}× |",
-            flush=True,
-        )
+        means = [f"{ours.mean():.3f} s", f"{theirs.mean():.3f} s"]
+        ratios = [f"{theirs.mean() / ours.mean():.2f}×", f"{by_sentence.min():.2f}× to {by_sentence.max():.2f}×"]
+        print(table_row(match.ours.name, match.theirs.name, *means, *ratios), flush=True)
 
 
 def _runs_on(text: str, contenders: Sequence[Contender], repeat_seconds: float) -> dict[Contender, list[float]]:

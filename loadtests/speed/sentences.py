@@ -5,25 +5,24 @@ from collections.abc import Sequence
 import whyword
 from loadtests import corpus
 
-LENGTHS = range(15, 20)
 
-
-def typical(model: whyword.Model, every: list[corpus.Sentence], lengths: Sequence[int]) -> list[str]:
-    """For each number of words, the sentence with the median number of tokens.
+def to_time(model: whyword.Model, sentences: list[corpus.Sentence], lengths: Sequence[int]) -> list[str]:
+    """For each number of words, the text with the median number of tokens.
 
     Our time follows that number, and the stock tools' hardly does.
     """
+    tokens = model.classifier.backend.tokens
     chosen = []
     for words in lengths:
-        texts = [sentence.text for sentence in corpus.of_length(every, words, words)]
-        texts.sort(key=lambda text: len(model.classifier.backend.tokens.offsets(text)))
+        texts = [sentence.text for sentence in corpus.of_length(sentences, words, words)]
+        texts.sort(key=lambda text: len(tokens.offsets(text)))
         chosen.append(texts[len(texts) // 2])
     return chosen
 
 
-def first(every: list[corpus.Sentence], count: int) -> list[str]:
-    """The languages take turns. No sentence is another's translation, so that a standard error is honest."""
+def to_judge(sentences: list[corpus.Sentence], count: int) -> list[str]:
+    """The first texts of a typical length. None is another's translation, so that a standard error is honest."""
     texts_by_id: dict[int, str] = {}
-    for sentence in corpus.of_length(every, LENGTHS[0], LENGTHS[-1]):
+    for sentence in corpus.of_typical_length(sentences):
         texts_by_id.setdefault(sentence.id, sentence.text)
     return list(texts_by_id.values())[:count]

@@ -14,6 +14,7 @@ from whyword.bundles.checkpoint import Checkpoint
 from whyword_training.loading import load_torch
 
 _LIME_BATCH = 32
+_LIME_SAMPLES = 500  # As many as whyword's, and a tenth of the package's default.
 
 
 def on_torch(model: whyword.Model) -> tuple[Any, Any]:
@@ -26,9 +27,11 @@ def on_torch(model: whyword.Model) -> tuple[Any, Any]:
 
 
 class StockTools:
+    """On the weights of one of our models. Its `pipeline`, `shap` and `lime` each take a text."""
+
     def __init__(self, model: whyword.Model) -> None:
-        self.model, self.tokenizer = on_torch(model)
-        self.pipeline = transformers.pipeline("text-classification", self.model, tokenizer=self.tokenizer, top_k=None)
+        self.network, self.tokenizer = on_torch(model)
+        self.pipeline = transformers.pipeline("text-classification", self.network, tokenizer=self.tokenizer, top_k=None)
         self._shap = shap.Explainer(self.pipeline)
 
     def warm_up(self) -> None:
@@ -39,7 +42,7 @@ class StockTools:
     def shap(self, text: str) -> None:
         self._shap([text], silent=True)
 
-    def lime(self, text: str, samples: int = 500) -> None:
+    def lime(self, text: str, samples: int = _LIME_SAMPLES) -> None:
         LimeTextExplainer(random_state=0).explain_instance(text, self._classify, num_samples=samples)
 
     def _classify(self, texts: list[str]) -> Any:
@@ -47,5 +50,5 @@ class StockTools:
         with torch.inference_mode():
             for first in range(0, len(texts), _LIME_BATCH):
                 batch = self.tokenizer(texts[first : first + _LIME_BATCH], padding=True, return_tensors="pt")
-                probabilities.append(self.model(**batch).logits.softmax(-1))
+                probabilities.append(self.network(**batch).logits.softmax(-1))
         return torch.cat(probabilities).numpy()

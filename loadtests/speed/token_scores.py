@@ -12,7 +12,7 @@ from whyword.text.words import split_words
 
 
 class TokenScores(NamedTuple):
-    """For the predicted label, with the control tokens."""
+    """A score for each token of a row, control tokens included, that is for the predicted label."""
 
     ids: list[int]
     scores: list[float]
@@ -20,9 +20,10 @@ class TokenScores(NamedTuple):
     def by_word(self, model: whyword.Model, text: str) -> Floats:
         """[words], summed as our own gradient methods sum them."""
         tokens = backend_of(model).tokens
-        encoded = tokens.encode((text,))
-        (row,) = tokens.rows([(text,)])
+        passage = (text,)
+        (row,) = tokens.rows([passage])
         if list(row.ids) != self.ids:
             raise ValueError(f"the peer read other tokens than {model.name} does in {text!r}")
-        shares = token_shares(split_words([text]), visible_places((text,), encoded.places))
+        places = visible_places(passage, tokens.encode(passage).places)
+        shares = token_shares(split_words(passage), places)
         return np.asarray(shares @ self.scores)
