@@ -89,7 +89,7 @@ class MaskedText:
 def keys_of(masks: Masks) -> list[bytes]:
     """A key for each of the masks, [rows, words]. Equal masks have equal keys."""
     packed = np.ascontiguousarray(np.packbits(masks, axis=1))
-    row_as_bytes = np.dtype((np.void, packed.shape[1]))
+    row_as_bytes = np.dtype(f"V{packed.shape[1]}")
     return list(packed.view(row_as_bytes).ravel().tolist())
 
 
