@@ -3,8 +3,6 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # The tests run on the CPU. Pin another torch with `make test TORCH=torch==…`.
 TORCH ?= torch==2.13.0
-# These tests keep deadlines, so they run with nothing beside them.
-TIMED := tests/service/test_scheduler.py tests/service/test_service.py tests/service/test_connections.py tests/service/test_stalls.py tests/tasks/test_costs.py
 
 export BENTOML_DO_NOT_TRACK := true
 export ORT_DISABLE_TELEMETRY := 1
@@ -17,13 +15,8 @@ unexport PYTHONDONTWRITEBYTECODE
 run: $(VENV)/.installed  ## Install, and serve on http://127.0.0.1:3000. ARGS go to `whyword serve`.
 	$(BIN)/whyword serve $(ARGS)
 
-test: $(VENV)/.installed-dev  ## Install everything, and run the tests. With ARGS, one pytest gets those.
-ifdef ARGS
-	$(BIN)/pytest $(ARGS)
-else
-	$(BIN)/pytest -n 2 --dist loadfile $(addprefix --ignore=,$(TIMED))
-	$(BIN)/pytest $(TIMED)
-endif
+test: $(VENV)/.installed-dev  ## Install everything, and run the tests. ARGS go to pytest, in the place of its usual options.
+	$(BIN)/pytest $(or $(ARGS),-n 2 --dist loadfile -rs)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -13,6 +13,10 @@ from pathlib import Path
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
+ROOT = Path(__file__).parents[1]
+HANG_SECONDS = 300
+"""A wait that no load on the machine explains. It is never what a test checks."""
+
 
 def free_port():
     with socket.socket() as probe:
@@ -42,12 +46,37 @@ class Server:
 
     def metric(self, name, **labels):
         """The sum of the samples that have this name and these labels."""
-        families = text_string_to_metric_families(httpx.get(f"{self.url}/metrics", verify=False, timeout=60).text)
+        families = text_string_to_metric_families(
+            httpx.get(f"{self.url}/metrics", verify=False, timeout=HANG_SECONDS).text
+        )
         samples = [sample for family in families for sample in family.samples if sample.name == name]
         return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
+    def advance(self, seconds):
+        """Move a driven service's clock."""
+        self._command(f"advance {seconds}")
 
-def wait_until(condition, seconds=30):
+    @contextmanager
+    def holding_calls(self):
+        """In this block, a driven service's next model call does not end."""
+        self._held_before = self.log.count("driven: a call is held")
+        self._command("hold")
+        try:
+            yield
+        finally:
+            self._command("release")
+
+    def wait_for_held_call(self):
+        wait_until(lambda: self.log.count("driven: a call is held") > self._held_before)
+
+    def _command(self, line):
+        done_before = self.log.count("driven: done")
+        self.process.stdin.write(f"{line}\n".encode())
+        self.process.stdin.flush()
+        wait_until(lambda: self.log.count("driven: done") > done_before)
+
+
+def wait_until(condition, seconds=HANG_SECONDS):
     end = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < end, "waited in vain"
@@ -55,14 +84,20 @@ def wait_until(condition, seconds=30):
 
 
 @contextmanager
-def serve(*models, port=None, grpc_port=None, command=None, **settings):
-    """Run `whyword serve`, or `command`, until the block ends. `settings` become WHYWORD_ variables."""
+def serve(*models, port=None, grpc_port=None, command=None, driven=False, python_path=(), **settings):
+    """Run `whyword serve`, or `command`, until the block ends. `settings` become WHYWORD_ variables.
+
+    A `driven` service is that of tests/service/driven.py: its clock stands still, and its models have a fixed pace.
+    """
     port, grpc_port = port or free_port(), grpc_port or free_port()
     settings |= {"models": ",".join(map(str, models)), "port": port, "grpc_port": grpc_port, "device": "cpu"}
     environment = os.environ | {f"WHYWORD_{name.upper()}": str(value) for name, value in settings.items()}
+    folders = [*map(str, python_path), os.environ.get("PYTHONPATH"), str(ROOT)]
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+    program = ["tests.service.driven"] if driven else ["whyword_cli", "serve"]
     with tempfile.TemporaryDirectory() as scratch, (log_file := Path(scratch, "log")).open("w") as log:
-        command = command or [sys.executable, "-m", "whyword_cli", "serve"]
-        process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+        command = command or [sys.executable, "-m", *program]
+        process = subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=log, stderr=log)
         server = Server(process, port, grpc_port, log_file, tls="tls_cert" in settings)
 
         def ready():
@@ -73,7 +108,7 @@ def serve(*models, port=None, grpc_port=None, command=None, **settings):
                 return False
 
         try:
-            wait_until(ready, 180)
+            wait_until(ready)
             yield server
         finally:
             process.terminate()
@@ -82,3 +117,4 @@ def serve(*models, port=None, grpc_port=None, command=None, **settings):
             except subprocess.TimeoutExpired:
                 process.kill()
                 process.wait()
+            process.stdin.close()

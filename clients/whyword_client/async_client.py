@@ -30,19 +30,21 @@ from whyword.schema import (
     parse,
 )
 from whyword.schema.containers import explain_items, predict_items
-from whyword_client import address
+from whyword.schema.verbs import AGREEMENT, CHOOSE, EXPLAIN, MODELS, PREDICT, PROBE, Verb
+from whyword_client.address import Address, resolve
 from whyword_client.http_transport import HttpTransport
+from whyword_client.in_flight import InFlight
 from whyword_client.retries import retrying
-from whyword_client.transport import AGREEMENT, CHOOSE, EXPLAIN, MODELS, PREDICT, PROBE, Call, R, Transport
-from whyword_client.window import InFlight
+from whyword_client.transport import ReplyType, Transport
 
 DEFAULT_URL = "http://127.0.0.1:3000"
 
 Item = str | Mapping[str, Any] | ExplainRequest
+"""Of `explain_many`."""
 
 _GRACE_SECONDS = 5.0
 """How long after a deadline we wait for the service to say that it has passed."""
-_A_YEAR = 365 * 86_400  # gRPC's deadlines overflow some centuries on.
+_LONGEST_WAIT_SECONDS = 365 * 86_400  # gRPC's deadlines overflow some centuries on.
 
 
 class AsyncClient:
@@ -64,15 +66,16 @@ class AsyncClient:
         concurrency: int = 8,
         ca: str | Path | None = None,
     ) -> None:
-        if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
-            raise InvalidInput(f"must be a number of seconds above 0, or None, not {timeout!r}", field="timeout")
-        for name, value, least in (("retries", retries, 0), ("concurrency", concurrency, 1)):
-            if not isinstance(value, int) or value < least:
-                raise InvalidInput(f"{name}: must be a whole number from {least}, not {value!r}")
-        found = address.resolve(url, api_key, ca)
-        self.url, self._timeout, self._retries, self._concurrency = found.url, timeout, retries, concurrency
-        self._transport = _open(found)
-        self._closed = False
+        _require_timeout(timeout)
+        _require_whole_number(retries, least=0, field="retries")
+        _require_whole_number(concurrency, least=1, field="concurrency")
+        address = resolve(url, api_key, ca)
+        self.url = address.url
+        self._timeout = timeout
+        self._retries = retries
+        self._concurrency = concurrency
+        self._transport = _open_transport(address)
+        self._is_closed = False
 
     async def predict(
         self,
@@ -85,7 +88,8 @@ class AsyncClient:
         """One prediction a text. An item that is a list of two texts is a pair."""
         items = predict_items(texts)
         fields = {"texts": items, "long_text": long_text, "model": model, "timeout": timeout}
-        return (await self._call(PREDICT, parse(PredictRequest, fields))).predictions
+        reply = await self._ask(PREDICT, parse(PredictRequest, fields))
+        return reply.predictions
 
     async def choose(
         self,
@@ -104,7 +108,7 @@ class AsyncClient:
             "model": model,
             "timeout": timeout,
         }
-        return await self._call(CHOOSE, parse(ChooseRequest, fields))
+        return await self._ask(CHOOSE, parse(ChooseRequest, fields))
 
     async def probe(
         self,
@@ -121,11 +125,11 @@ class AsyncClient:
             "model": model,
             "timeout": timeout,
         }
-        return await self._call(PROBE, parse(ProbeRequest, fields))
+        return await self._ask(PROBE, parse(ProbeRequest, fields))
 
     async def explain(self, text: str, **options: Unpack[ExplainOptions]) -> Explanation:
         """Why the model gives `text` its label. The options are the fields of `ExplainRequest`."""
-        return await self._call(EXPLAIN, parse(ExplainRequest, {"text": text, **options}))
+        return await self._ask(EXPLAIN, parse(ExplainRequest, {"text": text, **options}))
 
     async def explain_many(
         self, items: Iterable[Item] | AsyncIterable[Item], **options: Unpack[ExplainOptions]
@@ -134,16 +138,16 @@ class AsyncClient:
 
         `options` are the items' defaults. A fault of the service is raised, after the results before it.
         """
-        window = self._window()
+        in_flight = self._new_in_flight()
         try:
-            async for item in _each(items if isinstance(items, AsyncIterable) else explain_items(items)):
-                window.add(ExplainRequest.fields(item, options))
-                while not window.room:
-                    yield await window.take()
-            while window:
-                yield await window.take()
+            async for item in _asynchronously(items):
+                in_flight.add(ExplainRequest.fields(item, options))
+                while not in_flight.room:
+                    yield await in_flight.take()
+            while in_flight:
+                yield await in_flight.take()
         finally:
-            await window.close()
+            await in_flight.close()
 
     async def agreement(
         self,
@@ -156,14 +160,16 @@ class AsyncClient:
     ) -> ScoreReply:
         """How well each word's score agrees with a rationale, given by word indices. No model runs."""
         fields = {"scores": scores, "rationale": rationale, "importance": importance, "rbo_p": rbo_p, "top_k": top_k}
-        return await self._call(AGREEMENT, parse(ScoreRequest, fields))
+        return await self._ask(AGREEMENT, parse(ScoreRequest, fields))
 
     async def models(self) -> list[ModelInfo]:
         """The served models. The first is the default."""
-        return (await self._call(MODELS, None)).models
+        reply = await self._ask(MODELS, None)
+        return reply.models
 
     async def close(self) -> None:
-        self._closed = True
+        """End the connections. The client cannot be used after that."""
+        self._is_closed = True
         await self._transport.close()
 
     async def __aenter__(self) -> Self:
@@ -175,42 +181,54 @@ class AsyncClient:
     def __repr__(self) -> str:
         return f"<whyword_client.AsyncClient {self.url}>"
 
-    def _window(self) -> InFlight:
+    def _new_in_flight(self) -> InFlight:
         return InFlight(
-            lambda request: self._attempt(EXPLAIN, request), widest=self._concurrency, retries=self._retries
+            lambda request: self._attempt(EXPLAIN, request), concurrency=self._concurrency, retries=self._retries
         )
 
-    async def _call(self, call: Call[R], request: BaseModel | None) -> R:
-        return await retrying(lambda: self._attempt(call, request), self._retries)
+    async def _ask(self, verb: Verb[ReplyType], request: BaseModel | None) -> ReplyType:
+        return await retrying(lambda: self._attempt(verb, request), self._retries)
 
-    async def _attempt(self, call: Call[R], request: BaseModel | None) -> R:
-        if self._closed:
+    async def _attempt(self, verb: Verb[ReplyType], request: BaseModel | None) -> ReplyType:
+        if self._is_closed:
             raise RuntimeError("this client is closed; make a new one")
         timeout = self._timeout
         if isinstance(request, ModelRequest):
             timeout = request.timeout or timeout
             request = request.model_copy(update={"timeout": timeout})
-        return await self._transport.send(call, request, timeout and min(timeout, _A_YEAR) + _GRACE_SECONDS)
+        wait_seconds = None if timeout is None else min(timeout, _LONGEST_WAIT_SECONDS) + _GRACE_SECONDS
+        return await self._transport.send(verb, request, wait_seconds)
 
 
-def _open(found: address.Address) -> Transport:
-    if not found.grpc:
-        return HttpTransport(found)
+def _require_timeout(timeout: object) -> None:
+    is_seconds = isinstance(timeout, int | float) and 0 < timeout < math.inf
+    if timeout is not None and not is_seconds:
+        raise InvalidInput(f"must be a number of seconds above 0, or None, not {timeout!r}", field="timeout")
+
+
+def _require_whole_number(value: object, *, least: int, field: str) -> None:
+    if not isinstance(value, int) or value < least:
+        raise InvalidInput(f"must be a whole number from {least}, not {value!r}", field=field)
+
+
+def _open_transport(address: Address) -> Transport:
+    if not address.grpc:
+        return HttpTransport(address)
     try:
         from whyword_client.grpc_transport import GrpcTransport
     except ModuleNotFoundError as error:
         raise InvalidInput(
-            f"{found.url} needs gRPC; run pip install grpcio protobuf, or use the service's HTTP address",
+            f"{address.url} needs gRPC; run pip install grpcio protobuf, or use the service's HTTP address",
             code="missing_extra",
             field="url",
         ) from error
-    return GrpcTransport(found)
+    return GrpcTransport(address)
 
 
-async def _each(items: Iterable[Item] | AsyncIterable[Item]) -> AsyncGenerator[Item]:
+async def _asynchronously(items: Iterable[Item] | AsyncIterable[Item]) -> AsyncGenerator[Item]:
     if isinstance(items, AsyncIterable):
         async for item in items:
             yield item
     else:
-        for item in items:
+        for item in explain_items(items):
             yield item

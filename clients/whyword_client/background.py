@@ -12,14 +12,15 @@ import threading
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-T = TypeVar("T")
+Result = TypeVar("Result")
 
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
 """By process id: a forked child inherits its parent's loop, but not the thread."""
-_THREAD = "whyword-client"
+_THREAD_NAME = "whyword-client"
+_CLEAN_UP_SECONDS = 1
 
 
-def run(work: Coroutine[Any, Any, T]) -> T:
+def run(work: Coroutine[Any, Any, Result]) -> Result:
     """Wait for `work`, and cancel it if the wait is interrupted."""
     future = asyncio.run_coroutine_threadsafe(work, _loop())
     try:
@@ -34,15 +35,18 @@ def clean_up(work: Coroutine[Any, Any, None]) -> None:
         work.close()
         return
     future = asyncio.run_coroutine_threadsafe(work, _loop())
-    if threading.current_thread().name != _THREAD:
-        concurrent.futures.wait([future], timeout=1)
+    if threading.current_thread().name != _THREAD_NAME:
+        concurrent.futures.wait([future], timeout=_CLEAN_UP_SECONDS)
 
 
 def _loop() -> asyncio.AbstractEventLoop:
-    if os.getpid() not in _loops:
-        fresh = asyncio.new_event_loop()
-        if _loops.setdefault(os.getpid(), fresh) is fresh:
-            threading.Thread(target=fresh.run_forever, name=_THREAD, daemon=True).start()
+    """This process's loop. It takes no lock, since a finaliser may come here while the same thread holds it."""
+    process_id = os.getpid()
+    if process_id not in _loops:
+        new_loop = asyncio.new_event_loop()
+        winning_loop = _loops.setdefault(process_id, new_loop)
+        if winning_loop is new_loop:
+            threading.Thread(target=new_loop.run_forever, name=_THREAD_NAME, daemon=True).start()
         else:  # Another thread was first.
-            fresh.close()
-    return _loops[os.getpid()]
+            new_loop.close()
+    return _loops[process_id]

@@ -26,7 +26,7 @@ from whyword.schema import (
 from whyword.schema.containers import explain_items, predict_items
 from whyword_client import background
 from whyword_client.async_client import DEFAULT_URL, AsyncClient, Item
-from whyword_client.window import InFlight
+from whyword_client.in_flight import InFlight
 
 
 class Client:
@@ -53,7 +53,8 @@ class Client:
         )
         self._by_process: dict[int, AsyncClient] = {}  # A forked child must not use its parent's connections.
         self.url = self._client.url
-        weakref.finalize(self, _release, self._by_process).atexit = False
+        finaliser = weakref.finalize(self, _close_when_collected, self._by_process)
+        finaliser.atexit = False
 
     def predict(
         self,
@@ -107,12 +108,17 @@ class Client:
 
         `options` are the items' defaults. A fault of the service is raised, after the results before it.
         """
-        window, remaining = self._client._window(), iter(explain_items(items))
+        remaining = iter(explain_items(items))
+        in_flight = self._client._new_in_flight()
         try:
-            while (more := [ExplainRequest.fields(item, options) for item in islice(remaining, window.room)]) or window:
-                yield background.run(_advance(window, more))
+            while True:
+                # Drawn here, so that the caller's own code, such as a database cursor, runs on the caller's thread.
+                new_items = [ExplainRequest.fields(item, options) for item in islice(remaining, in_flight.room)]
+                if not new_items and not in_flight:
+                    return
+                yield background.run(_send_and_take(in_flight, new_items))
         finally:
-            background.clean_up(window.close())
+            background.clean_up(in_flight.close())
 
     def agreement(
         self,
@@ -133,6 +139,7 @@ class Client:
         return background.run(self._client.models())
 
     def close(self) -> None:
+        """End the connections. The client cannot be used after that."""
         background.run(self._client.close())
 
     def __enter__(self) -> Self:
@@ -146,20 +153,19 @@ class Client:
 
     @property
     def _client(self) -> AsyncClient:
-        return self._by_process.get(os.getpid()) or self._by_process.setdefault(os.getpid(), self._open())
+        process_id = os.getpid()
+        if process_id not in self._by_process:
+            self._by_process.setdefault(process_id, self._open())  # Of two threads, the first one's client stays.
+        return self._by_process[process_id]
 
 
-def _drawn(items: Any) -> Any:
-    """The caller's own code, such as a database cursor, runs on the caller's thread."""
-    return list(items) if isinstance(items, Iterable) and not isinstance(items, str | bytes | Mapping) else items
+async def _send_and_take(in_flight: InFlight, new_items: list[Any]) -> Explanation | Failure:
+    for fields in new_items:
+        in_flight.add(fields)
+    return await in_flight.take()
 
 
-async def _advance(window: InFlight, more: list[Any]) -> Explanation | Failure:
-    for fields in more:
-        window.add(fields)
-    return await window.take()
-
-
-def _release(by_process: dict[int, AsyncClient]) -> None:
-    if client := by_process.get(os.getpid()):
+def _close_when_collected(by_process: dict[int, AsyncClient]) -> None:
+    client = by_process.get(os.getpid())
+    if client:
         background.clean_up(client.close())

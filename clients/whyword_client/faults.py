@@ -22,32 +22,42 @@ _BY_STATUS: dict[int, type[errors.Error]] = {
     503: errors.Unavailable,
     504: errors.DeadlineExceeded,
 }
-_BY_CODE = {
-    kind.code: kind for kind in vars(errors).values() if isinstance(kind, type) and issubclass(kind, errors.Error)
-}
+_ERROR_TYPES = [kind for kind in vars(errors).values() if isinstance(kind, type) and issubclass(kind, errors.Error)]
+_BY_CODE = {kind.code: kind for kind in _ERROR_TYPES}
 
 
 def refusal(status: int, code: str | None, message: str, retry_after: str | None = None) -> errors.Error:
-    """`status` is HTTP's. There is no `code` when something other than whyword, such as a proxy, has answered."""
-    if code is not None:
-        error = (_BY_CODE.get(code) or _BY_STATUS.get(status, errors.Error))(message, code=code)
-    elif status == NoAnswer.status:
-        error = NoAnswer(message)
-    elif status in _BY_STATUS and status != errors.InvalidInput.status:  # That one would blame the user's text.
-        error = _BY_STATUS[status](message)
+    """The error for an HTTP status. There is no `code` when something other than whyword, such as a proxy, answered."""
+    if code is None:
+        error = _foreign_refusal(status, message)
     else:
-        error = unexpected(message)
-    if (seconds := _seconds(retry_after)) is not None:
+        error_type = _BY_CODE.get(code) or _BY_STATUS.get(status, errors.Error)
+        error = error_type(message, code=code)
+    seconds = _seconds(retry_after)
+    if seconds is not None:
         error.retry_after = seconds  # type: ignore[attr-defined]
     return error
 
 
-def unexpected(what: str) -> errors.Error:
-    return errors.Error(f"{what}; check that this is a whyword service's address", code="unexpected_reply")
+def unexpected(what_happened: str) -> errors.Error:
+    """The error for an answer that no whyword service gives."""
+    return errors.Error(f"{what_happened}; check that this is a whyword service's address", code="unexpected_reply")
 
 
-def no_answer(url: str, patience: float | None) -> NoAnswer:
-    return NoAnswer(f"{url} gave no answer" + (f" in {patience:g} s" if patience else ""))
+def no_answer(url: str, waited_seconds: float | None) -> NoAnswer:
+    """The error for a service that stayed silent."""
+    if waited_seconds:
+        return NoAnswer(f"{url} gave no answer in {waited_seconds:g} s")
+    return NoAnswer(f"{url} gave no answer")
+
+
+def _foreign_refusal(status: int, message: str) -> errors.Error:
+    if status == NoAnswer.status:
+        return NoAnswer(message)
+    blames_the_request = status == errors.InvalidInput.status  # Only whyword can judge the user's text.
+    if status in _BY_STATUS and not blames_the_request:
+        return _BY_STATUS[status](message)
+    return unexpected(message)
 
 
 def _seconds(retry_after: str | None) -> int | None:
@@ -57,6 +67,7 @@ def _seconds(retry_after: str | None) -> int | None:
     if retry_after.isdecimal():
         return int(retry_after)
     try:
-        return max(0, math.ceil(parsedate_to_datetime(retry_after).timestamp() - time.time()))
+        moment = parsedate_to_datetime(retry_after).timestamp()
     except ValueError:
         return None
+    return max(0, math.ceil(moment - time.time()))

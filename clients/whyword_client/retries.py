@@ -7,15 +7,20 @@ from typing import TypeVar
 
 from whyword.errors import Error, Overloaded, Unavailable
 
-T = TypeVar("T")
+Result = TypeVar("Result")
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 8.0
+# In seconds.
+_FIRST_PAUSE = 0.25
+_LONGEST_PAUSE = 8.0
 _LONGEST_RETRY_AFTER = 300
+
+_MOST_DOUBLINGS = 16  # Far past the longest pause, and far from a float's overflow.
+_MOST_JITTER = 1.25
 _jitter = random.SystemRandom()  # Clients that have seeded `random` alike must not come back together.
 
 
-async def retrying(attempt: Callable[[], Awaitable[T]], retries: int) -> T:
-    """Every call is free of side effects, so one whose connection broke may be repeated too."""
+async def retrying(attempt: Callable[[], Awaitable[Result]], retries: int) -> Result:
+    """Make `attempt`, and up to `retries` more. No verb has side effects, so a broken connection is retried too."""
     for failures in range(retries):
         try:
             return await attempt()
@@ -26,8 +31,8 @@ async def retrying(attempt: Callable[[], Awaitable[T]], retries: int) -> T:
 
 async def pause(error: Error, failures: int = 0) -> None:
     """Wait for at least the error's `retry_after`, or raise the error if that is longer than anyone would expect."""
-    asked = getattr(error, "retry_after", 0)
-    if asked > _LONGEST_RETRY_AFTER:
+    retry_after = getattr(error, "retry_after", 0)
+    if retry_after > _LONGEST_RETRY_AFTER:
         raise error
-    backoff = min(_FIRST_PAUSE * 2 ** min(failures, 16), _LONGEST_PAUSE)
-    await asyncio.sleep(max(asked, backoff) * _jitter.uniform(1, 1.25))
+    backoff = min(_FIRST_PAUSE * 2 ** min(failures, _MOST_DOUBLINGS), _LONGEST_PAUSE)
+    await asyncio.sleep(max(retry_after, backoff) * _jitter.uniform(1, _MOST_JITTER))

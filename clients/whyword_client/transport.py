@@ -1,32 +1,34 @@
-"""What the client needs of a protocol, and the calls that it makes over one."""
+"""What the client needs of a protocol. A transport can send any verb of the table in `whyword.schema.verbs`."""
 
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
 from pydantic import BaseModel
 
-from whyword.schema import Choice, Explanation, ModelList, Predictions, Probe, ScoreReply
+from whyword.schema import verbs
+from whyword.schema.verbs import Verb
 
-R = TypeVar("R", bound=BaseModel)
-
-
-@dataclass(frozen=True)
-class Call(Generic[R]):
-    route: str
-    rpc: str
-    reply: type[R]
-
-
-PREDICT = Call("/v1/predict", "Predict", Predictions)
-EXPLAIN = Call("/v1/explain", "Explain", Explanation)
-CHOOSE = Call("/v1/choose", "Choose", Choice)
-PROBE = Call("/v1/probe", "Probe", Probe)
-AGREEMENT = Call("/v1/agreement", "Agreement", ScoreReply)
-MODELS = Call("/v1/models", "Models", ModelList)
+ReplyType = TypeVar("ReplyType", bound=BaseModel)
 
 
 class Transport(Protocol):
-    async def send(self, call: Call[R], request: BaseModel | None, patience: float | None) -> R:
-        """Make one attempt, of at most `patience` seconds. Cancelling it hangs up, which stops the service's work."""
+    """The connections to one service."""
 
-    async def close(self) -> None: ...
+    async def send(self, verb: Verb[ReplyType], request: BaseModel | None, wait_seconds: float | None) -> ReplyType:
+        """Make one attempt, of at most `wait_seconds`. Cancelling it hangs up, which stops the service's work."""
+
+    async def close(self) -> None:
+        """End the connections."""
+
+
+@dataclass(frozen=True)
+class Call(Generic[ReplyType]):
+    """A verb's two addresses, as the load test reads them."""
+
+    route: str
+    rpc: str
+
+
+PREDICT, EXPLAIN, MODELS = (
+    Call[BaseModel](verb.path, verb.rpc) for verb in (verbs.PREDICT, verbs.EXPLAIN, verbs.MODELS)
+)

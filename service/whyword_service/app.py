@@ -1,13 +1,12 @@
-"""The BentoML service, which `bentoml serve` and `whyword serve` both run."""
+"""The BentoML service, which `bentoml serve` and `whyword serve` both run. It has an API for each verb of the table."""
 
 import asyncio
 import io
 import logging
 import sys
-from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import bentoml
 import uvicorn
@@ -15,19 +14,22 @@ from bentoml._internal.configuration.containers import BentoMLContainer
 from bentoml._internal.server.http.traffic import TimeoutMiddleware
 from bentoml._internal.utils.analytics.usage_stats import do_not_track
 from opentelemetry.instrumentation.asgi import OpenTelemetryMiddleware
+from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import Response
 
 from whyword.schema import BatchRequest
+from whyword.schema.verbs import VERBS, Verb
 from whyword_service import grpc_server
-from whyword_service.core import Core, Encoder
-from whyword_service.guard import EXCHANGE, Exchange, Guard, reply, to_json
+from whyword_service.batches import explain_batch
+from whyword_service.bodies import JSON
+from whyword_service.core import Core
+from whyword_service.guard import EXCHANGE, Exchange, Guard, to_json
 from whyword_service.http_server import HttpServer
 from whyword_service.memory import give_back_when_quiet, settle_after_start, tune_allocator
-from whyword_service.routes import ROUTES
 from whyword_service.settings import ServiceSettings
 
-F = TypeVar("F")
+_SWITCH_SECONDS = 0.001  # The event loop waits this long for a method's thread after each system call.
 
 # `bentoml serve` asks this, and caches the answer, before it imports the package that turns tracking off.
 do_not_track.cache_clear()
@@ -37,16 +39,15 @@ tune_allocator()
 class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]
     """Owns what outlives a request: the core, and the gRPC server beside BentoML's HTTP one."""
 
-    core: Core | None = None
+    core: Core
+    """`whyword serve` sets it. Under `bentoml serve`, `to_asgi` makes it."""
     _grpc: grpc_server.GrpcServer | None = None
     _drained: asyncio.Future[None] | None = None
 
     def to_asgi(self, is_main: bool = True) -> Any:
-        if self.core is None:
-            logging.getLogger("whyword").setLevel(logging.INFO)
-            self.core = Core(ServiceSettings.read())
-            # This is the worker of `bentoml serve`, which makes its server next, and has no setting for the class.
-            uvicorn.Server = partial(HttpServer, settings=self.core.settings)  # type: ignore[misc, assignment]
+        """BentoML's application, inside the guard."""
+        if not hasattr(self, "core"):
+            self._prepare_bentoml_worker()
         app: Any = super().to_asgi(is_main)
         # The core keeps the deadlines. BentoML's layer for them would hide a cancellation from the API method.
         unwanted: set[Any] = {TimeoutMiddleware}
@@ -56,7 +57,8 @@ class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]
         return Guard(app, self.core)
 
     async def start_grpc(self) -> None:
-        if self.core and not self._grpc:
+        """A second call does nothing."""
+        if self._grpc is None:
             self._grpc = await grpc_server.start(self.core)
 
     def drain(self) -> asyncio.Future[None]:
@@ -65,30 +67,37 @@ class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]
             self._drained = asyncio.ensure_future(self._drain())
         return self._drained
 
+    def _prepare_bentoml_worker(self) -> None:
+        logging.getLogger("whyword").setLevel(logging.INFO)
+        self.core = Core(ServiceSettings.read())
+        # The worker makes its server next, and has no setting for the class.
+        uvicorn.Server = partial(HttpServer, core=self.core)  # type: ignore[misc, assignment]
+
     async def _drain(self) -> None:
-        if self.core and self._grpc:
-            self.core.draining = True
+        if self._grpc:
+            self.core.is_draining = True
             await self._grpc.stop(self.core.settings.drain_seconds)
 
 
-def _api(path: str) -> Callable[[F], F]:
-    """Declare a route with its strict types. The guard has checked the body, so BentoML does not read it again."""
-    route = ROUTES[path]
+async def _respond() -> Response:
+    exchange: Exchange = service.context.request.scope[EXCHANGE]
+    try:
+        if isinstance(exchange.request, BatchRequest):
+            body = await _batch_reply(exchange.request)
+        else:
+            body = await service.core.answer(exchange.request, to_json)
+    except Exception as error:  # The guard answers it. BentoML would log it, text and all, and give its own shape.
+        exchange.error = error
+        return Response(status_code=500)
+    return Response(body, media_type=JSON)
 
-    async def from_http_request(cls: type, request: Request, serde: object) -> Any:
-        return request.scope[EXCHANGE].request
 
-    def spec(kind: Any, **members: Any) -> Any:
-        return type(kind.__name__, (bentoml.IODescriptor, kind), {"__module__": __name__, **members})
-
-    reads = spec(route.request, from_http_request=classmethod(from_http_request))
-    return cast(Callable[[F], F], bentoml.api(route=path, input_spec=reads, output_spec=spec(route.reply)))
-
-
-async def _batch(core: Core, request: BatchRequest, encode: Encoder) -> bytes:
-    body, separator = io.BytesIO(), b""
+async def _batch_reply(request: BatchRequest) -> bytes:
+    """The JSON of a `BatchReply`, joined from results that are encoded already."""
+    body = io.BytesIO()
     body.write(b'{"results":[')
-    async with aclosing(core.explain_batch(request, encode)) as results:
+    separator = b""
+    async with aclosing(explain_batch(service.core, request, to_json)) as results:
         async for result in results:
             body.writelines([separator, result])
             separator = b","
@@ -96,13 +105,32 @@ async def _batch(core: Core, request: BatchRequest, encode: Encoder) -> bytes:
     return body.getvalue()
 
 
-async def _answer(verb: Callable[[Core, Any, Encoder], Awaitable[bytes]]) -> Response:
-    exchange: Exchange = service.context.request.scope[EXCHANGE]
-    try:
-        return reply(await verb(cast(Core, service.core), exchange.request, to_json))
-    except Exception as error:  # The guard answers it. BentoML would log it, text and all, and give its own shape.
-        exchange.error = error
-        return Response(status_code=500)
+async def _checked_request(cls: type, request: Request, serde: object) -> Any:
+    """In the place of BentoML's reading of the body, which the guard has done."""
+    return request.scope[EXCHANGE].request
+
+
+def _io_descriptor(schema: Any, **members: Any) -> Any:
+    """One of our request or reply types, in the form that BentoML takes."""
+    return type(schema.__name__, (bentoml.IODescriptor, schema), {"__module__": __name__, **members})
+
+
+def _api_of(verb: Verb[BaseModel]) -> Any:
+    async def api_method(self: object, **fields: Any) -> Response:
+        return await _respond()
+
+    api_method.__name__ = verb.name
+    input_spec = _io_descriptor(verb.request, from_http_request=classmethod(_checked_request))
+    declare = bentoml.api(route=verb.path, input_spec=input_spec, output_spec=_io_descriptor(verb.reply))
+    return declare(api_method)
+
+
+def _with_an_api_for_each_verb(service_class: type) -> type:
+    """BentoML has no GET, so the guard itself answers the verb that takes no request."""
+    for verb in VERBS:
+        if verb.request is not None:
+            setattr(service_class, verb.name, _api_of(verb))
+    return service_class
 
 
 @bentoml.service(
@@ -114,45 +142,24 @@ async def _answer(verb: Callable[[Core, Any, Encoder], Awaitable[bytes]]) -> Res
     metrics={"enabled": False},
     logging={"access": {"enabled": False}},
 )
+@_with_an_api_for_each_verb
 class Whyword:
     """Predictions, word attributions, and their agreement with people's rationales."""
 
     @bentoml.on_startup  # type: ignore[untyped-decorator]
-    async def start(self) -> None:
+    async def begin_serving(self) -> None:
+        """Start what runs beside the HTTP server."""
         await service.start_grpc()
-        sys.setswitchinterval(0.001)  # The event loop waits this long for a method's thread after each system call.
+        sys.setswitchinterval(_SWITCH_SECONDS)
         settle_after_start()
-        self._giving_back = asyncio.create_task(give_back_when_quiet(cast(Core, service.core)))
+        self._giving_back = asyncio.create_task(give_back_when_quiet(service.core))
 
     @bentoml.on_shutdown  # type: ignore[untyped-decorator]
-    async def stop(self) -> None:
+    async def end_serving(self) -> None:
+        """Finish the calls over gRPC, and stop the core."""
         self._giving_back.cancel()
         await service.drain()
-        cast(Core, service.core).close()
-
-    @_api("/v1/predict")
-    async def predict(self, **fields: Any) -> Response:
-        return await _answer(Core.answer)
-
-    @_api("/v1/explain")
-    async def explain(self, **fields: Any) -> Response:
-        return await _answer(Core.answer)
-
-    @_api("/v1/explain/batch")
-    async def explain_batch(self, **fields: Any) -> Response:
-        return await _answer(_batch)
-
-    @_api("/v1/choose")
-    async def choose(self, **fields: Any) -> Response:
-        return await _answer(Core.answer)
-
-    @_api("/v1/probe")
-    async def probe(self, **fields: Any) -> Response:
-        return await _answer(Core.answer)
-
-    @_api("/v1/agreement")
-    async def agreement(self, **fields: Any) -> Response:
-        return await _answer(Core.score)
+        service.core.close()
 
 
 service = cast(GuardedService, Whyword)

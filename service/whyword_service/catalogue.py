@@ -1,4 +1,4 @@
-"""The served models. They are fixed at the start: no request makes the service load one."""
+"""The served models. They are fixed at the start: no request makes the service load or import one."""
 
 import whyword
 from whyword.schema import ModelList, ModelRequest, quote_some
@@ -7,32 +7,47 @@ from whyword.tasks.classifier import Classifier
 from whyword_service.settings import ServiceSettings
 from whyword_service.warm_up import warm_up
 
+_MOST_NAMES_IN_A_MESSAGE = 20
+
 
 class Catalogue:
+    """Loads the models of the settings, and warms each up. A model's source is what the operator gave to load it."""
+
     def __init__(self, settings: ServiceSettings) -> None:
-        self._models: dict[str, whyword.Model] = {}
-        self._aliases: dict[str, str] = {}
-        for given in dict.fromkeys(settings.models):
-            model = whyword.load(given, device=settings.device)
-            if model.name in self._models:
-                raise whyword.InvalidInput(f"two models are named {model.name!r}; rename one's folder")
-            self._models[model.name], self._aliases[given] = model, model.name
+        self._by_name: dict[str, whyword.Model] = {}
+        self._by_source: dict[str, whyword.Model] = {}
+        for source in dict.fromkeys(settings.models):
+            model = whyword.load(source, device=settings.device)
+            if model.name in self._by_name:
+                raise whyword.InvalidInput(f"two models are named {model.name!r}; rename one's folder or variable")
+            self._by_name[model.name] = model
+            self._by_source[source] = model
             warm_up(model)
 
     def describe(self) -> ModelList:
-        return ModelList(models=[model.info() for model in self._models.values()])
+        """The reply of the verb `models`."""
+        return ModelList(models=[model.info() for model in self._by_name.values()])
 
     def release_memory(self) -> None:
-        for model in self._models.values():
+        """Free what earlier calls have left behind in the backends."""
+        for model in self._by_name.values():
             if model.info().verbs:
                 model.head().backend.release_memory()
 
     def classifier(self, request: ModelRequest) -> Classifier:
-        """By its name, or by what the operator gave to load it. The default is the first that has the head."""
-        name, models = request.model, list(self._models.values())
-        if name is None:
-            return next((model for model in models if model.answers(request)), models[0]).head(head_for(request))
-        if model := self._models.get(name) or self._models.get(self._aliases.get(name, "")):
-            return model.head(head_for(request))
-        served = quote_some(list(self._models), 20)
-        raise whyword.ModelNotFound(f"{quote_some([name])} is not served; use one of {served}", field="model")
+        """The head that answers the request: of the model with that name or source, or else of the first that can."""
+        model = self._default_for(request) if request.model is None else self._named(request.model)
+        return model.head(head_for(request))
+
+    def _default_for(self, request: ModelRequest) -> whyword.Model:
+        """If none can answer, the first one, whose refusal then says what is missing."""
+        models = list(self._by_name.values())
+        able_models = (model for model in models if model.answers(request))
+        return next(able_models, models[0])
+
+    def _named(self, name: str) -> whyword.Model:
+        model = self._by_name.get(name) or self._by_source.get(name)
+        if model is None:
+            served = quote_some(list(self._by_name), _MOST_NAMES_IN_A_MESSAGE)
+            raise whyword.ModelNotFound(f"{quote_some([name])} is not served; use one of {served}", field="model")
+        return model

@@ -7,21 +7,24 @@ import asyncio
 import logging
 import socket
 import sys
-import time
 from collections.abc import Callable
 from ssl import SSLContext
 from typing import Any, NamedTuple
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from whyword_service.clock import Clock, Timer
 from whyword_service.settings import ServiceSettings
 
 log = logging.getLogger("whyword.service")
 
 _OTHER_FILES = 128  # The models, the log, and what the libraries open.
+_PROTOCOLS = 2
 _FEWEST_CONNECTIONS = 16
 _MOST_HEAD_BYTES = 65_536
 _SECONDS_BEFORE_EVICTION = 0.25  # In a burst, a new connection's request is on its way.
+_SECONDS_BETWEEN_LOOKS_FOR_ROOM = 0.01
+_SECONDS_AFTER_A_FAULT = 1
 
 
 def most_connections(settings: ServiceSettings) -> int:
@@ -30,29 +33,38 @@ def most_connections(settings: ServiceSettings) -> int:
         return settings.max_connections
     import resource
 
-    needed = 2 * settings.max_connections + _OTHER_FILES
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    files = needed if hard == resource.RLIM_INFINITY else min(needed, hard)
-    if soft != resource.RLIM_INFINITY and soft < files:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (files, hard))
-    return min(settings.max_connections, max(_FEWEST_CONNECTIONS, (files - _OTHER_FILES) // 2))
+    open_files = _PROTOCOLS * settings.max_connections + _OTHER_FILES
+    soft_limit, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if hard_limit != resource.RLIM_INFINITY:
+        open_files = min(open_files, hard_limit)
+    if soft_limit != resource.RLIM_INFINITY and soft_limit < open_files:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, hard_limit))
+    fitting_connections = max(_FEWEST_CONNECTIONS, (open_files - _OTHER_FILES) // _PROTOCOLS)
+    return min(settings.max_connections, fitting_connections)
 
 
 class _Wait(NamedTuple):
+    """A connection's wait on its client. The timer drops the connection."""
+
     since: float
-    deadline: asyncio.TimerHandle
+    timer: Timer
 
 
 class Connections:
-    """When all places are taken, the one that has waited longest on its client gives way to a new one."""
+    """When all places are taken, the connection that has waited longest on its client gives way to a new one."""
 
-    def __init__(self, settings: ServiceSettings) -> None:
-        self._most, self._idle_seconds = most_connections(settings), settings.idle_seconds
+    def __init__(self, settings: ServiceSettings, clock: Clock) -> None:
+        self._clock = clock
+        self._most_open = most_connections(settings)
+        self._idle_seconds = settings.idle_seconds
         self._open: set[Connection] = set()
         self._waits: dict[Connection, _Wait] = {}
+        """The longest comes first."""
 
-    async def accept(self, listener: socket.socket, make: Callable[[], "Connection"], tls: SSLContext | None) -> None:
-        """Until it is cancelled."""
+    async def accept(
+        self, listener: socket.socket, new_connection: Callable[[], "Connection"], tls: SSLContext | None
+    ) -> None:
+        """Take the listener's connections until this is cancelled."""
         loop = asyncio.get_running_loop()
         with listener:
             while True:
@@ -62,44 +74,51 @@ class Connections:
                     continue
                 except OSError as error:
                     log.warning("Cannot accept a connection: %s", error.strerror)
-                    await asyncio.sleep(1)
+                    await asyncio.sleep(_SECONDS_AFTER_A_FAULT)
                     continue
                 await self._make_room()
-                connection = make()
+                connection = new_connection()
                 self._open.add(connection)
                 self.begin_waiting(connection)
                 connection.open(client, tls)
 
     def begin_waiting(self, connection: "Connection") -> None:
-        """The client now has `idle_seconds` for its part, unless they are running already."""
+        """Give the client `idle_seconds` for its part, unless its time is running already."""
         if connection in self._open and connection not in self._waits:
-            deadline = asyncio.get_running_loop().call_later(self._idle_seconds, connection.drop)
-            self._waits[connection] = _Wait(time.monotonic(), deadline)
+            now = self._clock.now()
+            timer = self._clock.call_at(now + self._idle_seconds, connection.drop)
+            self._waits[connection] = _Wait(now, timer)
 
     def end_waiting(self, connection: "Connection") -> None:
-        if wait := self._waits.pop(connection, None):
-            wait.deadline.cancel()
+        """Stop the client's time, if it is running."""
+        wait = self._waits.pop(connection, None)
+        if wait:
+            wait.timer.cancel()
 
     def forget(self, connection: "Connection") -> None:
+        """Free the place of a connection that has ended."""
         self.end_waiting(connection)
         self._open.discard(connection)
 
     async def _make_room(self) -> None:
-        while len(self._open) >= self._most:
+        while len(self._open) >= self._most_open:
             oldest = next(iter(self._waits), None)
-            if oldest and time.monotonic() - self._waits[oldest].since >= _SECONDS_BEFORE_EVICTION:
+            if oldest and self._clock.now() - self._waits[oldest].since >= _SECONDS_BEFORE_EVICTION:
                 oldest.drop()
                 await asyncio.sleep(0)  # Its file is closed in the loop's next round.
             else:
-                await asyncio.sleep(0.01)
+                await asyncio.sleep(_SECONDS_BETWEEN_LOOKS_FOR_ROOM)
 
 
 class Connection(HttpToolsProtocol):
-    """It waits on its client except from a request's last byte until the reply has been handed on."""
+    """One HTTP connection, which is timed whenever it waits on its client.
 
-    def __init__(self, all_connections: Connections, **uvicorns: Any) -> None:
-        super().__init__(**uvicorns)
-        self._all = all_connections
+    That is always, except between a request's last byte and the moment when its reply has been handed to the system.
+    """
+
+    def __init__(self, connections: Connections, **uvicorn_options: Any) -> None:
+        super().__init__(**uvicorn_options)
+        self._connections = connections
         self._opening: asyncio.Task[None] | None = None
         self._head_bytes: int | None = 0
         """Of the request's line and headers. None while its body comes."""
@@ -107,18 +126,20 @@ class Connection(HttpToolsProtocol):
         """Whether this reply has had to wait for the client, whose time then runs until all of it is read."""
 
     def open(self, client: socket.socket, tls: SSLContext | None) -> None:
+        """Begin to serve an accepted socket."""
+
         async def shake_hands() -> None:
             try:
                 await self.loop.connect_accepted_socket(lambda: self, client, ssl=tls)
             except OSError:
                 client.close()
-                self._all.forget(self)
+                self._connections.forget(self)
 
         self._opening = self.loop.create_task(shake_hands())
 
     def drop(self) -> None:
-        """Closing would wait until the client has read all."""
-        self._all.forget(self)
+        """End the connection at once. Closing it would wait until the client has read everything."""
+        self._connections.forget(self)
         if self.transport is not None:
             self.transport.abort()
         elif self._opening:
@@ -126,7 +147,7 @@ class Connection(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
-        self._all.forget(self)
+        self._connections.forget(self)
 
     def data_received(self, data: bytes) -> None:
         if self._head_bytes is not None:
@@ -137,7 +158,8 @@ class Connection(HttpToolsProtocol):
 
     def on_message_begin(self) -> None:
         super().on_message_begin()
-        if not self.flow.write_paused and (self.cycle is None or self.cycle.response_complete):
+        is_between_requests = self.cycle is None or self.cycle.response_complete
+        if is_between_requests and not self.flow.write_paused:
             self._wait_anew()
 
     def on_headers_complete(self) -> None:
@@ -147,30 +169,30 @@ class Connection(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self._head_bytes = 0
         super().on_message_complete()
-        self._update()
+        self._update_waiting()
 
     def on_response_complete(self) -> None:
         self._is_ahead_of_client = False
         super().on_response_complete()
-        self._update()
+        self._update_waiting()
 
     def pause_writing(self) -> None:
         self._is_ahead_of_client = True
         super().pause_writing()
-        self._update()
+        self._update_waiting()
 
     def resume_writing(self) -> None:
         super().resume_writing()
-        self._update()
+        self._update_waiting()
 
     def _wait_anew(self) -> None:
-        self._all.end_waiting(self)
-        self._all.begin_waiting(self)
+        self._connections.end_waiting(self)
+        self._connections.begin_waiting(self)
 
-    def _update(self) -> None:
+    def _update_waiting(self) -> None:
         has_request = self.cycle is not None and not self.cycle.more_body and not self.cycle.response_complete
         is_held_up = self._is_ahead_of_client or self.flow.write_paused or self.transport.is_closing()
         if has_request and not is_held_up:
-            self._all.end_waiting(self)
+            self._connections.end_waiting(self)
         else:
-            self._all.begin_waiting(self)
+            self._connections.begin_waiting(self)

@@ -13,17 +13,23 @@ import psutil
 
 
 def hang_up_on(peer: str) -> None:
-    """`peer` is as gRPC names it, such as `ipv4:127.0.0.1:40000`."""
-    host, _, port = unquote(peer).partition(":")[2].rpartition(":")
-    wanted = _plain(host.strip("[]")), int(port)
+    """End this process's connection to `peer`, which is as gRPC names it, such as `ipv4:127.0.0.1:40000`."""
+    _, _, address = unquote(peer).partition(":")
+    host, _, port = address.rpartition(":")
+    peer_ip = _plain_ip(host.strip("[]"))
     for connection in psutil.Process().net_connections("tcp"):
-        if connection.raddr and (_plain(connection.raddr.ip), connection.raddr.port) == wanted:
-            with suppress(OSError), socket.fromfd(connection.fd, connection.family, connection.type) as copy:
-                if copy.getpeername()[1] == connection.raddr.port:  # The file's number may have been used again.
-                    copy.shutdown(socket.SHUT_RDWR)
+        remote = connection.raddr
+        if not remote or remote.port != int(port) or _plain_ip(remote.ip) != peer_ip:
+            continue
+        with suppress(OSError), socket.fromfd(connection.fd, connection.family, connection.type) as duplicate:
+            if duplicate.getpeername()[1] == remote.port:  # The file's number may have been used again.
+                duplicate.shutdown(socket.SHUT_RDWR)
 
 
-def _plain(host: str) -> str:
-    """gRPC takes IPv4 callers on an IPv6 socket."""
-    address = ip_address(host.partition("%")[0])
-    return str(address.ipv4_mapped or address) if isinstance(address, IPv6Address) else str(address)
+def _plain_ip(host: str) -> str:
+    """Without a zone, and as IPv4 where it is one: gRPC takes IPv4 callers on an IPv6 socket."""
+    without_zone, _, _ = host.partition("%")
+    address = ip_address(without_zone)
+    if isinstance(address, IPv6Address) and address.ipv4_mapped:
+        return str(address.ipv4_mapped)
+    return str(address)

@@ -1,8 +1,8 @@
 """The ASGI layer around BentoML's application. Only a checked request gets past it, and every error has one shape."""
 
 import asyncio
-import json
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
@@ -10,20 +10,23 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from whyword.errors import Error, InvalidInput, Overloaded, TooLarge, Unauthenticated, Unavailable
+from whyword.errors import Error, InvalidInput, Overloaded, Unauthenticated, Unavailable
 from whyword.schema import Failure, parse
+from whyword.schema.verbs import EXPLAIN, VERBS, Verb
+from whyword_service.api_key import require_key
+from whyword_service.bodies import JSON, BodyReceiver, HungUp, parse_json
 from whyword_service.core import Core
 from whyword_service.observing import HUNG_UP, RequestLog
 from whyword_service.pages import pages
-from whyword_service.response_sender import LINES, ResponseSender
-from whyword_service.routes import ROUTES, Route
-from whyword_service.sites import foreign_site
+from whyword_service.response_sender import JSON_LINES, ResponseSender
+from whyword_service.sites import refusal_of_foreign_site
 
+EXCHANGE = "whyword.exchange"
+"""The key of a request's `Exchange` in its ASGI scope."""
+
+_VERBS_BY_PATH = {verb.path: verb for verb in VERBS}
 _BENTOML_PAGES = ("/livez", "/healthz", "/readyz", "/schema.json")
 _SECONDS_BETWEEN_REPORTS = 0.25
-_SMALL_BODY_BYTES = 65_536
-_BODIES_ARRIVING = 32  # Of the largest size.
-EXCHANGE = "whyword.exchange"
 
 
 @dataclass
@@ -34,158 +37,151 @@ class Exchange:
     error: Exception | None = None
 
 
-class _NoRoute(InvalidInput):
-    code, status = "route_not_found", 404
+class _RouteNotFound(InvalidInput):
+    code = "route_not_found"
+    status = 404
 
 
-class _WrongVerb(InvalidInput):
-    code, status = "method_not_allowed", 405
+class _MethodNotAllowed(InvalidInput):
+    code = "method_not_allowed"
+    status = 405
+
+    def __init__(self, path: str, allowed: str) -> None:
+        super().__init__(f"{path} takes {allowed}")
+        self.allowed = allowed
 
 
-class _HungUp(Exception):
-    pass
-
-
-def to_json(content: BaseModel) -> bytes:
-    return content.model_dump_json().encode()
-
-
-def reply(body: bytes, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    return Response(body, status, headers, "application/json")
+def to_json(reply: BaseModel) -> bytes:
+    """The `Encoder` of HTTP."""
+    return reply.model_dump_json().encode()
 
 
 class Guard:
+    """Serves the pages itself, and hands `app` each request of a verb once it is read and within the limits."""
+
     def __init__(self, app: ASGIApp, core: Core) -> None:
-        self._app, self._core, self._pages = app, core, pages(core)
-        self._bytes_arriving = 0
+        self._app = app
+        self._core = core
+        self._pages = pages(core)
+        self._bodies = BodyReceiver(core.settings, core.clock)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
-            return await self._app(scope, receive, send)
-        if scope["type"] != "http":
-            return await send({"type": "websocket.close"})
-        path, headers = scope["path"], Headers(scope=scope)
-        foreign = foreign_site(scope, headers, self._core.settings)
-        asks_for_page = scope["method"] in ("GET", "HEAD") and not foreign
-        if asks_for_page and path in self._pages:
-            return await self._pages[path]()(scope, receive, ResponseSender(send))
-        if asks_for_page and path in _BENTOML_PAGES and not self._core.draining:
-            return await self._app(scope, receive, send)
+            await self._app(scope, receive, send)
+        elif scope["type"] == "http":
+            await self._serve_http(scope, receive, send)
+        else:
+            await send({"type": "websocket.close"})
 
-        route, outlet = ROUTES.get(path), ResponseSender(send)
-        allowed = route.verb if route else "GET" if path in (*self._pages, *_BENTOML_PAGES) else None
-        try:
-            with self._core.observe(
-                protocol="http", route=path if route else "other", request_id=headers.get("x-request-id")
-            ) as seen:
-                outlet.headers["X-Request-Id"] = seen.id
-                if foreign:
-                    raise foreign
-                if allowed is None:
-                    raise _NoRoute(f"there is no such route; the routes are {', '.join(ROUTES)} and /docs")
-                if scope["method"] != allowed:
-                    raise _WrongVerb(f"{path} takes {allowed}")
-                if route is None:
-                    raise Unavailable("the service is shutting down")
-                self._core.authenticate(headers.get("authorization"))
-                try:
-                    await self._answer(route, seen, scope, receive, outlet)
-                except _HungUp:
-                    seen.status = HUNG_UP
-                except asyncio.CancelledError:  # uvicorn cancels only what outlasts the time to drain.
-                    raise Unavailable("the service shut down before the work was done; retry") from None
-        except Error as error:
-            refusal = reply(to_json(Failure.of(error)), error.status, _error_headers(error, allowed))
-            await refusal(scope, receive, outlet)
+    async def _serve_http(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope["path"]
+        sender = ResponseSender(send)
+        site_refusal = refusal_of_foreign_site(scope, self._core.settings)
+        may_get_a_page = scope["method"] in ("GET", "HEAD") and site_refusal is None
+        if may_get_a_page and path in self._pages:
+            response = self._pages[path]()
+            await response(scope, receive, sender)
+        elif may_get_a_page and path in _BENTOML_PAGES and not self._core.is_draining:
+            await self._app(scope, receive, send)
+        else:
+            try:
+                await self._serve_api(scope, receive, sender, site_refusal)
+            except Error as error:
+                response = Response(to_json(Failure.of(error)), error.status, _error_headers(error), JSON)
+                await response(scope, receive, sender)
+
+    async def _serve_api(
+        self, scope: Scope, receive: Receive, sender: ResponseSender, site_refusal: Error | None
+    ) -> None:
+        """Everything but a page is counted and logged, also when it is refused."""
+        headers = Headers(scope=scope)
+        route = scope["path"] if scope["path"] in _VERBS_BY_PATH else "other"
+        with self._core.observe(protocol="http", route=route, request_id=headers.get("x-request-id")) as request_log:
+            sender.headers["X-Request-Id"] = request_log.id
+            if site_refusal:
+                raise site_refusal
+            verb = self._verb_at(scope["path"], scope["method"])
+            require_key(headers.get("authorization"), self._core.settings.api_key)
+            try:
+                await self._answer(verb, request_log, scope, receive, sender)
+            except HungUp:
+                request_log.status = HUNG_UP
+            except asyncio.CancelledError:  # uvicorn cancels only what outlasts the time to drain.
+                raise Unavailable("the service shut down before the work was done; retry") from None
+
+    def _verb_at(self, path: str, http_method: str) -> Verb[BaseModel]:
+        verb = _VERBS_BY_PATH.get(path)
+        is_page = path in self._pages or path in _BENTOML_PAGES
+        if verb is None and not is_page:
+            raise _RouteNotFound(f"there is no such route; the routes are {', '.join(_VERBS_BY_PATH)} and /docs")
+        allowed = verb.http_method if verb else "GET"
+        if http_method != allowed:
+            raise _MethodNotAllowed(path, allowed)
+        if verb is None:  # A GET of a page comes here only when it is a probe, and the service is draining.
+            raise Unavailable("the service is shutting down")
+        return verb
 
     async def _answer(
-        self, route: Route, seen: RequestLog, scope: Scope, receive: Receive, send: ResponseSender
+        self, verb: Verb[BaseModel], request_log: RequestLog, scope: Scope, receive: Receive, sender: ResponseSender
     ) -> None:
-        if route.request is None:
-            await reply(to_json(self._core.models()))(scope, receive, send)
+        request_type = verb.request
+        if request_type is None:
+            response = Response(to_json(self._core.catalogue.describe()), media_type=JSON)
+            await response(scope, receive, sender)
             return
         headers = Headers(scope=scope)
-        exchange = Exchange(await self._read(route.request, headers, receive))
-        seen.method = getattr(exchange.request, "method", "")
-        self._core.refuse_early(exchange.request, to_json)  # BentoML's layers take longer than the whole refusal.
-        reports = route.name == "explain" and LINES in headers.get("accept", "")
-        messages: list[Message] = []
+        body = await self._bodies.receive(headers, receive)
+        request = await self._core.read(partial(_decode, request_type, body), size=len(body))
+        del body  # The work may take a minute, and the queue does not count these bytes.
+        self._core.refuse_early(request, to_json)  # BentoML's layers take longer than the whole refusal.
 
-        async def keep(message: Message) -> None:
-            messages.append(message)
-
-        work = asyncio.ensure_future(self._app({**scope, EXCHANGE: exchange}, _silence, keep))
+        wants_progress = verb is EXPLAIN and JSON_LINES in headers.get("accept", "")
+        seconds_between_reports = _SECONDS_BETWEEN_REPORTS if wants_progress else None
+        exchange = Exchange(request)
+        work = asyncio.create_task(self._response_messages({**scope, EXCHANGE: exchange}))
         hang_up = asyncio.ensure_future(receive())  # With the body read, the next message is the disconnect.
         try:
             while not work.done():
-                pause = _SECONDS_BETWEEN_REPORTS if reports else None
-                await asyncio.wait([work, hang_up], timeout=pause, return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.wait(
+                    [work, hang_up], timeout=seconds_between_reports, return_when=asyncio.FIRST_COMPLETED
+                )
                 if hang_up.done():
-                    raise _HungUp
-                if seen.progress and not work.done():
-                    await send.progress(seen.progress())
-            await work
+                    raise HungUp
+                if request_log.progress and not work.done():
+                    await sender.report_progress(request_log.progress())
         finally:
             work.cancel()
             hang_up.cancel()
         if exchange.error:
             raise exchange.error
-        for message in messages:
-            await send(message)
+        for message in work.result():
+            await sender(message)
 
-    async def _read(self, kind: type[BaseModel], headers: Headers, receive: Receive) -> BaseModel:
-        self._require_size(int(headers.get("content-length", 0)))
-        if headers.get("content-type", "application/json").partition(";")[0].strip().lower() != "application/json":
-            raise InvalidInput(
-                "only JSON is read; send `Content-Type: application/json`", code="unsupported_media_type"
-            )
-        body = await self._receive_body(receive)
-        return await self._core.read(lambda: parse(kind, _parse_json(body)), size=len(body))
+    async def _response_messages(self, scope: Scope) -> list[Message]:
+        """Run BentoML's application. Its response is held back, since progress may go before it."""
+        messages: list[Message] = []
 
-    async def _receive_body(self, receive: Receive) -> bytearray:
-        settings, body = self._core.settings, bytearray()
-        try:
-            async with asyncio.timeout(settings.timeout):
-                while (message := await receive())["type"] == "http.request":
-                    chunk = message.get("body", b"")
-                    body += chunk
-                    self._bytes_arriving += len(chunk)
-                    self._require_size(len(body))
-                    if not message.get("more_body"):
-                        return body
-        except TimeoutError:
-            raise InvalidInput(f"the body did not arrive within {settings.timeout:g} s") from None
-        finally:
-            self._bytes_arriving -= len(body)
-        raise _HungUp
+        async def keep(message: Message) -> None:
+            messages.append(message)
 
-    def _require_size(self, size: int) -> None:
-        most = self._core.settings.max_body_bytes
-        if size > most:
-            raise TooLarge(f"the body is over the limit of {most:,} bytes; split it")
-        if size > _SMALL_BODY_BYTES and self._bytes_arriving > _BODIES_ARRIVING * most:
-            raise Overloaded("too many large requests are arriving; retry after the delay in Retry-After")
+        await self._app(scope, _receive_nothing, keep)
+        return messages
 
 
-def _parse_json(body: bytearray) -> Any:
-    try:
-        return json.loads(body)
-    except RecursionError:
-        raise InvalidInput("the body is nested too deeply", code="invalid_json") from None
-    except UnicodeDecodeError as error:
-        raise InvalidInput(f"the body is not UTF-8 at byte {error.start}", code="invalid_json") from None
-    except ValueError as error:
-        raise InvalidInput(f"the body is not JSON: {error}", code="invalid_json") from None
+def _decode(request_type: type[BaseModel], body: bytearray) -> BaseModel:
+    return parse(request_type, parse_json(body))
 
 
-def _error_headers(error: Error, allowed: str | None) -> dict[str, str]:
-    if isinstance(error, _WrongVerb):
-        return {"Allow": str(allowed)}
+def _error_headers(error: Error) -> dict[str, str]:
+    if isinstance(error, _MethodNotAllowed):
+        return {"Allow": error.allowed}
     if isinstance(error, Unauthenticated):
         return {"WWW-Authenticate": "Bearer"}
-    return {"Retry-After": str(getattr(error, "retry_after", 1))} if error.status in (429, 503) else {}
+    if isinstance(error, Overloaded | Unavailable):
+        return {"Retry-After": str(getattr(error, "retry_after", 1))}
+    return {}
 
 
-async def _silence() -> Message:
+async def _receive_nothing() -> Message:
     """The inner application's `receive`: its request is parsed already, and the guard watches for the disconnect."""
     return await asyncio.Future()

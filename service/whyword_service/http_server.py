@@ -8,21 +8,21 @@ import uvicorn
 import uvicorn.server
 
 from whyword_service.connections import Connection, Connections
-from whyword_service.settings import ServiceSettings
+from whyword_service.core import Core
 
 
 class HttpServer(uvicorn.server.Server):
     """It serves the sockets that `run` is given."""
 
-    def __init__(self, config: uvicorn.Config, settings: ServiceSettings) -> None:
+    def __init__(self, config: uvicorn.Config, core: Core) -> None:
         super().__init__(config)
-        self._connections = Connections(settings)
+        self._connections = Connections(core.settings, core.clock)
         self._accepting: list[asyncio.Task[None]] = []
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         self.config.ws_protocol_class = None
-        await super().startup([])
-        make = partial(
+        await super().startup([])  # With no socket, uvicorn accepts nothing itself.
+        new_connection = partial(
             Connection,
             self._connections,
             config=self.config,
@@ -32,7 +32,8 @@ class HttpServer(uvicorn.server.Server):
         for listener in sockets or []:
             listener.setblocking(False)
             listener.listen(self.config.backlog)
-            self._accepting.append(asyncio.create_task(self._connections.accept(listener, make, self.config.ssl)))
+            accepting = self._connections.accept(listener, new_connection, self.config.ssl)
+            self._accepting.append(asyncio.create_task(accepting))
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         for task in self._accepting:

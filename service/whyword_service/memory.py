@@ -12,22 +12,30 @@ from whyword.backends.onnx.devices import thread_count
 from whyword_service.core import Core
 
 _SECONDS_BETWEEN_LOOKS = 2
-_WORTH_BYTES = 16 * 2**20
+_BYTES_WORTH_GIVING_BACK = 16 * 2**20
+_FEWEST_HEAPS = 2
+_TRIM_BYTES = 2**20
+_MMAP_BYTES = 32 * 2**20
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+# The parameters of mallopt, from malloc.h.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+_M_ARENA_MAX = -8
 
 
 def tune_allocator() -> None:
-    """Call it before the service's threads start: glibc fixes its limit on heaps when it needs a tenth."""
-    if _GLIBC:
-        if "MALLOC_ARENA_MAX" not in os.environ:
-            # With a heap for each of hundreds of threads, no request could use what the last one had freed. But a
-            # thread keeps its heap and waits for its lock, and the tokenizer allocates on every core at once.
-            _GLIBC.mallopt(_M_ARENA_MAX, max(2, thread_count()))
-        # malloc_trim leaves the top of a thread's heap alone, where glibc lets up to 64 MB lie free by default.
-        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 2**20)
-        _GLIBC.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)  # Setting the last one stops this from growing by itself.
+    """Make glibc reuse and return memory. Call it before threads start: at ten heaps, glibc fixes their limit."""
+    if _GLIBC is None:
+        return
+    if "MALLOC_ARENA_MAX" not in os.environ:
+        # With a heap for each of hundreds of threads, no request could use what the last one had freed. But a
+        # thread keeps its heap and waits for its lock, and the tokenizer allocates on every core at once.
+        _GLIBC.mallopt(_M_ARENA_MAX, max(_FEWEST_HEAPS, thread_count()))
+    # malloc_trim leaves the top of a thread's heap alone, where glibc lets up to 64 MB lie free by default.
+    _GLIBC.mallopt(_M_TRIM_THRESHOLD, _TRIM_BYTES)
+    # glibc raises this threshold by itself, but no longer once the one above is set.
+    _GLIBC.mallopt(_M_MMAP_THRESHOLD, _MMAP_BYTES)
 
 
 def settle_after_start() -> None:
@@ -37,18 +45,18 @@ def settle_after_start() -> None:
 
 
 async def give_back_when_quiet(core: Core) -> None:
-    """Until it is cancelled."""
+    """Give memory back whenever the process has grown and no request runs, until this is cancelled."""
     process = psutil.Process()
-    level = process.memory_info().rss
+    settled_bytes = process.memory_info().rss
     while True:
         await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
-        if core.is_quiet() and process.memory_info().rss > level + _WORTH_BYTES:
+        if core.is_quiet and process.memory_info().rss > settled_bytes + _BYTES_WORTH_GIVING_BACK:
             await asyncio.to_thread(_give_back, core)
-            level = process.memory_info().rss
+            settled_bytes = process.memory_info().rss
 
 
 def _give_back(core: Core) -> None:
-    core.release_memory()
+    core.catalogue.release_memory()
     _collect_and_trim()
 
 

@@ -3,67 +3,86 @@
 import asyncio
 import logging
 import re
-import time
 import traceback
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from http import HTTPStatus
 
 from whyword.errors import Error
+from whyword_service.clock import Clock
 from whyword_service.metrics import Metrics
 
 log = logging.getLogger("whyword.service")
 
 HUNG_UP = 499
+"""The status that is logged for a caller who left before the reply, as nginx does."""
+_SAFE_ID = re.compile(r"[A-Za-z0-9_.:-]{1,64}")
 
 
 @dataclass
 class RequestLog:
+    """What is known of a request while it is handled. Nothing in it is the caller's text."""
+
     id: str
-    status: int = 200
+    protocol: str
+    route: str
+    arrival: float
+    """On the service's clock."""
+    status: int = HTTPStatus.OK.value
+    error_code: str = ""
     method: str = ""
+    """The method of explanation. It becomes a metric's label, so it is set only once it is known to exist."""
     progress: Callable[[], float] | None = None
     """The share of the work that is done, once the request is admitted."""
-    arrived: float = field(default_factory=time.monotonic)
 
 
-CURRENT: ContextVar[RequestLog | None] = ContextVar("seen", default=None)
+CURRENT_REQUEST: ContextVar[RequestLog | None] = ContextVar("request", default=None)
 """The request that the running task works for."""
 
 
 @contextmanager
-def observe(metrics: Metrics, *, protocol: str, route: str, request_id: str | None) -> Iterator[RequestLog]:
-    """`route` must come from a fixed set. Any exception but a `whyword.Error` leaves as one with the request's id."""
-    seen = RequestLog(
-        request_id if request_id and re.fullmatch(r"[A-Za-z0-9_.:-]{1,64}", request_id) else uuid.uuid4().hex
-    )
-    code = ""
-    outer = CURRENT.set(seen)
+def observe(
+    metrics: Metrics, clock: Clock, *, protocol: str, route: str, request_id: str | None
+) -> Iterator[RequestLog]:
+    """Count and log the request that the block handles. `route` must come from a fixed set.
+
+    An exception other than a `whyword.Error` is replaced by one that gives only the request's id.
+    """
+    if request_id is None or not _SAFE_ID.fullmatch(request_id):
+        request_id = uuid.uuid4().hex
+    request_log = RequestLog(request_id, protocol, route, clock.now())
+    reset_token = CURRENT_REQUEST.set(request_log)
     try:
-        yield seen
+        yield request_log
     except Error as error:
-        seen.status, code = error.status, error.code
+        request_log.status = error.status
+        request_log.error_code = error.code
         raise
     except (asyncio.CancelledError, GeneratorExit):
-        seen.status = HUNG_UP
+        request_log.status = HUNG_UP
         raise
     except Exception as error:
-        seen.status, code = Error.status, Error.code
+        request_log.status = Error.status
+        request_log.error_code = Error.code
         # An exception's message may quote the text, so only its type and place are logged.
-        log.error(
-            "%s failed with %s\n%s", seen.id, type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
-        )
-        raise Error(f"the service failed; its log has the cause under the id {seen.id}") from None
+        place = "".join(traceback.format_tb(error.__traceback__))
+        log.error("%s failed with %s\n%s", request_id, type(error).__name__, place)
+        raise Error(f"the service failed; its log has the cause under the id {request_id}") from None
     finally:
-        CURRENT.reset(outer)
-        seconds = time.monotonic() - seen.arrived
-        metrics.requests.labels(protocol, route, seen.status).inc()
-        if code:
-            metrics.refusals.labels(code).inc()
-        elif seen.status == 200:
-            metrics.latency.labels(protocol, route, seen.method).observe(seconds)
-        log.info(
-            "%s %s %s %d %s %.1f ms", seen.id, protocol, route, seen.status, code or seen.method or "-", seconds * 1e3
-        )
+        CURRENT_REQUEST.reset(reset_token)
+        _record(request_log, metrics, seconds=clock.now() - request_log.arrival)
+
+
+def _record(request: RequestLog, metrics: Metrics, *, seconds: float) -> None:
+    metrics.requests.labels(request.protocol, request.route, request.status).inc()
+    if request.error_code:
+        metrics.refusals.labels(request.error_code).inc()
+    elif request.status == HTTPStatus.OK:
+        metrics.latency.labels(request.protocol, request.route, request.method).observe(seconds)
+    detail = request.error_code or request.method or "-"
+    log.info(
+        "%s %s %s %d %s %.1f ms", request.id, request.protocol, request.route, request.status, detail, seconds * 1e3
+    )

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 import whyword
 from whyword.schema import Failure
-from whyword_service.routes import ROUTES, Route
+from whyword.schema.verbs import VERBS, Verb
 
 _SCHEMAS = "#/components/schemas/"
 _ERRORS = {
@@ -16,41 +17,56 @@ _ERRORS = {
     404: "No such model is served",
     413: "The body, a field or the memory that the work needs is over the limit",
     429: "The queue is full",
-    500: "The service failed",
+    500: "The service failed, or a wrapped model or an outside method did",
     503: "The service is shutting down",
     504: "The deadline passed, and the work was stopped",
 }
+_ERRORS_WITHOUT_A_REQUEST = (401, 403)
+_ERRORS_TO_RETRY = (429, 503)
 _RETRY_AFTER = {"Retry-After": {"description": "Seconds", "required": True, "schema": {"type": "integer"}}}
 
 
-def document(*, keyed: bool) -> dict[str, Any]:
-    kinds: list[Any] = [Failure, *(kind for route in ROUTES.values() for kind in (route.request, route.reply) if kind)]
-    _, content = models_json_schema([(kind, "validation") for kind in kinds], ref_template=_SCHEMAS + "{model}")
-    schemas = content["$defs"]
+def document(*, needs_key: bool) -> dict[str, Any]:
+    """The document, with an operation for each verb of the table."""
+    summary, _, _ = (whyword.__doc__ or "").partition("\n")
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "whyword", "version": whyword.__version__, "description": summary},
+        "paths": {verb.path: {verb.http_method.lower(): _operation(verb)} for verb in VERBS},
+        "components": {"schemas": _schemas(), "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}},
+        "security": [{"key": []}] if needs_key else [],
+    }
+
+
+def _schemas() -> dict[str, Any]:
+    request_types = [verb.request for verb in VERBS if verb.request]
+    reply_types = [verb.reply for verb in VERBS]
+    types: list[type[BaseModel]] = [Failure, *request_types, *reply_types]
+    _, json_schema = models_json_schema([(kind, "validation") for kind in types], ref_template=_SCHEMAS + "{model}")
+    schemas: dict[str, Any] = json_schema["$defs"]
+    # A batch's items are of any type to pydantic, so that a wrong one fails alone.
     schemas["BatchRequest"]["properties"]["items"]["items"] = {
         "anyOf": [{"$ref": _SCHEMAS + "ExplainRequest"}, {"description": "Anything else gives an error in its place."}]
     }
-    return {
-        "openapi": "3.1.0",
-        "info": {
-            "title": "whyword",
-            "version": whyword.__version__,
-            "description": (whyword.__doc__ or "").split("\n")[0],
-        },
-        "paths": {path: {route.verb.lower(): _operation(route)} for path, route in ROUTES.items()},
-        "components": {"schemas": schemas, "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}},
-        "security": [{"key": []}] if keyed else [],
-    }
+    return schemas
 
 
-def _operation(route: Route) -> dict[str, Any]:
-    responses: dict[str, Any] = {"200": {"description": "Done", "content": _json(route.reply)}}
-    for status in route.errors:
-        headers = {"headers": _RETRY_AFTER} if status in (429, 503) else {}
-        responses[str(status)] = {"description": _ERRORS[status], "content": _json(Failure), **headers}
-    body = {"requestBody": {"required": True, "content": _json(route.request)}} if route.request else {}
-    return {"operationId": route.name, "summary": route.summary, "tags": ["v1"], "responses": responses, **body}
+def _operation(verb: Verb[BaseModel]) -> dict[str, Any]:
+    responses = {"200": {"description": "Done", "content": _json_content(verb.reply)}}
+    for status in _ERRORS if verb.request else _ERRORS_WITHOUT_A_REQUEST:
+        responses[str(status)] = _error_response(status)
+    operation = {"operationId": verb.name, "summary": verb.summary, "tags": ["v1"], "responses": responses}
+    if verb.request:
+        return {**operation, "requestBody": {"required": True, "content": _json_content(verb.request)}}
+    return operation
 
 
-def _json(kind: type) -> dict[str, Any]:
+def _error_response(status: int) -> dict[str, Any]:
+    response = {"description": _ERRORS[status], "content": _json_content(Failure)}
+    if status in _ERRORS_TO_RETRY:
+        response["headers"] = _RETRY_AFTER
+    return response
+
+
+def _json_content(kind: type[BaseModel]) -> dict[str, Any]:
     return {"application/json": {"schema": {"$ref": _SCHEMAS + kind.__name__}}}

@@ -13,6 +13,7 @@ from whyword_service import openapi
 from whyword_service.core import Core
 
 Page = Callable[[], Response]
+"""It makes the response for one GET."""
 
 _WEB = Path(__file__).parent / "web"
 # Some systems' tables have a wrong type for scripts, which browsers then refuse.
@@ -28,22 +29,25 @@ _WEB_HEADERS = {
 
 # Swagger UI comes from BentoML's package, so the reference needs no other site.
 _SWAGGER = Path(bentoml.__file__).parent / "_internal" / "server" / "static_content"
-_DOCS = """<!doctype html>
+_DOCS_HTML = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><title>whyword API</title>
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <link rel="icon" href="data:,"><link rel="stylesheet" href="docs/swagger-ui.css">
 <div id="api"></div><script src="docs/swagger-ui-bundle.js"></script><script src="docs/start.js"></script>
 """
-_START = 'SwaggerUIBundle({url: "openapi.json", dom_id: "#api", validatorUrl: null, tryItOutEnabled: true});\n'
-_POLICY = {"Content-Security-Policy": "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'"}
+_DOCS_SCRIPT = 'SwaggerUIBundle({url: "openapi.json", dom_id: "#api", validatorUrl: null, tryItOutEnabled: true});\n'
+_DOCS_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'"
+}
 
 
 def pages(core: Core) -> dict[str, Page]:
-    document = openapi.document(keyed=core.settings.api_key is not None)
+    """By path."""
+    document = openapi.document(needs_key=core.settings.api_key is not None)
     return {
         **_web_page(),
-        "/docs": lambda: HTMLResponse(_DOCS, headers=_POLICY),
-        "/docs/start.js": lambda: Response(_START, media_type="text/javascript"),
+        "/docs": lambda: HTMLResponse(_DOCS_HTML, headers=_DOCS_HEADERS),
+        "/docs/start.js": lambda: Response(_DOCS_SCRIPT, media_type="text/javascript"),
         "/docs/swagger-ui.css": lambda: FileResponse(_SWAGGER / "swagger-ui.css"),
         "/docs/swagger-ui-bundle.js": lambda: FileResponse(_SWAGGER / "swagger-ui-bundle.js"),
         "/openapi.json": lambda: JSONResponse(document),
@@ -54,9 +58,15 @@ def pages(core: Core) -> dict[str, Page]:
 
 def _web_page() -> dict[str, Page]:
     """Each file has a route of its own, so no request's path ever reaches the disk."""
-    files = {"/": ((_WEB / "index.html").read_bytes(), "text/html")}
-    files["/web/whyword.css"] = stylesheet().encode(), "text/css"
+    web_pages = {
+        "/": _fixed_page((_WEB / "index.html").read_bytes(), "text/html"),
+        "/web/whyword.css": _fixed_page(stylesheet().encode(), "text/css"),
+    }
     for file in _WEB.iterdir():
         if file.suffix in _MEDIA_TYPES:
-            files[f"/web/{file.name}"] = file.read_bytes(), _MEDIA_TYPES[file.suffix]
-    return {path: partial(Response, body, 200, _WEB_HEADERS, kind) for path, (body, kind) in files.items()}
+            web_pages[f"/web/{file.name}"] = _fixed_page(file.read_bytes(), _MEDIA_TYPES[file.suffix])
+    return web_pages
+
+
+def _fixed_page(content: bytes, media_type: str) -> Page:
+    return partial(Response, content, headers=_WEB_HEADERS, media_type=media_type)

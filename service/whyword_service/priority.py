@@ -12,14 +12,14 @@ _NICENESS = 10
 
 @contextmanager
 def new_threads_give_way() -> Iterator[None]:
-    """Lower the priority of the threads that start meanwhile. Only Linux has one for each thread."""
+    """Lower the priority of the threads that start meanwhile. Only Linux gives each thread a priority."""
     if sys.platform != "linux":
         yield
         return
     process = psutil.Process()
-    earlier = {thread.id for thread in process.threads()}
+    earlier_ids = {thread.id for thread in process.threads()}
     yield
     for thread in process.threads():
-        if thread.id not in earlier:
+        if thread.id not in earlier_ids:
             with suppress(OSError):  # It has ended, or a sandbox forbids this.
                 os.setpriority(os.PRIO_PROCESS, thread.id, process.nice() + _NICENESS)

@@ -5,7 +5,7 @@ import json
 from starlette.datastructures import MutableHeaders
 from starlette.types import Message, Send
 
-LINES = "application/x-ndjson"
+JSON_LINES = "application/x-ndjson"
 _BYTES_AT_ONCE = 2**20  # The transport makes two copies of what it cannot send at once.
 
 
@@ -14,24 +14,29 @@ class ResponseSender:
 
     def __init__(self, send: Send) -> None:
         self.headers = {"X-Content-Type-Options": "nosniff"}
-        self._send, self._streaming = send, False
+        self._send = send
+        self._is_sending_lines = False
 
-    async def progress(self, done: float) -> None:
-        if not self._streaming:
-            await self({"type": "http.response.start", "status": 200, "headers": [(b"content-type", LINES.encode())]})
-            self._streaming = True
-        line = json.dumps({"progress": round(done, 3)}) + "\n"
-        await self({"type": "http.response.body", "body": line.encode(), "more_body": True})
+    async def report_progress(self, share_done: float) -> None:
+        """Send one line. The first report also begins the response, whose status is then 200 whatever follows."""
+        if not self._is_sending_lines:
+            content_type = (b"content-type", JSON_LINES.encode())
+            await self({"type": "http.response.start", "status": 200, "headers": [content_type]})
+            self._is_sending_lines = True
+        line = json.dumps({"progress": round(share_done, 3)}) + "\n"
+        await self._send_body(line.encode(), is_last=False)
 
     async def __call__(self, message: Message) -> None:
-        if message["type"] == "http.response.start":
-            if self._streaming:
-                return
+        if message["type"] == "http.response.body":
+            await self._send_body(message.get("body", b""), is_last=not message.get("more_body"))
+        elif not self._is_sending_lines:
             MutableHeaders(scope=message).update(self.headers)
-        elif self._streaming and not message.get("more_body"):
-            message = {**message, "body": message.get("body", b"") + b"\n"}
-        body, sent = message.get("body", b""), 0
-        while len(body) - sent > _BYTES_AT_ONCE:
-            await self._send({**message, "body": body[sent : sent + _BYTES_AT_ONCE], "more_body": True})
-            sent += _BYTES_AT_ONCE
-        await self._send({**message, "body": body[sent:]} if sent else message)
+            await self._send(message)
+
+    async def _send_body(self, body: bytes, *, is_last: bool) -> None:
+        if is_last and self._is_sending_lines:
+            body += b"\n"
+        for start in range(0, max(len(body), 1), _BYTES_AT_ONCE):  # An empty body is one piece too.
+            end = start + _BYTES_AT_ONCE
+            has_more = end < len(body) or not is_last
+            await self._send({"type": "http.response.body", "body": body[start:end], "more_body": has_more})

@@ -14,9 +14,12 @@ Count = Annotated[int, Field(gt=0)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 _SAFEGUARDS = ("api_key", "tls_cert", "tls_key")
+"""Without one of these, the service is less safe than its operator meant."""
 
 
 class ServiceSettings(BaseSettings):
+    """What the operator can set. docs/service.md says what each setting means."""
+
     model_config = SettingsConfigDict(env_prefix="WHYWORD_", frozen=True)
 
     models: Annotated[list[str], NoDecode, Field(min_length=1)] = [whyword.DEFAULT_MODEL]
@@ -42,17 +45,17 @@ class ServiceSettings(BaseSettings):
 
     @model_validator(mode="before")
     @classmethod
-    def _drop_empty(cls, given: dict[str, Any]) -> dict[str, Any]:
+    def _drop_empty(cls, values: dict[str, Any]) -> dict[str, Any]:
         """An empty setting keeps its default, unless that would leave the service open."""
-        empty = [name for name, value in given.items() if isinstance(value, str) and not value.strip()]
-        for name in empty:
+        empty_names = [name for name, value in values.items() if isinstance(value, str) and not value.strip()]
+        for name in empty_names:
             if name in _SAFEGUARDS:
                 raise ValueError(f"WHYWORD_{name.upper()} is set but empty; give it a value, or unset it to go without")
-        return {name: value for name, value in given.items() if name not in empty}
+        return {name: value for name, value in values.items() if name not in empty_names}
 
     @field_validator("api_key")
     @classmethod
-    def _sendable(cls, key: SecretStr | None) -> SecretStr | None:
+    def _fit_for_a_header(cls, key: SecretStr | None) -> SecretStr | None:
         """A header loses the blanks around its value, so the line break that ends a file is no part of the key."""
         if key is None:
             return None
@@ -63,7 +66,7 @@ class ServiceSettings(BaseSettings):
 
     @field_validator("allowed_hosts")
     @classmethod
-    def _bare_names(cls, hosts: list[str]) -> list[str]:
+    def _require_bare_names(cls, hosts: list[str]) -> list[str]:
         for host in hosts:
             if not re.fullmatch(r"[\w.-]+", host, re.ASCII):
                 raise ValueError(f"{host!r} is no host's name; give one such as explain.example.com, with no port")
@@ -71,22 +74,25 @@ class ServiceSettings(BaseSettings):
 
     @field_validator("models", "allowed_hosts", mode="before")
     @classmethod
-    def _split(cls, value: Any) -> Any:
+    def _split_at_commas(cls, value: Any) -> Any:
         names = value.split(",") if isinstance(value, str) else value
         return [str(name) if isinstance(name, Path) else name.strip() for name in names]
 
     @model_validator(mode="after")
-    def _tls_is_whole(self) -> Self:
+    def _require_both_tls_files(self) -> Self:
         if (self.tls_cert is None) != (self.tls_key is None):
             raise ValueError("TLS needs both WHYWORD_TLS_CERT and WHYWORD_TLS_KEY")
         return self
 
     @classmethod
-    def read(cls, **given: Any) -> Self:
-        """`given` values, unless they are None, override the environment's."""
+    def read(cls, **overrides: Any) -> Self:
+        """The environment's settings, under those `overrides` that are not None. A wrong one is `InvalidInput`."""
         try:
-            return cls(**{name: value for name, value in given.items() if value is not None})
+            return cls(**{name: value for name, value in overrides.items() if value is not None})
         except ValidationError as error:
             fault = error.errors()[0]
-            name = "".join(f"{part} (WHYWORD_{str(part).upper()}): " for part in fault["loc"][:1])
-            raise whyword.InvalidInput(name + fault["msg"].removeprefix("Value error, ")) from None
+            message = fault["msg"].removeprefix("Value error, ")
+            if fault["loc"]:  # A check of several settings has no place, and names them itself.
+                name = str(fault["loc"][0])
+                message = f"{name} (WHYWORD_{name.upper()}): {message}"
+            raise whyword.InvalidInput(message) from None

@@ -1,6 +1,5 @@
-"""An admitted request, as its own thread and the scheduler's both see it."""
+"""A ticket is an admitted request, as its own thread and the scheduler's thread both see it."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
@@ -8,22 +7,25 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from whyword.backends.backend import Backend
 from whyword.backends.calls import Row
 from whyword.backends.graphs import Arithmetic, GraphName
 from whyword.backends.runner import Runner
 from whyword.errors import Unavailable
 from whyword.schema import Precision
-from whyword.tasks.classifier import Classifier
 from whyword.tasks.cost import Cost
 from whyword_service.admission import Claim
 from whyword_service.turns import Turns
 
 _SECONDS_WITHOUT_A_TURN = 0.02
+"""A request with no more arithmetic than this does it at once."""
+_SPARE_SHARE = 0.05
+"""Of a request's time. Work is planned to end so long before the deadline."""
 
 
 @dataclass(eq=False)
-class Order:
-    """Rows for which a request's thread is waiting."""
+class PendingRows:
+    """Rows for which a request's thread is waiting. `results` grows call by call, and `done` gives all of them."""
 
     ticket: "Ticket"
     graph: GraphName
@@ -36,75 +38,63 @@ class Order:
 
     @cached_property
     def arithmetic(self) -> Arithmetic | None:
-        return self.ticket.classifier.backend.arithmetic(self.graph, self.precision)
+        """What the rows run in. Two precisions may come to the same."""
+        return self.ticket.backend.arithmetic(self.graph, self.precision)
 
     @cached_property
     def token_cost(self) -> float:
-        return self.ticket.classifier.backend.token_cost(self.graph, self.precision)
+        """What one of their tokens costs, in tokens of a prediction."""
+        return self.ticket.backend.token_cost(self.graph, self.precision)
+
+    def can_share_a_call_with(self, other: "PendingRows") -> bool:
+        """Whether both run through one graph of one model, in the same arithmetic."""
+        if self.ticket.backend is not other.ticket.backend:
+            return False
+        return self.graph == other.graph and self.arithmetic == other.arithmetic
 
 
 class Ticket:
-    """The request's thread runs its rows with a `TicketRunner`, within `working`."""
+    """What a request has left to do, and whether it is still wanted. `now` and `deadline` are the service's times."""
 
     def __init__(
-        self,
-        classifier: Classifier,
-        cost: Cost,
-        *,
-        urgent: bool,
-        due: float,
-        run: Callable[[Order], list[Any]],
-        turns: Turns,
+        self, backend: Backend, cost: Cost, *, is_urgent: bool, now: float, deadline: float, turns: Turns
     ) -> None:
-        self.classifier, self.cost, self.urgent, self.due = classifier, cost, urgent, due
+        self.backend = backend
+        self.cost = cost
+        self.is_urgent = is_urgent
+        self.is_promised = True
+        self.due = deadline - _SPARE_SHARE * (deadline - now)
         self.tokens_left = cost.tokens
+        self.waiting_since: float | None = now
+        """None once its first model call has begun."""
         self._arithmetic_seconds = cost.seconds(seconds_per_token=0)
-        self.guarded = True
-        self.waiting_since: float | None = time.monotonic()
-        self._run, self._turns = run, turns
+        self._turns = turns
         self._turn: Future[None] | None = None
         self._is_stopped = False
 
     @property
     def share_left(self) -> float:
-        return min(1, max(0, self.tokens_left / max(self.cost.tokens, 1)))
+        """Of its tokens, from 0 to 1."""
+        share = self.tokens_left / max(self.cost.tokens, 1)
+        return min(1, max(0, share))
 
     def claim(self, now: float) -> Claim:
-        """Its arithmetic is taken to go along with its tokens."""
-        in_model = max(self.tokens_left, 1) * self.classifier.backend.seconds_per_token()
-        return Claim(in_model + self._arithmetic_seconds * self.share_left, self.due - now, self.urgent, self.guarded)
+        """What it still needs. Its arithmetic is taken to shrink along with its tokens."""
+        model_seconds = max(self.tokens_left, 1) * self.backend.seconds_per_token()
+        work = model_seconds + self._arithmetic_seconds * self.share_left
+        return Claim(work, self.due - now, self.is_urgent, self.is_promised)
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """The thread holds a turn at arithmetic, except while it waits for the model."""
+        """The request's thread does all of its work in this block, which holds a turn at arithmetic."""
         try:
-            self._take_turn()
+            self.take_turn()
             yield
         finally:
-            self._give_turn()
+            self.give_turn_back()
 
-    def wait_for(self, order: Order) -> list[Any]:
-        """A result for each row."""
-        self._give_turn()
-        results = self._run(order)
-        self._take_turn()
-        return results
-
-    def checkpoint(self) -> None:
-        self._give_turn()
-        self._take_turn()
-
-    def stop(self) -> None:
-        """From any thread."""
-        self._is_stopped = True
-        if turn := self._turn:
-            turn.cancel()
-
-    def require_wanted(self) -> None:
-        if self._is_stopped:
-            raise Unavailable("the request was stopped")
-
-    def _take_turn(self) -> None:
+    def take_turn(self) -> None:
+        """Wait for a turn at arithmetic. It raises if the request is stopped, before or meanwhile."""
         self.require_wanted()
         if self.cost.arithmetic > _SECONDS_WITHOUT_A_TURN:
             self._turn = self._turns.ask()
@@ -112,24 +102,44 @@ class Ticket:
                 self._turn.result()
             self.require_wanted()
 
-    def _give_turn(self) -> None:
-        turn, self._turn = self._turn, None
+    def give_turn_back(self) -> None:
+        """Let the next request do its arithmetic, if this one holds a turn."""
+        turn = self._turn
+        self._turn = None
         if turn and not turn.cancelled():
             self._turns.give_back()
+
+    def stop(self) -> None:
+        """Make the work end at its next model call or checkpoint. Any thread may call it."""
+        self._is_stopped = True
+        turn = self._turn
+        if turn:
+            turn.cancel()
+
+    def require_wanted(self) -> None:
+        """Raise if the request has been stopped."""
+        if self._is_stopped:
+            raise Unavailable("the request was stopped")
 
 
 @dataclass(frozen=True)
 class TicketRunner(Runner):
-    """The `Runner` of an admitted request."""
+    """The `Runner` of an admitted request. While it waits for the model, another request gets its turn."""
 
     ticket: Ticket
+    run_rows: Callable[[PendingRows], list[Any]]
+    """The scheduler's `run`."""
     precision: Precision | None = None
 
     def at(self, precision: Precision | None) -> "TicketRunner":
-        return TicketRunner(self.ticket, precision)
+        return TicketRunner(self.ticket, self.run_rows, precision)
 
     def run(self, graph: GraphName, rows: Sequence[Row], queries: Sequence[Any] = ()) -> list[Any]:
-        return self.ticket.wait_for(Order(self.ticket, graph, rows, queries, self.precision))
+        self.ticket.give_turn_back()
+        results = self.run_rows(PendingRows(self.ticket, graph, rows, queries, self.precision))
+        self.ticket.take_turn()
+        return results
 
     def checkpoint(self) -> None:
-        self.ticket.checkpoint()
+        self.ticket.give_turn_back()
+        self.ticket.take_turn()

@@ -1,9 +1,15 @@
-"""Small requests that take on what would slow the first real ones: imports, sessions, and int8's making and trial."""
+"""Small requests that take on what would slow the first real ones: imports, sessions, and making and trying int8."""
 
+import logging
 from typing import get_args
 
 import whyword
-from whyword.schema import Precision
+from whyword.backends.runner import DirectRunner
+from whyword.schema import ModelRequest, Precision
+from whyword.schema.verbs import EXPLAIN, VERBS, head_for
+from whyword.tasks.job import prepare_job
+
+log = logging.getLogger("whyword.service")
 
 _TEXT = "A warm and funny film with a fine cast."
 _OPTIONS = ["yes", "no"]
@@ -14,28 +20,28 @@ _TIMEOUT = 86_400  # A served request has a deadline, and the first estimate aga
 
 
 def warm_up(model: whyword.Model) -> None:
-    """Run each of the model's verbs, and each method at each precision."""
-    verbs = model.info().verbs
-    if "predict" in verbs:
-        model.predict([_TEXT], timeout=_TIMEOUT)
-    if "choose" in verbs:
-        model.choose(_TEXT, _OPTIONS, timeout=_TIMEOUT)
-    if "probe" in verbs:
-        model.probe(["Yes.", "No."], timeout=_TIMEOUT)
-    if "explain" in verbs:
-        _explain_in_every_way(model, _OPTIONS if "choose" in verbs else None)
+    """Run the example of each of the model's verbs, and each method at each precision."""
+    info = model.info()
+    for verb in VERBS:
+        if verb.name in info.verbs and verb is not EXPLAIN:
+            _run(model, verb.example())
+    if EXPLAIN.name in info.verbs:
+        for method in info.methods:  # `auto` runs one of these.
+            _warm_up_method(model, method)
 
 
-def _explain_in_every_way(model: whyword.Model, options: list[str] | None) -> None:
-    """`auto` runs one of the named methods."""
-    for precision in get_args(Precision):
-        for method in model.info().methods:
-            model.explain(
-                _TEXT,
-                options=options,
-                method=method,
-                precision=precision,
-                samples=_SAMPLES,
-                rationale=_RATIONALE,
-                timeout=_TIMEOUT,
-            )
+def _warm_up_method(model: whyword.Model, method: str) -> None:
+    """A user's method or function may fail on this text and work on others, so its fault does not stop the start."""
+    options = _OPTIONS if model.head().description.head == "choice" else None
+    request = whyword.ExplainRequest(text=_TEXT, options=options, method=method, samples=_SAMPLES, rationale=_RATIONALE)
+    try:
+        for precision in get_args(Precision):
+            _run(model, request.model_copy(update={"precision": precision}))
+    except (whyword.MethodFailed, whyword.ModelFailed, whyword.InvalidInput) as error:
+        log.warning("%s on %s failed on the warm-up text, and is served all the same: %s", method, model.name, error)
+
+
+def _run(model: whyword.Model, request: ModelRequest) -> None:
+    classifier = model.head(head_for(request))
+    job = prepare_job(classifier, request, _TIMEOUT)
+    job.run(DirectRunner(classifier.backend))

@@ -12,7 +12,7 @@ from contextlib import closing
 import pytest
 
 import whyword
-from tests.serving import wait_until
+from tests.serving import serve, wait_until
 from whyword_client import AsyncClient, Client
 
 TEXT = "En varm, sjov film."
@@ -43,6 +43,13 @@ def near(content):
 
 def assert_same(got, expected):
     assert [result.model_dump() for result in got] == near([result.model_dump() for result in expected])
+
+
+@pytest.fixture(scope="module")
+def server(checkpoints):
+    """Its clock stands still, so that no load on the machine makes it refuse a request."""
+    with serve(checkpoints(), checkpoints("bert"), driven=True) as running:
+        yield running
 
 
 @pytest.fixture(params=["url", "grpc_url"], ids=["http", "grpc"])
@@ -133,11 +140,13 @@ def test_explain_many_is_the_librarys(client, model):
 
 def test_leaving_explain_many_early_stops_the_services_work(server, client):
     wait_until(lambda: server.metric("whyword_queue_requests") == 0)
+    hung_up = server.metric("whyword_requests_total", status="499")
     for _ in client.explain_many([{"text": TEXT, "method": "lrp"}, slow()]):
         wait_until(lambda: server.metric("whyword_queue_requests") == 1)
         break
 
-    wait_until(lambda: server.metric("whyword_queue_requests") == 0, 2)
+    wait_until(lambda: server.metric("whyword_requests_total", status="499") == hung_up + 1)
+    wait_until(lambda: server.metric("whyword_queue_requests") == 0)
 
 
 def test_the_async_client_has_the_same_verbs(url, model):
@@ -154,13 +163,15 @@ def test_the_async_client_has_the_same_verbs(url, model):
     assert_same(asyncio.run(work()), expected)
 
 
-@pytest.mark.parametrize("verb", ["__init__", "predict", "explain", "explain_many", "agreement", "models"])
+@pytest.mark.parametrize(
+    "verb", ["__init__", "predict", "choose", "probe", "explain", "explain_many", "agreement", "models"]
+)
 def test_the_clients_take_the_arguments_of_the_library(verb):
     def arguments(owner):
         return [(name, given.default) for name, given in inspect.signature(getattr(owner, verb)).parameters.items()]
 
     assert arguments(Client) == arguments(AsyncClient)
-    if verb in ("predict", "explain", "explain_many"):
+    if verb in ("predict", "choose", "probe", "explain", "explain_many"):
         assert arguments(Client) == arguments(whyword.Model)
 
 

@@ -17,6 +17,7 @@ import whyword
 from whyword import schema
 from whyword.rpc import convert
 from whyword.rpc.messages import POOL, SERVICE, message_class
+from whyword.schema import verbs
 from whyword.schema.requests import Request
 
 ROOT = Path(whyword.__file__).parent.parent
@@ -79,7 +80,8 @@ def test_the_descriptors_are_those_of_the_proto(tmp_path):
 
 @pytest.mark.parametrize("name", sorted(set(MESSAGES) - {"Result", "ModelsRequest"}))
 def test_a_message_has_the_fields_of_its_pydantic_type(name):
-    kind, fields = getattr(schema, name), MESSAGES[name].fields_by_name
+    kind = getattr(verbs, name, None) or getattr(schema, name)
+    fields = MESSAGES[name].fields_by_name
 
     assert set(fields) == set(kind.model_fields)
     for field in fields.values():
@@ -95,13 +97,16 @@ def test_a_message_has_the_fields_of_its_pydantic_type(name):
             assert field.has_presence, f"{field.name}: null would be read as zero"
 
 
-def test_the_service_has_every_call():
+def test_the_service_has_a_call_for_each_verb_and_keeps_the_released_ones():
     calls = {
         method.name: (method.input_type.name, method.output_type.name, method.server_streaming)
         for method in POOL.FindServiceByName(SERVICE).methods
     }
 
-    assert calls == {
+    for verb in verbs.VERBS:
+        assert calls.get(verb.rpc) == ((verb.request or convert.ModelsRequest).__name__, verb.reply.__name__, False)
+    assert set(calls) == {"ExplainStream", *(verb.rpc for verb in verbs.VERBS)}
+    released = {
         "Choose": ("ChooseRequest", "Choice", False),
         "Probe": ("ProbeRequest", "Probe", False),
         "Predict": ("PredictRequest", "Predictions", False),
@@ -111,6 +116,14 @@ def test_the_service_has_every_call():
         "Agreement": ("ScoreRequest", "ScoreReply", False),
         "Models": ("ModelsRequest", "ModelList", False),
     }
+    assert released.items() <= calls.items()
+
+
+@pytest.mark.parametrize("verb", [verb for verb in verbs.VERBS if verb.heads], ids=lambda verb: verb.name)
+def test_a_models_verb_has_an_example_that_survives_the_wire(verb):
+    example = verb.example()
+
+    assert convert.decode(verb.request, convert.encode(example)) == example
 
 
 TEXTS = st.text(max_size=6)

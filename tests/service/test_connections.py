@@ -4,6 +4,7 @@ import json
 import socket
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 import grpc
@@ -12,7 +13,7 @@ import psutil
 import pytest
 import trustme
 
-from tests.serving import free_port, serve, wait_until
+from tests.serving import HANG_SECONDS, free_port, serve, wait_until
 from whyword.rpc import convert
 from whyword.rpc.messages import SERVICE
 from whyword.schema import ExplainRequest
@@ -20,12 +21,13 @@ from whyword_client import Client
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="they look at the server's files")
 
-IDLE_SECONDS = 1
+IDLE_SECONDS = 1000
+"""On the driven clock. uvicorn and gRPC have timers of their own, which so long a time keeps out of the way."""
 LARGE_REPLY = {"text": "." * 60_000, "method": "lrp"}
 
 
 def connect(port):
-    return socket.create_connection(("127.0.0.1", port), timeout=30)
+    return socket.create_connection(("127.0.0.1", port), timeout=HANG_SECONDS)
 
 
 def post(body):
@@ -41,108 +43,157 @@ def read_to_the_end(client):
     return bytes(received)
 
 
-def open_connections(server, port):
-    own = psutil.Process(server.process.pid).net_connections()
-    return sum(connection.laddr.port == port and connection.status != psutil.CONN_LISTEN for connection in own)
+def is_open(server, client):
+    """Whether the service still has its end of the client's connection."""
+    ends = psutil.Process(server.process.pid).net_connections()
+    return any(end.raddr and end.raddr.port == client.getsockname()[1] for end in ends)
+
+
+def open_grpc_connections(server):
+    ends = psutil.Process(server.process.pid).net_connections()
+    return sum(end.laddr.port == server.grpc_port and end.status != psutil.CONN_LISTEN for end in ends)
+
+
+def catch_up(server):
+    """Return once the service has dealt with all that was sent before, and with the timers that are due."""
+    for _ in range(2):
+        httpx.get(f"{server.url}/livez", timeout=HANG_SECONDS)
+
+
+def pass_time(server, share_of_the_idle_time):
+    catch_up(server)
+    server.advance(share_of_the_idle_time * IDLE_SECONDS)
+    catch_up(server)
 
 
 @pytest.fixture(scope="module")
-def impatient(checkpoints):
-    with serve(checkpoints(), idle_seconds=IDLE_SECONDS) as server:
+def served(checkpoints):
+    settings = {"idle_seconds": IDLE_SECONDS, "timeout": 10 * IDLE_SECONDS, "max_body_bytes": 110_000}
+    with serve(checkpoints(), driven=True, **settings) as server:
         yield server
 
 
 @pytest.mark.parametrize(
     "sent", [b"", b"GET /livez HTTP/1.1\r\nHo", post({"text": "good"})[:-3], post({"text": "good"})]
 )
-def test_a_connection_that_falls_silent_is_closed(impatient, sent):
-    with connect(impatient.port) as client:
+def test_a_connection_that_falls_silent_is_closed(served, sent):
+    with connect(served.port) as client:
         client.sendall(sent)
-        began = time.monotonic()
+        if sent.endswith(b"}"):
+            assert client.recv(12) == b"HTTP/1.1 200"
 
-        read_to_the_end(client)
-
-    assert IDLE_SECONDS - 0.5 < time.monotonic() - began < IDLE_SECONDS + 5
-
-
-def test_headers_that_trickle_in_do_not_keep_a_connection(impatient):
-    def trickle(client):
-        for byte in b"GET /livez HTTP/1.1\r\nX-Slow: ".ljust(60, b"a"):
-            client.sendall(bytes([byte]))
-            time.sleep(0.1)
-
-    with connect(impatient.port) as client, pytest.raises(ConnectionError):
-        trickle(client)
+        pass_time(served, 0.99)
+        assert is_open(served, client)
+        pass_time(served, 0.02)
+        assert not is_open(served, client)
 
 
-def test_headers_without_an_end_are_refused(impatient):
-    with connect(impatient.port) as client:
+def test_headers_that_trickle_in_do_not_keep_a_connection(served):
+    with connect(served.port) as client:
+        for piece in b"GET /livez HTTP/1.1\r\n", b"X-Slow: a", b"a":
+            assert piece.startswith(b"GET") or is_open(served, client)
+            client.sendall(piece)
+            pass_time(served, 0.4)
+
+        assert not is_open(served, client)
+
+
+def test_headers_without_an_end_are_refused(served):
+    with connect(served.port) as client:
         client.sendall(b"GET /livez HTTP/1.1\r\nX-Long: " + b"a" * 66_000)
 
         assert b"The headers are over the limit" in read_to_the_end(client)
 
 
-def test_work_may_take_longer_than_a_client_may_be_silent(impatient):
-    slow = {"text": "the plot is dull but a warm funny cast " * 6, "method": "lime", "samples": 10_000}
+def test_work_may_take_longer_than_a_client_may_be_silent(served):
+    with ThreadPoolExecutor() as pool:
+        with served.holding_calls():
+            reply = pool.submit(httpx.post, f"{served.url}/v1/explain", json={"text": "slow"}, timeout=HANG_SECONDS)
+            served.wait_for_held_call()
+            pass_time(served, 2)
 
-    reply = httpx.post(f"{impatient.url}/v1/explain", json=slow, timeout=60)
-
-    assert reply.status_code == 200
-    assert reply.elapsed.total_seconds() > IDLE_SECONDS
+        assert reply.result().status_code == 200
 
 
-def test_an_http_reply_that_is_not_read_is_dropped(impatient):
-    with connect(impatient.port) as client:
+def test_an_http_reply_that_is_not_read_is_dropped(served):
+    with connect(served.port) as client:
         client.sendall(post(LARGE_REPLY))
         client.recv(1, socket.MSG_PEEK)
 
-        wait_until(lambda: open_connections(impatient, impatient.port) == 0, 10)
+        pass_time(served, 1.01)
 
+        assert not is_open(served, client)
         received = read_to_the_end(client)
         assert received.startswith(b"HTTP/1.1 200")
         assert b"provenance" not in received
 
 
-def test_the_deadline_for_reading_is_for_the_whole_reply(impatient):
+def test_the_deadline_for_reading_is_for_the_whole_reply(served):
     with socket.socket() as client:
         client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**16)
-        client.connect(("127.0.0.1", impatient.port))
+        client.connect(("127.0.0.1", served.port))
         client.sendall(post(LARGE_REPLY | {"text": "." * 100_000}))
-        received = bytearray()
 
-        with suppress(ConnectionResetError):
-            while b"provenance" not in received[-1000:] and (chunk := client.recv(2**16)):
-                received += chunk
-                time.sleep(len(chunk) / 3e6)
+        received = client.recv(12, socket.MSG_WAITALL)
+        pass_time(served, 0.6)
+        received += client.recv(3 * 2**20, socket.MSG_WAITALL)  # Enough that the service can write again.
+        assert is_open(served, client)
+        pass_time(served, 0.6)
 
+        assert not is_open(served, client)
+        received += read_to_the_end(client)
     assert received.startswith(b"HTTP/1.1 200")
     assert b"provenance" not in received
 
 
-def test_a_large_reply_comes_whole_and_its_connection_serves_on(impatient):
-    with httpx.Client(base_url=impatient.url, timeout=60) as http:
+def test_a_large_reply_comes_whole_and_its_connection_serves_on(served):
+    with httpx.Client(base_url=served.url, timeout=HANG_SECONDS) as http:
         replies = [http.post("/v1/explain", json=LARGE_REPLY | {"seed": seed}) for seed in range(2)]
 
     assert [len(reply.json()["words"]) for reply in replies] == [60_000, 60_000]
 
 
-def test_a_grpc_reply_that_is_not_read_is_dropped(impatient):
-    with grpc.insecure_channel(f"127.0.0.1:{impatient.grpc_port}", [("grpc.http2.bdp_probe", 0)]) as channel:
+def test_a_grpc_reply_that_is_not_read_is_dropped(served):
+    with grpc.insecure_channel(f"127.0.0.1:{served.grpc_port}", [("grpc.http2.bdp_probe", 0)]) as channel:
         explain = channel.unary_stream(f"/{SERVICE}/Explain")
-        call = explain(convert.encode(ExplainRequest(**LARGE_REPLY)), metadata=[("x-request-id", "unread")])
+        with served.holding_calls():
+            call = explain(convert.encode(ExplainRequest(**LARGE_REPLY)), metadata=[("x-request-id", "unread")])
+            served.wait_for_held_call()
+        wait_until(lambda: served.metric("whyword_queue_requests") == 0)
+        assert open_grpc_connections(served) == 1
 
-        wait_until(lambda: "unread grpc /v1/explain 504" in impatient.log, 60)
-        wait_until(lambda: open_connections(impatient, impatient.grpc_port) == 0, 30)
+        pass_time(served, 1.01)
 
+        wait_until(lambda: "unread grpc /v1/explain 504" in served.log)
+        wait_until(lambda: open_grpc_connections(served) == 0)
         call.cancel()
 
 
-def test_a_silent_grpc_connection_is_closed_and_an_idle_client_goes_on(impatient):
-    with Client(impatient.grpc_url, retries=0) as client, connect(impatient.grpc_port) as silent:
-        client.predict("good")
+def test_bodies_that_never_end_hold_only_so_much_memory(served):
+    def status(text):
+        return httpx.post(f"{served.url}/v1/predict", json={"texts": [text]}, timeout=HANG_SECONDS).status_code
 
-        read_to_the_end(silent)
-        wait_until(lambda: open_connections(impatient, impatient.grpc_port) == 0, 30)
+    with ExitStack() as stack:
+        unfinished = post({"text": "a" * 109_000})[:-10]
+        for _ in range(32):
+            stack.enter_context(connect(served.port)).sendall(unfinished)
+
+        wait_until(lambda: status("good " * 15_000) == 429)
+        assert status("good") == 200
+    wait_until(lambda: status("good " * 15_000) == 200)
+
+
+def test_on_the_real_clock_silent_connections_are_closed_and_an_idle_grpc_client_goes_on(checkpoints):
+    """gRPC keeps its own time. A busy machine can only make the connections last longer."""
+    with serve(checkpoints(), idle_seconds=2) as server, Client(server.grpc_url, retries=0) as client:
+        began = time.monotonic()
+        with connect(server.port) as silent_http, connect(server.grpc_port) as silent_grpc:
+            client.predict("good")
+
+            read_to_the_end(silent_http)
+            assert time.monotonic() - began > 1.9
+            read_to_the_end(silent_grpc)
+        wait_until(lambda: open_grpc_connections(server) == 0)
 
         assert client.predict("bad")
 
@@ -160,30 +211,16 @@ def test_more_connections_than_files_neither_shut_others_out_nor_fill_the_log(ch
         program = ["bentoml", "serve", "whyword_service.app:Whyword", "--host", "127.0.0.1", "--port", str(port)]
     command = ["sh", "-c", 'ulimit -n 400 && exec "$@"', "sh", sys.executable, "-m", *program]
     settings = with_tls(tmp_path) if how == "with TLS" else {}
+    settings["idle_seconds"] = 2 * HANG_SECONDS  # So only the making of room can let the request in.
 
     with serve(checkpoints(), port=port, command=command, **settings) as server, ExitStack() as stack:
         for _ in range(430):
             stack.enter_context(connect(server.port))
             stack.enter_context(connect(server.grpc_port))
 
-        reply = httpx.post(f"{server.url}/v1/predict", json={"texts": ["good"]}, verify=False, timeout=10)
+        reply = httpx.post(f"{server.url}/v1/predict", json={"texts": ["good"]}, verify=False, timeout=HANG_SECONDS)
 
         assert reply.status_code == 200
         assert "Too many open files" not in server.log
         assert "Traceback" not in server.log
         assert len(server.log) < 10_000
-
-
-def test_bodies_that_never_end_hold_only_so_much_memory(checkpoints):
-    with serve(checkpoints(), max_body_bytes=100_000) as server, ExitStack() as stack:
-        unfinished = post({"text": "a" * 99_000})[:-10]
-        for _ in range(33):
-            stack.enter_context(connect(server.port)).sendall(unfinished)
-
-        def status(text):
-            return httpx.post(f"{server.url}/v1/predict", json={"texts": [text]}).status_code
-
-        wait_until(lambda: status("good " * 15_000) == 429, 10)
-        assert status("good") == 200
-        stack.close()
-        wait_until(lambda: status("good " * 15_000) == 200, 10)

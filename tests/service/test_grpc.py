@@ -6,7 +6,6 @@ import json
 import shutil
 import socket
 import subprocess
-import time
 
 import grpc
 import httpx
@@ -17,11 +16,12 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
 import whyword
-from tests.serving import free_port, serve, wait_until
+from tests.serving import HANG_SECONDS, free_port, serve, wait_until
 from whyword.rpc import convert
 from whyword.rpc.messages import POOL, SERVICE, message_class
 from whyword.schema import BatchReply, Explanation
-from whyword_client import Client
+from whyword.schema.verbs import VERBS
+from whyword_client import Client, retries
 from whyword_service import grpc_server
 from whyword_service.core import Core
 from whyword_service.settings import ServiceSettings
@@ -54,6 +54,10 @@ def stub(channel, name):
     return opener(f"/{SERVICE}/{name}", serialize)
 
 
+def open_channel(server):
+    return grpc.insecure_channel(f"127.0.0.1:{server.grpc_port}")
+
+
 def refusal(channel, name, fields, **options):
     with pytest.raises(grpc.RpcError) as caught:
         stub(channel, name)(fields, **options)
@@ -61,8 +65,13 @@ def refusal(channel, name, fields, **options):
 
 
 @pytest.fixture(scope="module")
+def server(driven):
+    return driven
+
+
+@pytest.fixture(scope="module")
 def channel(server):
-    with grpc.insecure_channel(f"127.0.0.1:{server.grpc_port}") as opened:
+    with open_channel(server) as opened:
         yield opened
 
 
@@ -77,7 +86,7 @@ def guarded(checkpoints, tmp_path_factory):
     settings = {"tls_cert": folder / "cert.pem", "tls_key": folder / "key.pem", "api_key": "sesame"}
     credentials = grpc.ssl_channel_credentials(authority.cert_pem.bytes())
     with (
-        serve(checkpoints(), max_body_bytes=5000, max_requests=1, **settings) as running,
+        serve(checkpoints(), driven=True, max_body_bytes=5000, max_requests=1, **settings) as running,
         grpc.secure_channel(f"127.0.0.1:{running.grpc_port}", credentials) as opened,
     ):
         yield running, opened, folder / "ca.pem"
@@ -93,12 +102,14 @@ def test_a_batch_and_its_stream_are_those_of_http(server, channel):
 
 
 def test_a_stream_sends_a_result_before_the_next_is_ready_and_stops_when_cancelled(server, channel):
+    hung_up = server.metric("whyword_requests_total", status="499")
     stream = stub(channel, "ExplainStream")({"items": [{"text": TEXT, "method": "lrp"}, slow()]})
 
     assert convert.decode_result(next(stream)).text == TEXT
     assert server.metric("whyword_queue_requests") == 1
     stream.cancel()
-    wait_until(lambda: server.metric("whyword_queue_requests") == 0, 2)
+    wait_until(lambda: server.metric("whyword_requests_total", status="499") == hung_up + 1)
+    wait_until(lambda: server.metric("whyword_queue_requests") == 0)
 
 
 @pytest.mark.parametrize(
@@ -151,7 +162,7 @@ def test_a_request_id_is_echoed_or_made_and_the_text_is_not_logged(server, chann
 
 
 def test_the_calls_deadline_is_the_requests_timeout(channel):
-    status, trailers, _ = refusal(channel, "Explain", slow(65_536), timeout=1)
+    status, trailers, _ = refusal(channel, "Explain", slow(65_536) | {"text": "good film " * 25}, timeout=10)
 
     assert (status, trailers["error-code"]) == (Status.INVALID_ARGUMENT, "too_slow")
 
@@ -178,7 +189,7 @@ def test_grpcurl_sends_and_prints_the_json_of_http(server):
 
 
 @pytest.mark.parametrize("metadata", [[], [("authorization", "Bearer guess")]])
-@pytest.mark.parametrize("name", ["Models", "Predict", "Explain", "ExplainBatch", "ExplainStream", "Agreement"])
+@pytest.mark.parametrize("name", [*(verb.rpc for verb in VERBS), "ExplainStream"])
 def test_every_call_needs_the_key(guarded, name, metadata):
     with pytest.raises(grpc.RpcError) as caught:
         list(stub(guarded[1], name)({}, metadata=metadata))
@@ -196,11 +207,12 @@ def test_a_health_check_needs_no_key(guarded, service):
 def test_the_trailers_tell_a_full_queue_from_a_large_request(guarded):
     running, channel, _ = guarded
     large = refusal(channel, "Explain", {"text": "a " * 3000}, metadata=KEY)
-    busy = stub(channel, "Explain").future(slow(), metadata=KEY)
-    wait_until(lambda: running.metric("whyword_queue_requests") == 1)
-    full = refusal(channel, "Explain", slow(), metadata=KEY)
-    busy.cancel()
-    wait_until(lambda: running.metric("whyword_requests_total", protocol="grpc", status="499") == 1)
+    with running.holding_calls():
+        busy = stub(channel, "Explain").future(slow(), metadata=KEY)
+        running.wait_for_held_call()
+        full = refusal(channel, "Explain", slow(), metadata=KEY)
+        busy.cancel()
+        wait_until(lambda: running.metric("whyword_requests_total", protocol="grpc", status="499") == 1)
 
     assert large[0] == full[0] == Status.RESOURCE_EXHAUSTED
     assert (large[1]["error-code"], large[1].get("retry-after")) == ("too_large", None)
@@ -223,15 +235,14 @@ def test_the_client_brings_its_key_and_authority(guarded, protocol, monkeypatch)
 
 @pytest.mark.parametrize("protocol", ["url", "grpc_url"])
 @pytest.mark.parametrize("size", [6000, 8_000_000])
-def test_the_client_never_repeats_an_oversize_request(guarded, protocol, size):
+def test_the_client_never_repeats_an_oversize_request(guarded, protocol, size, monkeypatch):
     client = Client(getattr(guarded[0], protocol), api_key="sesame", ca=guarded[2], retries=10)
-    began = time.monotonic()
+    monkeypatch.setattr(retries, "pause", lambda *_: pytest.fail("the client meant to try again"))
 
     with pytest.raises(whyword.TooLarge) as caught:
         client.explain("a" * size)
 
     assert caught.value.code == "too_large"
-    assert time.monotonic() - began < 10  # Ten retries would take 47 s.
 
 
 @pytest.mark.parametrize("protocol", ["url", "grpc_url"])
@@ -260,15 +271,16 @@ def test_a_taken_port_is_an_error_even_if_its_owner_would_share_it(core):
 
 
 def test_a_drain_tells_watchers_and_finishes_its_calls_but_does_not_wait_for_watchers(checkpoints):
-    with serve(checkpoints()) as running, grpc.insecure_channel(f"127.0.0.1:{running.grpc_port}") as channel:
+    with serve(checkpoints(), driven=True, drain_seconds=2 * HANG_SECONDS) as running, open_channel(running) as channel:
         watch = health_pb2_grpc.HealthStub(channel).Watch(health_pb2.HealthCheckRequest(service=SERVICE))
         assert next(watch).status == Health.SERVING
-        call = stub(channel, "Explain").future(slow(3000))
-        wait_until(lambda: running.metric("whyword_queue_requests") == 1)
+        with running.holding_calls():
+            call = stub(channel, "Explain").future(slow(300))
+            running.wait_for_held_call()
 
-        running.process.terminate()
+            running.process.terminate()
 
-        assert next(watch).status == Health.NOT_SERVING
+            assert next(watch).status == Health.NOT_SERVING
         assert convert.decode(Explanation, call.result()).method == "lime"
-        assert running.process.wait(15) == 0
+        assert running.process.wait(HANG_SECONDS) == 0
         assert "Traceback" not in running.log

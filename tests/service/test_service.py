@@ -6,22 +6,28 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import httpx
 import pytest
 
-from tests.serving import free_port, serve, wait_until
+from tests.serving import HANG_SECONDS, free_port, serve, wait_until
 
 LONG = {"text": "the plot is dull but a warm funny cast and great music " * 4, "method": "lime", "samples": 20_000}
 JSON = {"content-type": "application/json"}
 
 
 @pytest.fixture(scope="module")
+def server(driven):
+    return driven
+
+
+@pytest.fixture(scope="module")
 def http(server):
-    with httpx.Client(base_url=server.url, timeout=60) as client:
+    with httpx.Client(base_url=server.url, timeout=HANG_SECONDS) as client:
         yield client
 
 
@@ -48,8 +54,8 @@ def test_a_batch_keeps_its_order_and_a_wrong_item_fails_alone(http):
 
     results = http.post("/v1/explain/batch", json={"items": items}).json()["results"]
 
-    found = [result["error"]["code"] if "error" in result else result["provenance"]["model"] for result in results]
-    assert found == ["xlm-roberta", "blank_text", "invalid_input", "bert", "model_not_found"]
+    outcomes = [result["error"]["code"] if "error" in result else result["provenance"]["model"] for result in results]
+    assert outcomes == ["xlm-roberta", "blank_text", "invalid_input", "bert", "model_not_found"]
 
 
 @pytest.mark.parametrize(
@@ -73,6 +79,9 @@ def test_a_batch_keeps_its_order_and_a_wrong_item_fails_alone(http):
         pytest.param("explain", json.dumps({"text": "a" * 100_001}), (413, "too_large"), id="long-text"),
         pytest.param("predict", json.dumps({"texts": ["a"] * 257}), (413, "too_large"), id="many-texts"),
         pytest.param("explain/batch", json.dumps({"items": [{}] * 257}), (413, "too_large"), id="many-items"),
+        pytest.param("predict", json.dumps({"texts": [["a", "b" * 100_001]]}), (413, "too_large"), id="long-pair"),
+        pytest.param("probe", json.dumps({"statements": ["a" * 100_001]}), (413, "too_large"), id="long-statement"),
+        pytest.param("explain", json.dumps({"text": "a", "words": ["a" * 300_001]}), (413, "too_large"), id="words"),
         ("predict", b'{"texts": [["a", "b", "c"]]}', (400, "invalid_input")),
         ("agreement", b'{"scores": [1], "rationale": {"span": ["a"]}}', (400, "invalid_rationale")),
         ("models", b"{}", (405, "method_not_allowed")),
@@ -139,30 +148,58 @@ def test_metrics_count_what_happened_and_no_request_adds_a_series(http, server):
     assert len(http.get("/metrics").text.splitlines()) == series
 
 
+def assert_work_has_stopped(http, server, rows_before):
+    """Work that went on would take turns with this request, and add rows of its own."""
+    reply = http.post("/v1/explain", json=LONG | {"samples": 200, "seed": round(rows_before)}).json()
+
+    assert server.metric("whyword_rows_total") == rows_before + reply["provenance"]["rows"]
+
+
 def test_progress_is_reported_and_hanging_up_stops_the_work(http, server):
-    with http.stream("POST", "/v1/explain", json=LONG, headers={"accept": "application/x-ndjson"}) as reply:
-        assert any(0 < json.loads(line)["progress"] < 0.5 for line in reply.iter_lines())
+    hung_up = server.metric("whyword_requests_total", status="499")
+    with ExitStack() as until_stopped:
+        with http.stream("POST", "/v1/explain", json=LONG, headers={"accept": "application/x-ndjson"}) as reply:
+            shares = (json.loads(line)["progress"] for line in reply.iter_lines())
+            assert 0 < next(filter(None, shares)) < 1
+            until_stopped.enter_context(server.holding_calls())
+            server.wait_for_held_call()
 
-    wait_until(lambda: server.metric("whyword_queue_requests") == 0, 2)
-    time.sleep(0.2)
-    rows = server.metric("whyword_rows_total")
-    time.sleep(0.3)
-    assert server.metric("whyword_rows_total") == rows
+        wait_until(lambda: server.metric("whyword_requests_total", status="499") == hung_up + 1)
+        wait_until(lambda: server.metric("whyword_queue_requests") == 0)
+        rows = server.metric("whyword_rows_total")
+
+    assert_work_has_stopped(http, server, rows)
 
 
-def test_a_plain_client_that_hangs_up_frees_the_queue(server):
-    before = server.metric("whyword_requests_total", status="499")
-    with pytest.raises(httpx.ReadTimeout):
-        httpx.post(f"{server.url}/v1/explain", json=LONG, timeout=httpx.Timeout(5, read=0.3))
+def test_a_plain_client_that_hangs_up_frees_the_queue(http, server):
+    hung_up = server.metric("whyword_requests_total", status="499")
+    with server.holding_calls():
+        with closing(HTTPConnection("127.0.0.1", server.port)) as connection:
+            connection.request("POST", "/v1/explain", json.dumps(LONG), JSON)
+            server.wait_for_held_call()
 
-    wait_until(lambda: server.metric("whyword_requests_total", status="499") == before + 1, 2)
-    wait_until(lambda: server.metric("whyword_queue_requests") == 0, 2)
+        wait_until(lambda: server.metric("whyword_requests_total", status="499") == hung_up + 1)
+        wait_until(lambda: server.metric("whyword_queue_requests") == 0)
+        rows = server.metric("whyword_rows_total")
+
+    assert_work_has_stopped(http, server, rows)
+
+
+def test_a_deadline_that_passes_gets_504(http, server):
+    with ThreadPoolExecutor() as pool, server.holding_calls():
+        reply = pool.submit(http.post, "/v1/predict", json={"texts": ["too late"], "timeout": 5})
+        server.wait_for_held_call()
+
+        server.advance(5.1)
+
+        assert error_of(reply.result()) == (504, "deadline_exceeded")
 
 
 def test_schemathesis_finds_the_openapi_document_accurate(server, tmp_path):
     # A request can fit the schema and still be wrong: a blank text, a rationale that is not in it.
     checks = ["--checks", "all", "--exclude-checks", "positive_data_acceptance"]
     quick = ["--max-examples", "20", "--seed", "0", "--phases", "coverage,fuzzing", "--suppress-health-check", "all"]
+    quick += ["--request-timeout", str(HANG_SECONDS)]
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json", *checks, *quick]
 
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
@@ -172,24 +209,26 @@ def test_schemathesis_finds_the_openapi_document_accurate(server, tmp_path):
 
 def test_a_key_a_full_queue_and_sigterm(checkpoints):
     key = {"authorization": "Bearer sesame"}
-    with serve(checkpoints(), api_key="sesame", max_requests=1) as server, ThreadPoolExecutor() as pool:
+    with serve(checkpoints(), driven=True, api_key="sesame", max_requests=1) as server, ThreadPoolExecutor() as pool:
 
         def post(body, headers=key):
-            return httpx.post(f"{server.url}/v1/explain", json=body, headers=headers, timeout=60)
+            return httpx.post(f"{server.url}/v1/explain", json=body, headers=headers, timeout=HANG_SECONDS)
 
         for wrong in ({}, {"authorization": "Bearer sesam"}, {"authorization": "Basic sesame"}):
             assert error_of(post({"text": "good"}, wrong)) == (401, "unauthenticated")
-        assert httpx.get(f"{server.url}/v1/models").status_code == 401
+        assert httpx.get(f"{server.url}/v1/models", timeout=HANG_SECONDS).status_code == 401
 
-        running = pool.submit(post, LONG | {"samples": 10_000})
-        wait_until(lambda: server.metric("whyword_queue_requests") == 1)
-        refused = post({"text": "good"})
-        server.process.send_signal(signal.SIGTERM)
+        with server.holding_calls():
+            running = pool.submit(post, {"text": "a good film"})
+            server.wait_for_held_call()
+            refused = post({"text": "good"})
+            server.process.send_signal(signal.SIGTERM)
+            wait_until(lambda: "Finishing the requests in progress" in server.log)
 
-        assert (error_of(refused), int(refused.headers["retry-after"]) > 0) == ((429, "overloaded"), True)
-        assert not running.done()
+            assert (error_of(refused), int(refused.headers["retry-after"]) > 0) == ((429, "overloaded"), True)
+            assert not running.done()
         assert running.result().status_code == 200
-        assert server.process.wait(20) == 0
+        assert server.process.wait(HANG_SECONDS) == 0
         assert "sesame" not in server.log
 
 

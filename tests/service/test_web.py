@@ -56,6 +56,11 @@ def tab(browser):
     assert not faults
 
 
+@pytest.fixture(scope="module")
+def server(driven):
+    return driven
+
+
 @pytest.fixture
 def page(tab, server):
     """The page, set to `lrp`, which has no stand-in and so makes one request."""
@@ -254,22 +259,18 @@ def test_words_are_struck_as_the_explainers_delete_them(page):
 
 def test_lrp_stands_in_for_a_slow_method_which_can_be_cancelled(page, server):
     explain(page, f"{TEXT} {TEXT}")
-    press(page, "Options")
-    # A refusal names the samples that fit its deadline, so the run is long but admitted at any machine's pace.
-    too_much = {"text": f"{TEXT} {TEXT}", "method": "lime", "samples": 65_536, "timeout": 1}
-    fitting = re.search(r"samples: (\d+)", httpx.post(f"{server.url}/v1/explain", json=too_much, timeout=60).text)
-    page.get_by_label("Samples").fill(str(min(15 * int(fitting[1]), 65_536)))
     hung_up = server.metric("whyword_requests_total", status="499")
 
-    page.select_option("[name=method]", "lime")
-    expect(page.locator("progress[value]")).to_be_visible()
-    expect(page.get_by_text("lrp, standing in for lime")).to_be_visible()
-    press(page, "Cancel")
+    with server.holding_calls():  # The stand-in comes from the cache, and lime cannot end.
+        page.select_option("[name=method]", "lime")
+        expect(page.locator("progress[value]")).to_be_visible()
+        expect(page.get_by_text("lrp, standing in for lime")).to_be_visible()
+        press(page, "Cancel")
+        wait_until(lambda: server.metric("whyword_requests_total", status="499") > hung_up)
 
     expect(page.get_by_text("Cancelled lime.")).to_be_visible()
     expect(page.get_by_role("button", name="Try again")).to_be_focused()
-    wait_until(lambda: server.metric("whyword_requests_total", status="499") > hung_up)
-    wait_until(lambda: server.metric("whyword_queue_requests") == 0, 5)
+    wait_until(lambda: server.metric("whyword_queue_requests") == 0)
 
 
 def test_by_default_a_long_text_is_read_whole_and_its_passages_lead_to_their_words(tab, server):
@@ -522,6 +523,40 @@ def test_statements_are_ranked_with_their_words_shares(tab, heads_server, server
     assert tab.locator(".ranking .ww-word").all_text_contents() == [w.text for each in expected for w in each.words]
     tab.goto(f"{server.url}/#probe")
     expect(tab.locator("#trouble")).to_contain_text("whyword serve --model xlmr")
+
+
+def offered_methods(page):
+    return page.locator("#request [name=method] option").evaluate_all("options => options.map(option => option.value)")
+
+
+def test_wrapped_models_are_explained_marked_and_struck_and_offer_the_methods_that_they_list(tab, wrapped):
+    function, pipeline, converted = Client(wrapped.url).models()
+    methods_asked = []
+    tab.on(
+        "request", lambda sent: sent.url.endswith("/explain") and methods_asked.append(sent.post_data_json["method"])
+    )
+    tab.goto(wrapped.url)
+    settle(tab)
+
+    explain(tab, "good film bad good")
+    click(tab, "Mark", 0, 2, 3)
+    click(tab, "Strike out", 2)
+    assert offered_methods(tab) == ["auto", *function.methods]
+    assert figures(tab) == ["1.00"]
+    expect(tab.locator(".without b")).to_have_text("LABEL_1 88.1%")
+
+    choose(tab, model="pipeline", method="leave-one-out")
+    result = ask(wrapped, "good film bad good", model="pipeline", method="leave-one-out")
+    assert offered_methods(tab) == ["auto", *pipeline.methods]
+    expect(tab.locator(".ww-verdict b").first).to_have_text(verdict(result.prediction))
+    expect(tab.locator(".ww-columns")).to_contain_text("The <b>fall</b> in the probability without the word.")
+    assert "lrp" not in methods_asked
+
+    choose(tab, model=converted.name)
+    assert sorted(offered_methods(tab)) == sorted(["auto", *converted.methods])
+    choose(tab, model=function.name)
+    explain(tab, "poison")
+    expect(tab.get_by_role("alert")).to_contain_text("model_failed")
 
 
 def test_the_audits_report_loads_nothing_and_keeps_texts_as_text(tab, tmp_path):

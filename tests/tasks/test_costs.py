@@ -43,18 +43,20 @@ def job_of(model, name):
 
 @pytest.mark.parametrize("name", REQUESTS)
 def test_the_arithmetic_is_known_within_a_factor_of_four(model, name, monkeypatch):
-    job, engine, in_model = job_of(model, name), model.classifier.backend, []
+    job = job_of(model, name)
+    backend = model.classifier.backend
+    in_model = []
 
-    def timed(*arguments, run=engine._run):
+    def timed(*arguments, run=backend._run):
         began = time.thread_time()
         outputs = run(*arguments)
         in_model.append(time.thread_time() - began)
         return outputs
 
-    monkeypatch.setattr(engine, "_run", timed)
+    monkeypatch.setattr(backend, "_run", timed)
     gc.collect()
     began = time.thread_time()
-    job.run(DirectRunner(engine))
+    job.run(DirectRunner(backend))
     spent = time.thread_time() - began - sum(in_model)
 
     assert spent / 4 < job.cost.seconds(0) < spent * 4

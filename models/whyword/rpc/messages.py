@@ -29,4 +29,5 @@ POOL = new_pool()
 
 @functools.cache
 def message_class(name: str) -> Any:
+    """The class of the message with that name, such as `Explanation`."""
     return message_factory.GetMessageClass(POOL.FindMessageTypeByName(f"{PACKAGE}.{name}"))

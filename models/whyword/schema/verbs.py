@@ -1,10 +1,13 @@
 """The one table of verbs, and what each verb takes and gives. Routes, gRPC, the clients and `ModelInfo` follow it.
 
+A new verb for a model needs its request, its reply and its entry here, its job in `tasks/`, and its call in the .proto.
+Give each required field of the request an example: the service warms up with it.
+
 The request and the reply of `explain` are large, and stand in `requests` and `replies`.
 """
 
 from dataclasses import dataclass
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import BaseModel, Field
 
@@ -43,32 +46,44 @@ TextOrPair = Annotated[Text | Pair, must_be("a text in valid Unicode, or a list 
 
 
 class PredictRequest(ModelRequest):
+    """Texts to classify. An item that is a list of two texts is a pair."""
+
     texts: Items[TextOrPair] = Field(examples=[["En varm, sjov film."]])
     long_text: LongTextRule = None
 
 
 class Predictions(Reply):
+    """One for each text, in order."""
+
     predictions: list[Prediction]
 
 
 class ChooseRequest(ModelRequest):
+    """A question and its options, for a multiple-choice model."""
+
     question: Text = Field(description="It may be blank, if the options stand alone.", examples=["Where do fish live?"])
     options: Items[Text] = Field(min_length=2, examples=[["in water", "in trees"]])
     long_text: LongTextRule = None
 
 
 class Choice(Reply):
+    """The option that the model picks, and the probability of each."""
+
     index: int = Field(description="Of the best option, from 0. Of equal ones, the first.")
     probabilities: list[float] = Field(description="In the options' order.")
     warnings: list[Notice] = Field(default_factory=list)
 
 
 class ProbeRequest(ModelRequest):
+    """Statements for a masked language model to rank."""
+
     statements: Items[Text] = Field(min_length=1, examples=[["Fish live in water.", "Fish live in trees."]])
     masking: Masking = Field("token", description="With `word`, the rest of a token's word is masked along with it.")
 
 
 class ProbedWord(Reply):
+    """One word of a statement. `start` and `end` count code points."""
+
     text: str
     start: int
     end: int
@@ -76,6 +91,8 @@ class ProbedWord(Reply):
 
 
 class Statement(Reply):
+    """How likely the model finds one statement."""
+
     text: str
     log_likelihood: float = Field(description="The sum over its tokens of log P(token | the others).")
     rank: int = Field(description="1 is the most likely. Equal ones share a rank.")
@@ -85,6 +102,8 @@ class Statement(Reply):
 
 
 class Probe(Reply):
+    """The statements, in the request's order."""
+
     statements: list[Statement]
 
 
@@ -101,6 +120,8 @@ class ScoreRequest(Request):
 
 
 class ScoreReply(Reply):
+    """How well the scores agree with the rationale."""
+
     rationale: ResolvedRationale
     agreement: Agreement
     chance: Agreement = Field(description="What scores in a random order get, on average.")
@@ -114,10 +135,18 @@ class Verb(Generic[ReplyType]):
     name: str
     summary: str
     request: type[Request] | None
-    """None if it takes nothing, and is a GET."""
+    """None if it takes nothing."""
     reply: type[ReplyType]
     heads: tuple[Head, ...] = ()
-    """The heads that answer it, if it is one piece of work for one model. `tasks.<name>` then has its job."""
+    """The heads that answer it, if it is one piece of work for one model. `tasks.<name>` then has its job.
+
+    With several, `head_for` must tell which of them a request needs.
+    """
+
+    @property
+    def http_method(self) -> str:
+        """GET or POST."""
+        return "POST" if self.request else "GET"
 
     @property
     def path(self) -> str:
@@ -128,6 +157,13 @@ class Verb(Generic[ReplyType]):
     def rpc(self) -> str:
         """Its gRPC method."""
         return self.name.title().replace("_", "")
+
+    def example(self) -> Any:
+        """The request in which each required field has its first example."""
+        assert self.request is not None
+        fields = self.request.model_fields.items()
+        examples = {name: field.examples[0] for name, field in fields if field.is_required() and field.examples}
+        return self.request.model_validate(examples)
 
 
 PREDICT = Verb("predict", "Classify texts", PredictRequest, Predictions, heads=("classify",))

@@ -5,6 +5,7 @@ import { element, fill } from "./dom.js";
 import { QUESTIONS } from "./examples.js";
 import { percent, stretch, warning } from "./figures.js";
 import { linesOf, startListForm } from "./lists.js";
+import { methodsOf } from "./methods.js";
 
 const form = document.querySelector("#question");
 const fields = form.elements;
@@ -12,7 +13,7 @@ const fields = form.elements;
 /** `onRequests` gets the explain request of the option that the reader looks at, or none. */
 export function startChoose(models, onRequests) {
   function offerMethods() {
-    const methods = ["auto", ...models.find(({ name }) => name === fields.model.value).methods];
+    const methods = methodsOf(models.find(({ name }) => name === fields.model.value));
     const chosen = methods.includes(fields.method.value) ? fields.method.value : "auto";
     fill(fields.method, methods.map((value) => element("option", { value, selected: value === chosen }, value)));
   }

@@ -1,10 +1,9 @@
-// The parts of an explanation that only show it. The library's views/card.py builds the same elements.
+// The parts of an explanation that only show it. The library's HTML has the same elements.
 
 import { element, note } from "./dom.js";
 
 const BARS = 8;
 const OTHER_LABELS = 3;
-const SCALES = { probability: "probability", logit: "log-odds" };
 
 export const side = (score) => (score < 0 ? "ww-against" : "ww-for");
 export const scoreOf = ({ score, error }) =>
@@ -36,7 +35,7 @@ export function legend({ label, words }, ...more) {
   );
 }
 
-export function bars({ words, method, settings }) {
+export function bars({ words, caption }) {
   const top = words.filter(({ score }) => score !== null).sort((a, b) => a.rank - b.rank).slice(0, BARS);
   const low = Math.min(0, ...top.map(({ score, error = 0 }) => score - error));
   const width = Math.max(0, ...top.map(({ score, error = 0 }) => score + error)) - low || 1;
@@ -62,14 +61,8 @@ export function bars({ words, method, settings }) {
     {},
     element("h2", { class: "ww-heading" }, "Top words"),
     element("div", { class: "ww-bars", role: "list" }, rows),
-    element("p", { class: "ww-note" }, meaningOfScores(method, SCALES[settings.scale]), whiskers),
+    element("p", { class: "ww-note" }, caption, whiskers),
   );
-}
-
-function meaningOfScores(method, scale) {
-  if (method === "lrp") return "Each word's share of the label's lead in logits.";
-  if (method === "lime") return `Each word's weight in a linear fit to the ${scale}.`;
-  return `Each word's share of the ${scale}.`;
 }
 
 export function warning({ code, message }) {

@@ -2,11 +2,11 @@
 
 import { element, fill, smallButton } from "./dom.js";
 import { EXAMPLES } from "./examples.js";
+import { INSTANT_METHOD, methodsOf } from "./methods.js";
 
 // Browsers open six connections to a host. Slow explanations must leave some for marking and striking.
 const MOST_TRANSLATIONS = 3;
 const ROOM_FOR_ANSWER = 220; // Pixels.
-const METHODS = { auto: "auto", lrp: "lrp (instant)", ig: "ig", shap: "shap", shapley: "shapley", lime: "lime" };
 
 const form = document.querySelector("#request");
 const fields = form.elements;
@@ -64,7 +64,7 @@ function showOptions(open) {
 /** Make each choice fit those before it. */
 function refresh() {
   const model = named(fields.model.value);
-  const methods = Object.entries(METHODS).filter(([method]) => ["auto", ...model.methods].includes(method));
+  const methods = methodsOf(model).map((method) => [method, method === INSTANT_METHOD ? `${method} (instant)` : method]);
   offer(fields.method, methods);
   offer(fields.second_method, methods.filter(([method]) => method !== fields.method.value));
   offer(fields.second_model, models.filter((other) => other !== model).map(({ name }) => [name, name]));

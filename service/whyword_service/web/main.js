@@ -8,6 +8,7 @@ import { EXAMPLES } from "./examples.js";
 import { failure } from "./figures.js";
 import { explainAgain, explainTexts, startForm } from "./form.js";
 import { clear, marksOf } from "./marks.js";
+import { INSTANT_METHOD } from "./methods.js";
 import { Panel } from "./panel.js";
 import { startProbe } from "./probe.js";
 import { startTools } from "./tools.js";
@@ -17,8 +18,8 @@ let panels = [];
 
 function explain(requests, models) {
   for (const panel of panels) panel.close();
-  const hasLrp = (name) => models.find((model) => model.name === name).methods.includes("lrp");
-  panels = requests.map((request) => new Panel(request, { preview: hasLrp(request.model) }));
+  const canPreview = (name) => models.find((model) => model.name === name).methods.includes(INSTANT_METHOD);
+  panels = requests.map((request) => new Panel(request, { preview: canPreview(request.model) }));
   fill(document.querySelector("#panels"), panels.map(({ node }) => node));
   document.querySelector("#results").hidden = !panels.length;
 }

@@ -4,6 +4,7 @@ import { agreement } from "./agreement.js";
 import { call } from "./api.js";
 import { element, fill, note, smallButton } from "./dom.js";
 import { bars, failure, verdict, warning } from "./figures.js";
+import { INSTANT_METHOD } from "./methods.js";
 import { copyButtons } from "./snippets.js";
 import { withoutStruck } from "./strike.js";
 import { colouredText } from "./words.js";
@@ -20,7 +21,7 @@ export class Panel {
   #state = element("div", { class: "state" });
   #body = element("div", { class: "body" });
 
-  /** With `preview`, lrp's explanation stands in while a slower method works. */
+  /** With `preview`, the instant method's explanation stands in while a slower method works. */
   constructor(request, { preview }) {
     this.#request = request;
     const name = `${request.model} · ${request.method}`;
@@ -28,7 +29,7 @@ export class Panel {
     this.node = element("article", { class: "ww-card panel", "aria-label": name, tabindex: -1 }, parts);
     fill(this.#head, note(name));
     const length = request.text.length + (request.text_pair?.length ?? 0);
-    if (preview && request.method !== "lrp" && length <= LONGEST_PREVIEWED) this.#preview();
+    if (preview && request.method !== INSTANT_METHOD && length <= LONGEST_PREVIEWED) this.#preview();
     this.#run();
   }
 
@@ -38,7 +39,7 @@ export class Panel {
   }
 
   async #preview() {
-    const request = { ...this.#request, method: "lrp" };
+    const request = { ...this.#request, method: INSTANT_METHOD };
     // Whatever is wrong with the request, the method that was asked for reports it.
     const explanation = await call("v1/explain", request, { signal: this.#view.signal }).catch(() => null);
     if (explanation && !this.explanation) this.#show(request, explanation);

@@ -12,11 +12,11 @@ from whyword_client.faults import NoAnswer
 from whyword_client.retries import pause, retrying
 
 Outcome = Explanation | Error
-_TRANSIENT = (Overloaded, Unavailable, DeadlineExceeded)
+_PASSING_FAULTS = (Overloaded, Unavailable, DeadlineExceeded)
 
 
 @dataclass(frozen=True)
-class _Flight:
+class _SentItem:
     request: ExplainRequest
     outcome: "asyncio.Task[Outcome]"
 
@@ -25,34 +25,41 @@ class InFlight:
     """The items that have been sent and not yet taken. Each is a request of its own, with its own deadline.
 
     Long explanations share the service's time, so our own requests can fill its queue, or make one another late.
-    An item that meets such a fault is therefore sent again alone, and the window halves. It grows back by one
-    for each windowful of results.
+    An item that meets such a fault is therefore sent again alone, and the number in flight is halved. That number
+    grows back by one each time that as many results have come.
     """
 
-    def __init__(self, send: Callable[[ExplainRequest], Awaitable[Explanation]], *, widest: int, retries: int) -> None:
-        self._send, self._widest, self._retries = send, widest, retries
-        self._width = float(widest)
-        self._items: deque[_Flight | Failure] = deque()
+    def __init__(
+        self, send: Callable[[ExplainRequest], Awaitable[Explanation]], *, concurrency: int, retries: int
+    ) -> None:
+        self._send = send
+        self._concurrency = concurrency
+        self._retries = retries
+        self._allowed_count = float(concurrency)
+        self._items: deque[_SentItem | Failure] = deque()
 
     def __len__(self) -> int:
         return len(self._items)
 
     @property
     def room(self) -> int:
-        return max(0, int(self._width) - len(self._items))
+        """How many more items may be added now."""
+        return max(0, int(self._allowed_count) - len(self._items))
 
     def add(self, fields: Any) -> None:
+        """Send an item. Wrong fields become a `Failure` in its place."""
         try:
             request = parse(ExplainRequest, fields)
         except InvalidInput as error:
             self._items.append(Failure.of(error))
-        else:
-            self._items.append(_Flight(request, asyncio.create_task(self._attempt(request, retries=0))))
+            return
+        outcome = asyncio.create_task(self._attempt(request, retries=0))
+        self._items.append(_SentItem(request, outcome))
 
     async def take(self) -> Explanation | Failure:
         """The oldest item's result. Any fault but the item's own is raised."""
-        item = self._items[0]
-        result = item if isinstance(item, Failure) else _result(item.request, await self._land(item))
+        oldest = self._items[0]
+        result = oldest if isinstance(oldest, Failure) else _result(oldest.request, await self._final_outcome(oldest))
         self._items.popleft()
         return result
 
@@ -63,14 +70,15 @@ class InFlight:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _land(self, flight: _Flight) -> Outcome:
-        outcome = await flight.outcome
-        if not isinstance(outcome, _TRANSIENT):
-            self._width = min(self._widest, self._width + 1 / int(self._width))
+    async def _final_outcome(self, item: _SentItem) -> Outcome:
+        outcome = await item.outcome
+        if not isinstance(outcome, _PASSING_FAULTS):
+            growth = 1 / int(self._allowed_count)
+            self._allowed_count = min(self._concurrency, self._allowed_count + growth)
             return outcome
-        self._width = max(1, self._width / 2)
+        self._allowed_count = max(1, self._allowed_count / 2)
         await asyncio.gather(pause(outcome), asyncio.wait(self._tasks()))
-        return await self._attempt(flight.request, self._retries)
+        return await self._attempt(item.request, self._retries)
 
     async def _attempt(self, request: ExplainRequest, retries: int) -> Outcome:
         try:
@@ -79,7 +87,7 @@ class InFlight:
             return error
 
     def _tasks(self) -> "list[asyncio.Task[Outcome]]":
-        return [item.outcome for item in self._items if isinstance(item, _Flight)]
+        return [item.outcome for item in self._items if isinstance(item, _SentItem)]
 
 
 def _result(request: ExplainRequest, outcome: Outcome) -> Explanation | Failure:
