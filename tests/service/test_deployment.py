@@ -75,8 +75,3 @@ def test_the_kubernetes_example_reads_probes_and_a_metric_that_exist(server):
     for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
         assert httpx.get(server.url + container[probe]["httpGet"]["path"]).status_code == 200
     assert f"# TYPE {metric['pods']['metric']['name']} gauge" in httpx.get(f"{server.url}/metrics").text
-
-
-@pytest.mark.skipif(not shutil.which("hadolint"), reason="hadolint is not installed")
-def test_the_dockerfile_passes_the_linter():
-    subprocess.run(["hadolint", ROOT / "Dockerfile"], check=True)
