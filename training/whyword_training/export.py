@@ -108,17 +108,18 @@ def _largest_error(model: Any, tokenizer: Any, folder: Path) -> float:
     """From text to logits: the bundle on all trial passages in one call, against torch on each alone."""
     manifest = bundle.Manifest.read(folder)
     backend = OnnxBackend(folder, manifest, devices.CPU)
-    is_mask = manifest.head == "mask"
-    wanted_id = tokenizer(*_TRIAL_PASSAGES[0])["input_ids"][_MASKED_POSITION]  # Any token would do.
-    asked = MaskedToken(_MASKED_POSITION, wanted_id) if is_mask else None
+    asked = None
+    if manifest.head == "mask":
+        wanted_id = tokenizer(*_TRIAL_PASSAGES[0])["input_ids"][_MASKED_POSITION]  # Any token would do.
+        asked = MaskedToken(_MASKED_POSITION, wanted_id)
     bundle_logits = backend.logits([row._replace(asked=asked) for row in backend.tokens.rows(_TRIAL_PASSAGES)])
 
     torch_logits = []
     for passage in _TRIAL_PASSAGES:
         as_read = backend.tokens.encode(passage).passage
         inputs = dict(tokenizer(*as_read, truncation=True, max_length=manifest.window, return_tensors="pt"))
-        if is_mask:
-            inputs |= {"at": torch.tensor([_MASKED_POSITION]), "wanted": torch.tensor([wanted_id])}
+        if asked:
+            inputs |= {"at": torch.tensor([asked.position]), "wanted": torch.tensor([asked.token_id])}
         with torch.inference_mode():
             torch_logits.append(stock_outputs(model, inputs)[0].numpy())
     return float(np.abs(bundle_logits - torch_logits).max())
