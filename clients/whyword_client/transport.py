@@ -1,11 +1,9 @@
 """What the client needs of a protocol. A transport can send any verb of the table in `whyword.schema.verbs`."""
 
-from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from pydantic import BaseModel
 
-from whyword.schema import verbs
 from whyword.schema.verbs import Verb
 
 ReplyType = TypeVar("ReplyType", bound=BaseModel)
@@ -19,16 +17,3 @@ class Transport(Protocol):
 
     async def close(self) -> None:
         """End the connections."""
-
-
-@dataclass(frozen=True)
-class Call(Generic[ReplyType]):
-    """A verb's two addresses, as the load test reads them."""
-
-    route: str
-    rpc: str
-
-
-PREDICT, EXPLAIN, MODELS = (
-    Call[BaseModel](verb.path, verb.rpc) for verb in (verbs.PREDICT, verbs.EXPLAIN, verbs.MODELS)
-)
