@@ -26,42 +26,43 @@ ROBERTA_CONTROLS = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
 
 
 def tokenizer(family):
-    """Vocabularies are counted, not trained, where a trainer would not give the same one twice."""
+    """The family's tokenizer for `SENTENCES`. Only BPE is trained, since other trainers differ from run to run."""
     if family == "roberta":
-        core = Tokenizer(models.BPE())
-        core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+        byte_pairs = Tokenizer(models.BPE())
+        byte_pairs.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
         alphabet = pre_tokenizers.ByteLevel.alphabet()
         trainer = trainers.BpeTrainer(
             vocab_size=400, special_tokens=ROBERTA_CONTROLS, initial_alphabet=alphabet, show_progress=False
         )
-        core.train_from_iterator(SENTENCES, trainer)
-        model = json.loads(core.to_str())["model"]
-        return transformers.RobertaTokenizer(vocab=model["vocab"], merges=[tuple(m) for m in model["merges"]])
+        byte_pairs.train_from_iterator(SENTENCES, trainer)
+        model = json.loads(byte_pairs.to_str())["model"]
+        return transformers.RobertaTokenizer(vocab=model["vocab"], merges=list(map(tuple, model["merges"])))
     text = " ".join(SENTENCES)
     letters = sorted(set(text) - {" "})
     words = sorted({word[:5] for word, _ in pre_tokenizers.BertPreTokenizer().pre_tokenize_str(text)} - {*letters})
     if family == "xlm-roberta":
         pieces = [(name, 0.0) for name in ROBERTA_CONTROLS] + [(letter, -9.0) for letter in ["▁", *letters]]
         return transformers.XLMRobertaTokenizer(vocab=pieces + [(f"▁{word}", -5.0) for word in words])
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{c}" for c in letters), *words]
-    kind = transformers.DistilBertTokenizer if family == "distilbert" else transformers.BertTokenizer
-    return kind(vocab={piece: index for index, piece in enumerate(pieces)}, do_lower_case=False)
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{letter}" for letter in letters), *words]
+    tokenizer_class = transformers.DistilBertTokenizer if family == "distilbert" else transformers.BertTokenizer
+    return tokenizer_class(vocab={piece: index for index, piece in enumerate(pieces)}, do_lower_case=False)
 
 
 def checkpoint(folder, family="xlm-roberta", *, labels=("negative", "positive"), head=None, window=WINDOW, **options):
     """Save a model whose answers depend clearly on its words, and return the folder."""
-    words = tokenizer(family)
+    family_tokenizer = tokenizer(family)
     size = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 4, "intermediate_size": 48}
     if family == "distilbert":
         size = {"dim": 32, "n_layers": 3, "n_heads": 4, "hidden_dim": 48}
     if "roberta" in family:
         size |= {"type_vocab_size": 1, "layer_norm_eps": 1e-5}
+    first_position = 2 if "roberta" in family else 0
     config = transformers.AutoConfig.for_model(
         family,
-        max_position_embeddings=window + 2 * ("roberta" in family),
-        pad_token_id=words.pad_token_id,
+        max_position_embeddings=window + first_position,
+        pad_token_id=family_tokenizer.pad_token_id,
         id2label=dict(enumerate(labels)),
-        **size | {"initializer_range": 0.2, "vocab_size": len(words)} | options,
+        **size | {"initializer_range": 0.2, "vocab_size": len(family_tokenizer)} | options,
     )
     torch.manual_seed(0)
     model = (head or transformers.AutoModelForSequenceClassification).from_config(config)
@@ -70,16 +71,16 @@ def checkpoint(folder, family="xlm-roberta", *, labels=("negative", "positive"),
             if weight.ndim == 1:
                 weight += torch.randn_like(weight) * config.initializer_range / 2
     model.save_pretrained(folder)
-    words.save_pretrained(folder)
+    family_tokenizer.save_pretrained(folder)
     return folder
 
 
 def torch_logits(folder, passages):
     """What transformers computes for each passage alone."""
     model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32).eval()
-    words = transformers.AutoTokenizer.from_pretrained(folder)
+    encode = transformers.AutoTokenizer.from_pretrained(folder)
     with torch.no_grad():
-        return torch.cat([model(**words(*passage, return_tensors="pt")).logits for passage in passages]).numpy()
+        return torch.cat([model(**encode(*passage, return_tensors="pt")).logits for passage in passages]).numpy()
 
 
 def edit(file, **changes):
@@ -106,12 +107,14 @@ def stock_probabilities(folder, passages, *, adapter=None, **head):
     model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, **head)
     if adapter:
         model = peft.PeftModel.from_pretrained(model, adapter)
-    words = transformers.AutoTokenizer.from_pretrained(folder)
+    encode = transformers.AutoTokenizer.from_pretrained(folder)
     with torch.no_grad():
-        logits = [model.eval()(**words(*each, truncation=True, return_tensors="pt")).logits for each in passages]
+        encoded = [encode(*passage, truncation=True, return_tensors="pt") for passage in passages]
+        logits = [model.eval()(**inputs).logits for inputs in encoded]
     return torch.cat(logits).softmax(-1).numpy()
 
 
 def probabilities(model, passages, **options):
+    """What a whyword model predicts, [passages, labels]."""
     items = [list(passage) if len(passage) == 2 else passage[0] for passage in passages]
     return np.array([list(prediction.probabilities.values()) for prediction in model.predict(items, **options)])

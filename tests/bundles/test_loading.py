@@ -92,6 +92,14 @@ def test_a_tokenizer_saved_as_vocabulary_files(copy, checkpoints, family):
     np.testing.assert_allclose(probabilities(whyword.load(folder)), truth, atol=1e-5)
 
 
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+def test_a_checkpoint_that_names_no_tokenizer_class_gets_its_familys(copy, family):
+    folder = copy(family)
+    edit(folder / "tokenizer_config.json", tokenizer_class=...)
+
+    np.testing.assert_allclose(probabilities(whyword.load(folder)), softmax(expected(folder), axis=1), atol=1e-5)
+
+
 def test_a_changed_checkpoint_is_not_answered_from_the_cache(copy):
     before = whyword.load(folder := copy("bert"))
     weights = load_file(folder / "model.safetensors")
@@ -166,6 +174,14 @@ def test_a_bundle_needs_nothing_else_and_names_a_format_that_it_cannot_read(mode
         whyword.load(folder)
     edit(folder / "whyword.json", format=99)
     with pytest.raises(whyword.UnsupportedModel, match="format 99"):
+        whyword.load(folder)
+
+
+def test_a_manifest_with_labels_must_name_its_head(model, tmp_path):
+    folder = shutil.copytree(model.location.bundle, tmp_path / "moved")
+    edit(folder / "whyword.json", head=...)
+
+    with pytest.raises(whyword.UnsupportedModel, match=r"whyword\.json: labels: the head classify"):
         whyword.load(folder)
 
 

@@ -15,8 +15,9 @@ from tests import tiny
 from tests.results import write
 from whyword.data.examples import Example
 from whyword_cli.main import main
-from whyword_training import export, loop
+from whyword_training import export, hold_out, loop
 from whyword_training.finetune import finetune
+from whyword_training.mickey import CorpusPlan
 from whyword_training.objectives import TokenisedExamples
 from whyword_training.recipe import FULL, LORA
 
@@ -138,7 +139,9 @@ def test_held_out_rows_are_not_trained_on_and_give_the_reported_accuracy(checkpo
 
     held = [example for index, example in enumerate(examples) if index not in trained_on]
     predictions = whyword.load(tmp_path / "out").predict([example.text for example in held])
-    accuracy = np.mean([each.label == example.label for each, example in zip(predictions, held, strict=True)])
+    accuracy = np.mean(
+        [prediction.label == example.label for prediction, example in zip(predictions, held, strict=True)]
+    )
     assert not {example.text for example in held} & {examples[index].text for index in trained_on}
     assert f"Accuracy: {accuracy:.1%} on the 24 examples" in capsys.readouterr().err
 
@@ -157,6 +160,24 @@ def test_training_refuses_what_it_cannot_do_and_overwrites_nothing(checkpoints, 
         with pytest.raises(whyword.DeviceUnavailable):
             finetune(EXAMPLES, **options, device="cuda")
     assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]
+
+
+@pytest.mark.parametrize(
+    ("field", "make"),
+    [
+        ("seed", lambda: replace(FULL, seed=-1)),
+        ("max_tokens", lambda: replace(FULL, max_tokens=4)),
+        ("hold_out", lambda: hold_out.choose(["good", "bad"], 0.01, seed=0)),
+        ("distractors", lambda: CorpusPlan(distractors=0)),
+        ("ranks", lambda: CorpusPlan(ranks=(5, 4))),
+        ("threshold", lambda: CorpusPlan(threshold=2)),
+    ],
+)
+def test_a_wrong_setting_is_refused_with_its_field(field, make):
+    with pytest.raises(whyword.InvalidInput) as refusal:
+        make()
+
+    assert refusal.value.field == field
 
 
 def test_export_fails_and_leaves_nothing_when_onnx_and_torch_disagree(checkpoints, tmp_path, monkeypatch):
