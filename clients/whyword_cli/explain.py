@@ -46,7 +46,7 @@ def register(commands: options.Commands) -> None:
 
 def _explain(args: argparse.Namespace) -> None:
     text = standard_streams.text_of(args.text)
-    fields = options.explain_options(args) | {
+    fields: dict[str, Any] = options.explain_options(args) | {
         "text_pair": args.text_pair,
         "options": args.options,
         "words": args.words,

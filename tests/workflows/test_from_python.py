@@ -46,7 +46,7 @@ def counting(calls, stop_after=None):
         lambda frame: frame.to_dict("records"),
         lambda frame: {name: frame[name].to_numpy() for name in frame},
         pyarrow.Table.from_pandas,
-        lambda frame: frame.assign(span=frame.span.map(np.array), notes="mine"),
+        lambda frame: frame.assign(span=frame.span.map(np.array), notes="mine", text_pair=""),
     ],
     ids=["frame", "index", "dicts", "columns", "arrow", "arrays and a column of one's own"],
 )

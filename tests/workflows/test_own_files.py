@@ -304,7 +304,7 @@ def test_a_damaged_record_fails_alone_or_is_refused_and_never_ends_in_a_tracebac
         with contextlib.suppress(whyword.InvalidInput):
             items = BatchItems(write(tmp_path / "in.jsonl", records), layout=Layout(span_unit=unit), method="lrp")
             items.golds()
-            items.require_clear_unit()
+            items.check_before_first_run()
             requests = [item.request for item in items if isinstance(item.request, whyword.ExplainRequest)]
             assert len(list(model.explain_many(requests[1:]))) == len(requests[1:]), json.dumps(records)
 

@@ -1,6 +1,6 @@
 import os
+import subprocess
 import sys
-from subprocess import PIPE
 
 import pytest
 
@@ -68,7 +68,9 @@ def test_a_row_that_always_kills_its_actor_fails_alone(cluster, checkpoints, tmp
     rows.write_text("\n".join(texts))
     flags = "--method", "lrp", "--model", checkpoints(), "--ray", cluster.address
 
-    with running(rows, output, *flags, program="tests.ray_killer", env=cluster.environment, stdout=PIPE) as batch:
+    with running(
+        rows, output, *flags, program="tests.ray_killer", env=cluster.environment, stdout=subprocess.PIPE
+    ) as batch:
         printed, report = batch.communicate(timeout=240)
 
     assert (batch.returncode, printed) == (1, ""), report
@@ -106,3 +108,19 @@ def test_a_wrapped_pipeline_in_the_working_folder_runs_on_the_nodes(cluster, tmp
         assert "holds all 20 rows" in batch.stderr.read()
 
     assert_same(tmp_path / "out.jsonl", tmp_path / "local.jsonl")
+
+
+JOINING_FIRST = """
+import sys, ray, whyword
+ray.init(address=sys.argv[1])
+results = whyword.workflows.batch(["good film"], model="python:tests.workflows.reviews:lexicon", ray=sys.argv[1])
+print(results[0].prediction.label, ray.is_initialized())
+"""
+
+
+def test_a_program_that_has_joined_the_cluster_stays_joined(cluster):
+    command = [sys.executable, "-c", JOINING_FIRST, cluster.address]
+
+    done = subprocess.run(command, env=cluster.environment, capture_output=True, text=True, timeout=240)
+
+    assert "positive True" in done.stdout.splitlines(), done.stderr

@@ -52,7 +52,7 @@ class MemoryTable:
         used = {name for name in names if columns.field_of(name)}
         self._rows = []
         for index, record in enumerate(records):
-            cells = {name: value for name, value in record.items() if name in used}
+            cells = {name: value for name, value in record.items() if name in used and not _is_empty_text(value)}
             self._rows.append(within_limits(columns.record(f"row {index}", cells)))
 
     def __iter__(self) -> Iterator[TableRow]:
@@ -69,6 +69,10 @@ class MemoryTable:
 def records_of(data: Any) -> list[dict[str, Any]]:
     """A dict of Python's own values for each row, with None for an empty cell."""
     return [_plain(_as_record(row)) for row in _rows_of(data)]
+
+
+def _is_empty_text(value: Any) -> bool:
+    return isinstance(value, str) and not value
 
 
 def _rows_of(data: Any) -> Iterable[Any]:

@@ -127,7 +127,7 @@ class _BatchRun(Generic[RowRequest]):
         next(replies, None)  # Lets the generator run to its end and release what it holds.
 
     def _line(self, item: BatchItem[RowRequest], reply: BaseModel) -> Line:
-        line = item.tags | {"gold": self._gold_names.named(item.tags["gold"])}
+        line: Line = item.tags | {"gold": self._gold_names.named(item.tags["gold"])}
         line |= reply.model_dump(mode="json", exclude=set(item.tags))
         if "error" in line:
             source = self._items.path.name if self._items.path else self._items.name

@@ -49,8 +49,6 @@ class TextItems(TaggedRows[TextToClassify]):
 
     def _request(self, fields: Mapping[str, Any]) -> TextToClassify:
         texts = {name: fields[name] for name in ("text", "text_pair") if name in fields}
-        if self.source.flat and texts.get("text_pair") == "":
-            del texts["text_pair"]
         request = parse(TextToClassify, texts)
         for name, text in texts.items():
             require_words(text, name)
