@@ -8,27 +8,40 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 _WORDS = ["a", "warm", "funny", "engaging", "film", "but", "the", "plot", "is", "dull", "and", "bad", "en", "sjov"]
-_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+_WORDS_A_TEXT = 12
+_BYTES_AN_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+
+
+class CommandUsage(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_megabytes: float
 
 
 def write_input(path: Path, rows: int) -> None:
+    """A CSV of random texts, the same each time."""
     draw = random.Random(0)
     with path.open("w", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["id", "text"])
-        writer.writerows([index, " ".join(draw.choices(_WORDS, k=12))] for index in range(rows))
+        writer.writerows([index, " ".join(draw.choices(_WORDS, k=_WORDS_A_TEXT))] for index in range(rows))
 
 
-def measure(arguments: list[str]) -> tuple[float, float, float]:
-    """One command's seconds on the clock, its CPU seconds, and its peak resident megabytes."""
+def measure(arguments: list[str]) -> CommandUsage:
+    """Run `whyword batch` with those arguments, in a process of its own."""
     start = time.perf_counter()
     process = os.posix_spawn(sys.executable, [sys.executable, "-m", "whyword_cli", "batch", *arguments], os.environ)
     _, status, usage = os.wait4(process, 0)
     if status:
         raise SystemExit("whyword batch failed")
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * _RSS_UNIT / 1e6
+    return CommandUsage(
+        seconds=time.perf_counter() - start,
+        cpu_seconds=usage.ru_utime + usage.ru_stime,
+        peak_megabytes=usage.ru_maxrss * _BYTES_AN_RSS_UNIT / 1e6,
+    )
 
 
 def main() -> None:
@@ -38,9 +51,10 @@ def main() -> None:
     print("| Rows | Seconds | CPU seconds | Peak memory, MB |\n|---|---|---|---|")
     for rows in args.rows:
         with tempfile.TemporaryDirectory() as scratch:
-            write_input(source := Path(scratch, "rows.csv"), rows)
-            seconds, cpu, memory = measure([str(source), str(Path(scratch, "results.jsonl")), *flags])
-        print(f"| {rows:,} | {seconds:.1f} | {cpu:.1f} | {memory:.0f} |", flush=True)
+            source = Path(scratch, "rows.csv")
+            write_input(source, rows)
+            usage = measure([str(source), str(Path(scratch, "results.jsonl")), *flags])
+        print(f"| {rows:,} | {usage.seconds:.1f} | {usage.cpu_seconds:.1f} | {usage.peak_megabytes:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -32,11 +32,14 @@ def count_lines(path):
 
 def assert_same(path, expected):
     """The same rows in the same order, with scores within the tolerance of the API."""
-    for found, wanted in zip(lines(path), lines(expected), strict=True):
+    for line, expected_line in zip(lines(path), lines(expected), strict=True):
         for field in ("id", "language", "gold", "text", "label", "rationale", "error"):
-            assert found.get(field) == wanted.get(field)
-        scores = [[word["score"] for word in line.get("words", [])] for line in (found, wanted)]
-        assert scores[0] == pytest.approx(scores[1], abs=1e-4)
+            assert line.get(field) == expected_line.get(field)
+        assert _scores(line) == pytest.approx(_scores(expected_line), abs=1e-4)
+
+
+def _scores(line):
+    return [word["score"] for word in line.get("words", [])]
 
 
 @contextmanager

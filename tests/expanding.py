@@ -11,7 +11,8 @@ _STRINGS_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sha
 
 def raw_workbook(path, rows, strings=(), *, after_rows="", prolog="", compression=zipfile.ZIP_DEFLATED):
     """`rows` and `strings` are pieces of the XML of the sheet and of the shared strings."""
-    openpyxl.Workbook().save(empty := io.BytesIO())
+    empty = io.BytesIO()
+    openpyxl.Workbook().save(empty)
     with zipfile.ZipFile(empty) as template:
         parts = {name: [template.read(name).decode()] for name in template.namelist()}
     listed = f'<Override PartName="/xl/sharedStrings.xml" ContentType="{_STRINGS_TYPE}"/></Types>'

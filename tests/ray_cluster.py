@@ -22,7 +22,7 @@ LOOPBACK = {
 
 
 @dataclass
-class Running:
+class RunningCluster:
     address: str
     environment: dict
     process: psutil.Process
@@ -33,8 +33,11 @@ class Running:
 
     def hosts(self):
         """Every address that its processes listen on or are connected to."""
-        sockets = [found for _, own in self._ask(psutil.Process.net_connections) for found in own]
-        return {end.ip.removeprefix("::ffff:") for found in sockets for end in (found.laddr, found.raddr) if end}
+        ends = []
+        for _, connections in self._ask(psutil.Process.net_connections):
+            for connection in connections:
+                ends += [connection.laddr, connection.raddr]
+        return {end.ip.removeprefix("::ffff:") for end in ends if end}
 
     def _ask(self, question):
         for child in self.process.children(recursive=True):
@@ -50,7 +53,7 @@ def two_nodes():
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with subprocess.Popen([sys.executable, __file__], env=environment, **pipes) as head:
             address = next(line.split()[1] for line in head.stdout if line.startswith("address "))
-            yield Running(address, environment, psutil.Process(head.pid))
+            yield RunningCluster(address, environment, psutil.Process(head.pid))
 
 
 def main():

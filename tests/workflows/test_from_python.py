@@ -1,7 +1,9 @@
 """The workflows on lists and frames, and on wrapped models."""
 
 import json
+import re
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas
@@ -18,6 +20,7 @@ from whyword_client import AsyncClient, Client
 
 PIPELINE = "python:tests.workflows.reviews:pipeline"
 FRAME = reviews(24)
+MANUAL = Path(__file__).parents[2] / "docs" / "workflows.md"
 
 
 @pytest.fixture(autouse=True)
@@ -216,3 +219,14 @@ def test_a_wrong_method_is_refused_before_the_model_loads(command, monkeypatch, 
     assert main([*command.split(), "--method", "shapely"]) == 2
 
     assert "whyword: --method: there is no 'shapely'; use one of auto, " in capsys.readouterr().err
+
+
+def test_the_manuals_examples_run(capsys):
+    reviews(200).drop(columns="span").to_csv("reviews.csv", index=False)
+    examples = re.findall(r"```python\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL)
+
+    exec("\n".join(examples), {})
+
+    printed = capsys.readouterr().out
+    assert "macro F1" in printed
+    assert "top_words" in printed
