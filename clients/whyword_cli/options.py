@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 import whyword
-from whyword.data.clashes import require_apart as require_apart
 from whyword.defaults import DEFAULT_MODEL
 from whyword.schema import ExplainRequest, Importance, LongText, Masking, Precision, Scale, Unit
 

@@ -44,7 +44,7 @@ class MemoryTable:
         columns = Columns(fields, layout, ("text", "words"))
         names = list(dict.fromkeys(name for record in records for name in record))
         if records:
-            columns.check(names)
+            columns.require_fields(names)
         unused = [name for name in names if not columns.field_of(name) and not columns.skips(name)]
         if unused:
             log.info("Passing over the columns %s", quote_some(unused, 15))
