@@ -102,9 +102,11 @@ def nearly_tied_texts(draw):
     return scores, ResolvedRationale(span=ranked, rank=[ranked[start:end] for start, end in itertools.pairwise(cuts)])
 
 
-@given(nearly_tied_texts(), st.integers(1, 45))
-def test_agreement_goes_by_the_ranks_that_a_reply_shows(text, top_k):
+@pytest.mark.parametrize("copies", [1, 60], ids=["short", "long"])
+@given(text=nearly_tied_texts(), top_k=st.integers(1, 150))
+def test_agreement_goes_by_the_ranks_that_a_reply_shows(copies, text, top_k):
     scores, rationale = text
+    scores = scores * copies
     rank = ranks(np.array(scores))
     top_ties = [np.flatnonzero(rank == place).tolist() for place in np.unique(rank) if place <= top_k]
 

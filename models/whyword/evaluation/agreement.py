@@ -3,20 +3,21 @@
 `compare` is the one function that measures it. Explanations, calibration and the audit all call it.
 """
 
-import bisect
 import functools
 import itertools
 import math
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from whyword.arrays import Floats
+from whyword.arrays import Floats, Ints
 from whyword.evaluation.rbo import rbo_ext
 from whyword.methods.normalise import TIE
 from whyword.schema import Agreement, Interval, Notice, ResolvedRationale
 
+_MOST_WORDS_IN_LISTS = 100
 _OUTSIDE_THE_TOP = -1
 _MOST_REMEMBERED_WORDS = 16
 """The RBO of longer rankings is not remembered, so that a caller cannot fill the memory with them."""
@@ -38,7 +39,9 @@ class TextAgreement(NamedTuple):
 _UNDEFINED = TextAgreement(math.nan, math.nan, [], [])
 
 
-def compare(importance: Sequence[float], rationale: ResolvedRationale, *, rbo_p: float, top_k: int) -> TextAgreement:
+def compare(
+    importance: Sequence[float] | Floats, rationale: ResolvedRationale, *, rbo_p: float, top_k: int
+) -> TextAgreement:
     """Compare `importance`, [words], with the rationale. Every word must have been read.
 
     ROC AUC is the chance that a marked word outranks an unmarked one, a tie counting half. It is undefined if all
@@ -47,16 +50,14 @@ def compare(importance: Sequence[float], rationale: ResolvedRationale, *, rbo_p:
     """
     if not rationale.span and not rationale.rank:
         return _UNDEFINED
-    ties = _Ties(importance)
+    ties: _Ties = _TiesInLists(importance) if len(importance) <= _MOST_WORDS_IN_LISTS else _TiesInArrays(importance)
     rbo = _rbo_with_the_top(rationale.rank, ties, rbo_p=rbo_p, top_k=top_k) if rationale.rank else math.nan
     marked = set(rationale.span or ())
     unmarked_count = len(importance) - len(marked)
     if not marked or not unmarked_count:
         return TextAgreement(math.nan, rbo, [], [])
 
-    marked_ties = ties.of(marked)
-    starts = [ties.edges[tie] for tie in marked_ties]
-    ends = [ties.edges[tie + 1] for tie in marked_ties]
+    starts, ends = ties.starts_and_ends(marked)
     # Mann and Whitney's U, from the sum of the marked words' ranks. Tied words have the mean of their ranks.
     rank_sum = (sum(starts) + sum(ends) + len(marked)) / 2
     pairs_lost = rank_sum - len(marked) * (len(marked) + 1) / 2
@@ -77,11 +78,11 @@ def measure(
     if not is_all_read:
         rationale = among(rationale, read.tolist())
 
-    measured = compare(importance[read].tolist(), rationale, rbo_p=rbo_p, top_k=top_k)
+    measured = compare(importance[read], rationale, rbo_p=rbo_p, top_k=top_k)
     drawn_rbos = []
     drawn_aucs = []
     for draw in draws:
-        drawn = compare(draw[read].tolist(), rationale, rbo_p=rbo_p, top_k=top_k)
+        drawn = compare(draw[read], rationale, rbo_p=rbo_p, top_k=top_k)
         drawn_rbos.append(drawn.rbo_ext)
         drawn_aucs.append(drawn.roc_auc)
     agreement = Agreement(
@@ -136,33 +137,78 @@ def if_defined(metric: float) -> float | None:
     return None if math.isnan(metric) else metric
 
 
-class _Ties:
+class _Ties(Protocol):
     """A text's words in groups of equal importance, numbered from 0 at the strongest, as `normalise.ranks` ties them.
 
-    Only the values are sorted, and a word's tie is looked up when it is needed. That keeps numpy's calls few for a
-    short text, and Python's loops short for a long one.
+    A gap parts two ties, so a word's tie is the number of gaps above it. Only the values are sorted, and only the
+    rationale's words are looked up.
     """
 
-    def __init__(self, importance: Sequence[float]) -> None:
-        ascending = np.array(importance, float)
-        ascending.sort()
-        tolerance = TIE * max(-ascending[0], ascending[-1])
-        (before_gaps,) = (ascending[1:] - ascending[:-1] > tolerance).nonzero()
-        self._importance = importance
-        self._gap_floors: list[float] = ascending[before_gaps].tolist()
-        words_above_gaps = len(importance) - 1 - before_gaps[::-1]
-        self.edges: list[int] = [0, *words_above_gaps.tolist(), len(importance)]
-        """Tie `t` holds the places from `edges[t]` up to `edges[t + 1]`."""
+    edges: list[int]
+    """Tie `t` holds the places from `edges[t]` up to `edges[t + 1]`."""
 
     def of(self, words: Iterable[int]) -> list[int]:
-        """Each word's tie, which is the number of gaps above it."""
-        gap_count = len(self._gap_floors)
-        return [gap_count - bisect.bisect_left(self._gap_floors, self._importance[word]) for word in words]
+        """Each word's tie."""
+
+    def starts_and_ends(self, words: Iterable[int]) -> tuple[list[int], list[int]]:
+        """The two edges of each word's tie."""
+
+
+class _TiesInLists:
+    """For a short text, on which numpy's calls would take longer than the work."""
+
+    def __init__(self, importance: Sequence[float] | Floats) -> None:
+        self._importance = importance.tolist() if isinstance(importance, np.ndarray) else importance
+        descending = sorted(self._importance, reverse=True)
+        tolerance = TIE * max(descending[0], -descending[-1])
+        self.edges = [0]
+        self._values_below_gaps = []
+        value_above = descending[0]
+        for place, value in enumerate(descending):
+            if value_above - value > tolerance:
+                self.edges.append(place)
+                self._values_below_gaps.append(value)
+            value_above = value
+        self.edges.append(len(descending))
+        self._values_below_gaps.reverse()
+
+    def of(self, words: Iterable[int]) -> list[int]:
+        gaps = self._values_below_gaps
+        return [len(gaps) - bisect_left(gaps, self._importance[word]) for word in words]
+
+    def starts_and_ends(self, words: Iterable[int]) -> tuple[list[int], list[int]]:
+        ties = self.of(words)
+        return [self.edges[tie] for tie in ties], [self.edges[tie + 1] for tie in ties]
+
+
+class _TiesInArrays:
+    """For a long text, on which Python's loops would be slow."""
+
+    def __init__(self, importance: Sequence[float] | Floats) -> None:
+        self._importance = np.asarray(importance, float)
+        descending = np.sort(self._importance)[::-1]
+        tolerance = TIE * max(descending[0], -descending[-1])
+        places_below_gaps = 1 + np.flatnonzero(descending[:-1] - descending[1:] > tolerance)
+        self._edges = np.concatenate([[0], places_below_gaps, [len(descending)]])
+        self.edges: list[int] = self._edges.tolist()
+        self._values_below_gaps = descending[places_below_gaps[::-1]]
+
+    def of(self, words: Iterable[int]) -> list[int]:
+        ties: list[int] = self._ties_of(words).tolist()
+        return ties
+
+    def starts_and_ends(self, words: Iterable[int]) -> tuple[list[int], list[int]]:
+        ties = self._ties_of(words)
+        return self._edges[ties].tolist(), self._edges[ties + 1].tolist()
+
+    def _ties_of(self, words: Iterable[int]) -> Ints:
+        gaps = self._values_below_gaps
+        return len(gaps) - gaps.searchsorted(self._importance[list(words)])
 
 
 def _rbo_with_the_top(ranking: list[list[int]], ties: _Ties, *, rbo_p: float, top_k: int) -> float:
     """RBO depends only on which of the top ties each ranked word is in. Draws and corpora repeat such patterns."""
-    top_tie_count = min(bisect.bisect_left(ties.edges, top_k), len(ties.edges) - 1)
+    top_tie_count = min(bisect_left(ties.edges, top_k), len(ties.edges) - 1)
     top_edges = tuple(ties.edges[: top_tie_count + 1])
     ties_of_ranked = ties.of(itertools.chain.from_iterable(ranking))
     pattern = tuple([tie if tie < top_tie_count else _OUTSIDE_THE_TOP for tie in ties_of_ranked])

@@ -155,7 +155,7 @@ def _measures(platt_accuracies: dict[str, float], highlights: list[_HeldOut], ke
 
 
 def _agreement(text: _HeldOut) -> agreement.TextAgreement:
-    return agreement.compare(text.chances.tolist(), text.sample.rationale, rbo_p=_RBO_P, top_k=_TOP_K)
+    return agreement.compare(text.chances, text.sample.rationale, rbo_p=_RBO_P, top_k=_TOP_K)
 
 
 def _platt(samples: Sequence[Sample], folds: dict[Hashable, int]) -> dict[str, float]:

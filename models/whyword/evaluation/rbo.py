@@ -8,6 +8,7 @@ from typing import NamedTuple
 from whyword.errors import InvalidInput
 
 Ranking = Sequence[Hashable | Sequence[Hashable]]
+_TIE_TYPES = (list, tuple, set, frozenset)
 
 
 class _Tie(NamedTuple):
@@ -45,7 +46,7 @@ def rbo_ext(a: Ranking, b: Ranking, p: float = 0.68) -> float:
 def _ties_of_items(ranking: Ranking, argument: str) -> _TieOfItem:
     ties: _TieOfItem = {}
     for entry in ranking:
-        items = entry if isinstance(entry, list | tuple | set | frozenset) else [entry]
+        items = entry if isinstance(entry, _TIE_TYPES) else [entry]
         tie = _Tie(len(ties) + 1, len(ties) + len(items))
         for item in items:
             if not isinstance(item, Hashable):

@@ -22,6 +22,8 @@ class _WordUsage:
     total_even_share: float = 0.0
     times_strongest: int = 0
     times_marked: int = 0
+    last_text: int = 0
+    """The number of the last text that had it, so that a text counts once however often it has the word."""
 
     @property
     def excess_share(self) -> float:
@@ -40,6 +42,7 @@ class CorpusWordUsage:
 
     def __init__(self) -> None:
         self._usage: defaultdict[str, _WordUsage] = defaultdict(_WordUsage)
+        self._text_count = 0
 
     def add(self, words: list[Word], rationale: ResolvedRationale, *, is_new_text: bool) -> None:
         """Count one result. Of a text that was counted before, only this annotator's marks are added."""
@@ -70,24 +73,20 @@ class CorpusWordUsage:
         return words
 
     def _add_scores(self, words: list[Word]) -> None:
-        spellings = []
-        sizes = []
-        for word in words:
-            if word.score is not None and word.text:
-                spellings.append(word.text.casefold())
-                sizes.append(abs(word.score))
-        if not sizes:
+        scored = [(word.text.casefold(), abs(word.score)) for word in words if word.score is not None and word.text]
+        if not scored:
             return
+        spellings, sizes = zip(*scored, strict=True)
         total_size = sum(sizes) or 1.0
         even_share = 1 / len(sizes)
-        counted = set()
-        for spelling, size in zip(spellings, sizes, strict=True):
+        self._text_count += 1
+        for spelling, size in scored:
             usage = self._usage[spelling]
             usage.total_share += size / total_size
             usage.total_even_share += even_share
-            if spelling not in counted:
+            if usage.last_text != self._text_count:
+                usage.last_text = self._text_count
                 usage.texts += 1
-                counted.add(spelling)
         top_word = spellings[sizes.index(max(sizes))]
         self._usage[top_word].times_strongest += 1
 
