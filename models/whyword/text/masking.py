@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from whyword.arrays import Masks
+from whyword.arrays import Ints, Masks
 from whyword.text.words import Passage, Span
 
 # The forms that a part can take in a masked text, in the order of `_MaskableText._forms`.
@@ -75,16 +75,20 @@ class _MaskableText:
         present = np.ones((len(masks), len(parts)), bool)
         present[:, self._maskable_parts] = masks[:, self._mask_columns]
 
-        # For each part, the last one before it that is present, or -1.
-        present_parts = np.where(present, parts, -1)
-        previous = np.full(present.shape, -1)
-        np.maximum.accumulate(present_parts[:, :-1], axis=1, out=previous[:, 1:])
-
+        previous = _previous_present(present)
         gap_has_blanks = (previous >= 0) & (self._blanks_so_far > self._blanks_so_far[previous])
         form = np.where(gap_has_blanks, _AFTER_A_SPACE, _BARE)
         form[previous == parts - 1] = _AFTER_ITS_OWN_BLANKS
         form[~present] = _ABSENT
         return list(map("".join, self._forms[parts, form].tolist()))
+
+
+def _previous_present(present: Masks) -> Ints:
+    """For each mask and part, [masks, parts], the last part before it that is present, or -1."""
+    previous = np.full(present.shape, -1)
+    present_parts = np.where(present, np.arange(present.shape[1]), -1)
+    np.maximum.accumulate(present_parts[:, :-1], axis=1, out=previous[:, 1:])
+    return previous
 
 
 def _stretches(text: str, segment: int, spans: Sequence[Span]) -> Iterator[tuple[int, int, int | None]]:
