@@ -7,7 +7,8 @@ import unicodedata
 
 import pytest
 
-from tests.results import line
+from tests.results import corpus, line, write
+from whyword.evaluation.audit import audit
 from whyword.schema import Choice, Explanation, Failure, Prediction, Probe
 from whyword.views.plain import choice_text, probe_text
 
@@ -28,6 +29,10 @@ except whyword.Error as error:
 
 def explanation(*arguments, **fields):
     return Explanation.model_validate(line(*arguments, **fields))
+
+
+def control_characters(text):
+    return {letter for letter in text if unicodedata.category(letter).startswith("C")}
 
 
 def probe(texts):
@@ -98,6 +103,23 @@ def test_a_choice_and_a_probe_put_the_best_first():
     assert probe_text(probe(["x"] * 50)).endswith("and 40 more")
 
 
+def test_an_audit_shows_each_languages_figures_and_the_verdicts(tmp_path):
+    rows = [*corpus({"en": 30, HOSTILE: 30}, accuracy=1, model=HOSTILE), {"error": {"code": "x", "message": HOSTILE}}]
+    results = write(tmp_path / "r.jsonl", rows)
+    audited = audit(results, against=results)
+
+    shown = str(audited)
+
+    _, english, _, _, against_baselines, gate, warning = shown.splitlines()
+    auc = audited.groups[0].roc_auc
+    assert english.startswith(f"  en: 30 texts, accuracy 100.0 [88.6, 100.0], ROC AUC {100 * auc.mean:.1f} [")
+    assert against_baselines.startswith("  ROC AUC and RBO_EXT are above random and word length in en and a\ufffd[2J")
+    assert gate.startswith("The gate passes")
+    assert warning.endswith("[failed_rows]")
+    assert control_characters(shown) == {"\n"}
+    assert repr(audited).startswith("Audit(format=2, ")
+
+
 def views_of(name):
     notice = {"code": name, "message": name}
     prediction = {"label": name, "probabilities": {name: 0.9, name * 2: 0.1}, "warnings": [notice]}
@@ -113,7 +135,7 @@ def views_of(name):
 def test_no_control_character_and_no_line_of_a_users_reaches_the_terminal():
     for hostile, harmless in zip(views_of(HOSTILE), views_of("a"), strict=True):
         assert len(hostile.splitlines()) == len(harmless.splitlines())
-        assert {letter for letter in hostile if unicodedata.category(letter).startswith("C")} <= {"\n"}
+        assert control_characters(hostile) <= {"\n"}
         assert "a\ufffd[2J" in hostile
 
 

@@ -12,6 +12,9 @@ from matplotlib import pyplot
 
 import whyword
 from loadtests.long_texts import neutral_sentences
+from tests.results import corpus, write
+from whyword.evaluation.audit import audit
+from whyword.views.report import report
 
 matplotlib.use("Agg")
 
@@ -98,6 +101,28 @@ def test_names_and_warnings_stay_text(model, view):
     assert shown.tags == view(renamed(result, "plain")).tags
     assert MARKUP in shown.texts("ww-verdict")[0]
     assert f"no token for '{MARKUP}' or {MARKUP}" in shown.texts("ww-notice")[0]
+
+
+def test_names_stay_text_in_every_part_of_an_audits_report(tmp_path):
+    def page(name):
+        paths = []
+        for seed in (0, 1):
+            sizes = {f"{name}{number}": 12 for number in range(3)}
+            rows = corpus(sizes, seed=seed, signal=0, model=f"{name}-seed{seed}", method=name, annotator=name)
+            paths.append(write(tmp_path / f"{seed}.jsonl", [*rows, {"error": {"code": name, "message": name}}]))
+        audited = audit(paths)
+        audited.gate = audit(paths[1], against=paths[0]).gate
+        return Parsed(report(audited))
+
+    name = "\"'><i x=&lt;"
+
+    shown = page(name)
+
+    plain = page("x" * len(name))
+    assert [(tag, list(element)) for tag, element in shown.elements] == [
+        (tag, list(element)) for tag, element in plain.elements
+    ]
+    assert f"{name}-seed0 · {name}" in shown.texts("ww-keys")[0]
 
 
 def test_colours_bars_and_marks_follow_the_result(model, view):

@@ -273,3 +273,8 @@ class Audit(BaseModel):
     correlations: list[Correlation]
     gate: Gate | None = None
     warnings: list[Notice]
+
+    def __str__(self) -> str:
+        from whyword.views.plain_audit import audit_text
+
+        return audit_text(self)
