@@ -230,3 +230,19 @@ def test_the_manuals_examples_run(capsys):
     printed = capsys.readouterr().out
     assert "macro F1" in printed
     assert "top_words" in printed
+
+
+@pytest.mark.parametrize("workflow", [workflows.batch, workflows.predict, workflows.evaluate])
+def test_the_results_line_up_with_a_shuffled_part_of_a_frame(workflow):
+    part = FRAME.sample(10, random_state=0)
+
+    table = workflow(part, model=lexicon).to_dataframe()
+
+    assert part.assign(text=table.text).equals(part)
+    assert list(part.merge(table, on="id").text_y) == list(part.text)
+
+
+def test_a_series_is_a_list_of_texts():
+    texts = FRAME.text[::-2]
+
+    assert list(workflows.predict(texts, model=lexicon).to_dataframe().text.items()) == list(texts.items())

@@ -1,16 +1,13 @@
 """`evaluate`: score a classifier on a labelled table, or a model on questions or probes."""
 
-import json
 import logging
 import os
-import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
 from whyword.data.clashes import require_apart
-from whyword.data.corpora.questions import Question, read_questions
+from whyword.data.corpora.questions import Question
 from whyword.data.overwriting import EVALUATION
 from whyword.defaults import DEFAULT_CHOOSER, DEFAULT_MODEL, DEFAULT_PROBER
 from whyword.errors import InvalidInput
@@ -21,8 +18,9 @@ from whyword.views.grids import Grid
 from whyword.workflows.answering import answer_questions
 from whyword.workflows.batches.outputs import Outputs
 from whyword.workflows.batches.texts import TextItems
+from whyword.workflows.evaluation_data import EvaluationReader, paths_of
 from whyword.workflows.evaluation_tables import classifier_tables, question_tables
-from whyword.workflows.memory import IN_MEMORY, Data, path_of, records_of
+from whyword.workflows.memory import Data
 from whyword.workflows.models import AnyModel, choose_model
 from whyword.workflows.plain_text import tables_as_text
 from whyword.workflows.predicting import predict_items
@@ -32,7 +30,6 @@ from whyword.workflows.scoring import require_shared_labels, score_predictions
 
 log = logging.getLogger("whyword")
 
-_KEYS_OF_QUESTIONS = {"options", "probes", "choice1", "Candidate Ans"}
 _NOTHING_TO_SCORE = "give --predictions FILE.jsonl to write the model's"
 
 
@@ -40,7 +37,7 @@ class Evaluated(Results[Any]):
     """The model's `figures`, and its prediction or answer for each row."""
 
     def __init__(self, rows: Results[Any], figures: Evaluation | ClassifierEvaluation) -> None:
-        super().__init__(rows.journal, rows.line_format, rows.model)
+        super().__init__(rows.journal, rows.line_format, rows.model, rows.frame_index)
         self.figures = figures
 
     def tables(self) -> dict[str, Grid]:
@@ -78,15 +75,15 @@ def evaluate(
         raise InvalidInput(f"must be token or word, and not {masking!r}", field="masking")
     output_path = None if output is None else Path(output)
     json_path = None if json is None else Path(json)
-    source = _paths_or_records(data)
-    require_apart([json_path, output_path], [entry for entry in source if isinstance(entry, Path)])
+    require_apart([json_path, output_path], paths_of(data))
     if json_path:
         EVALUATION.require_room(json_path)
-    rows = _read(source, reading, long_text=long_text, max_options=max_options)
+    rows = EvaluationReader(reading, long_text, max_options).read(data)
 
     if isinstance(rows, TextItems):
         _require_labels(rows, output_path)
-        require_apart([json_path], [*rows.files, *(Outputs.named(output_path).paths if output_path else [])])
+        prediction_files = Outputs.named(output_path).paths if output_path else []
+        require_apart([json_path], [*rows.files, *prediction_files])
         chosen = choose_model(model, verb="predict", default=DEFAULT_MODEL, served_model=served_model, device=device)
         if chosen.info.labels:
             require_shared_labels(rows, chosen.info)
@@ -105,78 +102,7 @@ def evaluate(
     return evaluated
 
 
-def _paths_or_records(data: Any) -> list[Any]:
-    if path := path_of(data):
-        return [path]
-    if isinstance(data, list | tuple) and data and all(isinstance(entry, os.PathLike) for entry in data):
-        return list(map(Path, data))
-    return records_of(data)
-
-
-def _read(
-    source: list[Any], reading: ReadingOptions, *, long_text: LongText | None, max_options: int | None
-) -> list[Question] | TextItems:
-    """As questions if it can be, and else as a labelled table."""
-    is_in_files = bool(source) and isinstance(source[0], Path)
-    table_options = reading.model_dump(exclude_none=True, exclude={"subset"})
-    may_be_questions = not table_options and long_text is None
-
-    def as_table() -> TextItems:
-        if is_in_files and len(source) > 1:
-            raise InvalidInput("a classifier is scored on one table; join them, with a column language")
-        if max_options is not None:
-            raise InvalidInput("only questions have options; leave it out", field="max_options")
-        return TextItems(source[0] if is_in_files else source, long_text=long_text, **reading.selection())
-
-    if not is_in_files:
-        if may_be_questions and any(map(_is_question, source)):
-            return _questions_in_memory(source, subset=reading.subset, max_options=max_options)
-        return as_table()
-    if not may_be_questions:
-        items = as_table()
-        if items.are_questions:
-            raise InvalidInput("the rows are questions, and the flags for reading a table do not apply; leave them out")
-        return items
-
-    try:
-        return read_questions(source, subset=reading.subset, max_options=max_options)
-    except InvalidInput as as_questions:
-        if as_questions.field or len(source) > 1:
-            raise
-        try:
-            items = as_table()
-            items.require_texts()
-        except InvalidInput as error:
-            if error.message == as_questions.message:
-                raise
-            both = f"as questions, {as_questions.message}. As a labelled table, {error.message}"
-            raise InvalidInput(both, code=as_questions.code) from None
-        if items.are_questions:
-            raise
-        return items
-
-
-def _is_question(record: dict[str, Any]) -> bool:
-    return isinstance(record.get("question"), dict) or not _KEYS_OF_QUESTIONS.isdisjoint(record)
-
-
-def _questions_in_memory(
-    records: Sequence[dict[str, Any]], *, subset: int | None, max_options: int | None
-) -> list[Question]:
-    """By way of a file, since the readers of the published formats take files."""
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "memory", "questions.jsonl")  # A folder's name can pass for a language, and this cannot.
-        path.parent.mkdir()
-        path.write_text("".join(json.dumps(record, default=str) + "\n" for record in records), encoding="utf-8")
-        try:
-            questions = read_questions([path], subset=subset, max_options=max_options)
-        except InvalidInput as error:
-            raise InvalidInput(error.cause.replace(str(path), IN_MEMORY), code=error.code, field=error.field) from None
-    return [replace(question, place=question.place.replace(str(path), IN_MEMORY)) for question in questions]
-
-
 def _require_labels(items: TextItems, output: Path | None) -> None:
-    items.require_texts()
     if output is None and not items.golds():
         raise InvalidInput(
             f"{items.name}: no row has a label to score; call their column gold or label, name it with --gold-column, "

@@ -102,7 +102,7 @@ def explain_items(
     _require_fit(items, model)
     line_format = LineFormat(_parse_line, flat.EXPLANATION_COLUMNS, flat.explanation_cells)
     journal = run_batch(items, output, explain_many, model, line_format, progress=progress)
-    return Explanations(journal, line_format, model.name)
+    return Explanations(journal, line_format, model.name, items.frame_index)
 
 
 def _parse_line(line: Line) -> ExplainedRow:

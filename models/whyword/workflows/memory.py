@@ -32,6 +32,13 @@ def path_of(data: object) -> Path | None:
     return Path(data) if isinstance(data, str | os.PathLike) else None
 
 
+def index_of(data: Any) -> Any:
+    """That of a pandas frame or series, and else None. It loses its names, which might clash with a column's."""
+    if not hasattr(type(data), "iloc"):
+        return None
+    return data.index.set_names([None] * data.index.nlevels)
+
+
 class MemoryTable:
     """A copy of the rows, with the attributes of a `CorpusSource`. Columns that mean no field are passed over."""
 

@@ -106,7 +106,7 @@ def predict_items(
     journal = run_batch(
         items, output, predict_many, model.info, line_format, progress=progress, keep_streamed=keep_streamed
     )
-    return Results(journal, line_format, model.info.name)
+    return Results(journal, line_format, model.info.name, items.frame_index)
 
 
 def _groups(texts: Iterable[TextToClassify]) -> Iterator[list[TextToClassify]]:

@@ -29,11 +29,15 @@ class LineFormat(Generic[RowResult]):
 class Results(Generic[RowResult]):
     """Iterate it, index it or call `to_dataframe`. With an output, the results are read from there each time."""
 
-    def __init__(self, journal: Journal, line_format: LineFormat[RowResult], model: str) -> None:
+    def __init__(
+        self, journal: Journal, line_format: LineFormat[RowResult], model: str, frame_index: Any = None
+    ) -> None:
         self.journal = journal
         self.line_format = line_format
         self.model = model
         """The model's name."""
+        self.frame_index = frame_index
+        """That of the data, if it was a pandas frame with a row for each result."""
         self.total = journal.counts.total
         self.earlier = journal.counts.earlier
         """How many of the rows an earlier run had finished."""
@@ -58,11 +62,12 @@ class Results(Generic[RowResult]):
         return self.line_format.parse(next(islice(self.journal.lines(), place, None)))
 
     def to_dataframe(self) -> "pandas.DataFrame":
-        """A row for each result, with the columns of a CSV output. Ids keep their type, for merging frames."""
+        """A row for each result, with the columns of a CSV output. It lines up with a frame that was the data."""
         import pandas
 
+        # A table has its ids as texts. Here they keep their type, so that frames can be merged on them.
         rows = [self.line_format.flatten(line) | {"id": line["id"]} for line in self.journal.lines()]
-        return pandas.DataFrame(rows, columns=list(self.line_format.columns))
+        return pandas.DataFrame(rows, index=self.frame_index, columns=list(self.line_format.columns))
 
     def __repr__(self) -> str:
         summary = f"{self.total:,} rows by {self.model}, in {self.journal.output or 'memory'}"

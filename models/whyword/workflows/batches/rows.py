@@ -17,7 +17,7 @@ from whyword.data.tables.limits import Oversize
 from whyword.errors import InvalidInput, TooLarge
 from whyword.schema import Failure
 from whyword.schema.requests import SURROGATE
-from whyword.workflows.memory import IN_MEMORY, Data, MemoryTable, path_of
+from whyword.workflows.memory import IN_MEMORY, Data, MemoryTable, index_of, path_of
 
 TAGS = ("id", "language", "gold", "annotator")
 """The fields that pass from a row to its result. Only `annotator` is left out where a row has none."""
@@ -96,6 +96,8 @@ class TaggedRows(ABC, Generic[RowRequest]):
         """Whether most rows have options."""
         self.label_is_gold = "label" in self.filled_fields and "gold" not in self.filled_fields
         """Whether the column `label` holds the right answers."""
+        has_an_item_a_row = subset is None and only is None and not self._annotator_columns
+        self.frame_index = index_of(data) if has_an_item_a_row else None
         self.sha256 = self.source.sha256() if isinstance(self.source, MemoryTable) else _digest_of_all(self.files)
 
     def __len__(self) -> int:
