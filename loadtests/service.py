@@ -149,10 +149,8 @@ class ServiceBenchmark:
         await asyncio.sleep(_SECONDS_TO_SETTLE)
 
         statuses = Counter(reply.status for reply in replies)
-        refusals = [reply.seconds for reply in replies if reply.status == HTTPStatus.TOO_MANY_REQUESTS]
         print(
-            f"{kind}: {rate:.1f} requests a second, {dict(statuses)}; "
-            f"refusals p99 {1e3 * np.quantile(refusals, 0.99):.0f} ms, the slowest {1e3 * max(refusals):.0f} ms; "
+            f"{kind}: {rate:.1f} requests a second, {dict(statuses)}; {_speed_of_refusals(replies)}; "
             f"own memory {memory_before:.2f}, {peak_memory:.2f} and then {self._own_gigabytes():.2f} GB",
             flush=True,
         )
@@ -193,6 +191,13 @@ class ServiceBenchmark:
         """Without the mapped files. More of the table of embeddings is read in with every new word."""
         memory = self._server.memory_info()
         return float((memory.rss - memory.shared) / 1e9)
+
+
+def _speed_of_refusals(replies: Sequence[TimedReply]) -> str:
+    refusals = [reply.seconds for reply in replies if reply.status == HTTPStatus.TOO_MANY_REQUESTS]
+    if not refusals:
+        return "no refusal"
+    return f"refusals p99 {1e3 * np.quantile(refusals, 0.99):.0f} ms, the slowest {1e3 * max(refusals):.0f} ms"
 
 
 async def run_part(benchmark: ServiceBenchmark, part: str, overload_kinds: Sequence[str]) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from whyword.arrays import Floats, Masks
+from whyword.arrays import Floats, Ints, Masks
 from whyword.methods.masked import keys_of
 
 # The first two rows of every pool.
@@ -47,7 +47,9 @@ class MaskPool:
         """A pool of distinct masks."""
         one_of_each_pair = _draw_one_of_each_pair(words, most_masks // 2, random)
         masks = np.stack([one_of_each_pair, ~one_of_each_pair], axis=1).reshape(-1, words)
-        return cls(masks, _shapley_operator(masks), _unsampled_shares(masks))
+        sizes = masks.sum(axis=1)
+        count_by_size = np.bincount(sizes, minlength=words + 1)
+        return cls(masks, _shapley_operator(masks, sizes, count_by_size), _unsampled_shares(count_by_size)[sizes])
 
     def sampling_effects(self, values: Floats) -> Floats:
         """How far the luck of drawing each pair moves the scores of `values`, [masks]. It is [words, pairs]."""
@@ -71,11 +73,9 @@ def _draw_one_of_each_pair(words: int, most_pairs: int, random: np.random.Genera
     return np.concatenate(masks_by_size)
 
 
-def _shapley_operator(masks: Masks) -> Floats:
+def _shapley_operator(masks: Masks, sizes: Ints, count_by_size: Ints) -> Floats:
     """[words, masks]: the weighted regression whose scores add up to the full mask's value less the empty one's."""
     words = masks.shape[1]
-    sizes = masks.sum(axis=1)
-    count_by_size = np.bincount(sizes, minlength=words + 1)
     centred = masks - sizes[:, None] / words  # Zero for the empty mask and the full one.
     # Shapley's kernel gives all masks of one size together the weight 1 / (size * (words - size)).
     inverse_weights = count_by_size[sizes] * np.maximum(sizes * (words - sizes), 1)
@@ -90,12 +90,10 @@ def _shapley_operator(masks: Masks) -> Floats:
     return np.asarray(operator)
 
 
-def _unsampled_shares(masks: Masks) -> Floats:
-    words = masks.shape[1]
-    sizes = masks.sum(axis=1)
-    count_by_size = np.bincount(sizes, minlength=words + 1).tolist()
-    share_by_size = np.array([1 - count / math.comb(words, size) for size, count in enumerate(count_by_size)])
-    return np.asarray(share_by_size[sizes])
+def _unsampled_shares(count_by_size: Ints) -> Floats:
+    """For each size from 0 to all words, the share of its masks that a pool with these counts leaves out."""
+    words = len(count_by_size) - 1
+    return np.array([1 - count / math.comb(words, size) for size, count in enumerate(count_by_size.tolist())])
 
 
 def _pair_count(words: int, size: int) -> int:
