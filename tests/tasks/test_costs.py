@@ -1,15 +1,18 @@
 """A request's estimated cost, against what it really takes."""
 
+import functools
 import gc
 import random
 import time
 import tracemalloc
+from types import SimpleNamespace
 
 import pytest
 
 import whyword
 from whyword.backends.runner import DirectRunner
 from whyword.schema import ExplainRequest
+from whyword.tasks import cost
 from whyword.tasks.explain import ExplainJob
 
 SENTENCE = "the plot is dull but a warm funny cast and great music"
@@ -34,6 +37,13 @@ REQUESTS = {
         "rationale": {"rank": list(range(1000))},
     },
 }
+
+
+@pytest.fixture(autouse=True)
+def slowness_by_cpu_time(monkeypatch):
+    """The estimates are scaled to this machine by CPU time, as the work is measured, so its load plays no part."""
+    monkeypatch.setattr(cost, "time", SimpleNamespace(perf_counter=time.thread_time))
+    monkeypatch.setattr(cost, "_slowness", functools.cache(cost._slowness.__wrapped__))
 
 
 def job_of(model, name):
