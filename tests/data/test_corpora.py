@@ -376,3 +376,13 @@ def test_every_file_of_the_xcsr_and_mickey_samples_is_read_as_it_stands():
                 answer,
             )
             assert question.text == row.get("question", {}).get("stem", "")
+
+
+def test_a_folder_of_questions_is_read_without_its_hidden_files(tmp_path):
+    folder = tmp_path / ".cache" / "probes"
+    (folder / ".work").mkdir(parents=True)
+    (folder / "en.jsonl").write_text('{"question": "Where?", "options": ["here", "there"], "answer": 0}\n')
+    (folder / ".work" / "en.jsonl").write_text('{"text": "no question"}\n')
+    (folder / "._en.jsonl").write_bytes(b"\x00\x05\x16\x07")
+
+    assert [question.text for question in read_questions([folder])] == ["Where?"]

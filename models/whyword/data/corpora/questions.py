@@ -102,10 +102,16 @@ def _files_in(paths: Iterable[Path]) -> Iterator[Path]:
         if not path.is_dir():
             yield path
             continue
-        contained = [file for file in sorted(path.rglob("*")) if file.suffix.lower() in _SUFFIXES_IN_FOLDERS]
+        visible = [file for file in sorted(path.rglob("*")) if not _is_hidden(file.relative_to(path))]
+        contained = [file for file in visible if file.suffix.lower() in _SUFFIXES_IN_FOLDERS]
         if not contained:
             raise unreadable(f"{path}: the folder holds no {', '.join(_SUFFIXES_IN_FOLDERS)} file")
         yield from contained
+
+
+def _is_hidden(path: Path) -> bool:
+    """As are the work folder of `whyword corpus`, a notebook's checkpoints, and the `._` twins that macOS leaves."""
+    return any(part.startswith(".") for part in path.parts)
 
 
 def _read_file(path: Path) -> list[Question]:
