@@ -58,7 +58,7 @@ def unseen_texts(sentences: list[corpus.Sentence], lengths: range) -> list[str]:
 
 def table(model: whyword.Model, text: str) -> Floats:
     """The predicted label's probability under every mask of the text."""
-    fingerprint = model.info().fingerprint[: fingerprints.SHORT]
+    fingerprint = model.info().fingerprint[: fingerprints.SHORT_DIGITS]
     key = hashlib.sha256(f"{fingerprint} {text}".encode()).hexdigest()[:16]
     file = cache_folder() / "benchmarks" / f"{key}.npy"
     if not file.exists():

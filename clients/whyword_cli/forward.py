@@ -1,20 +1,10 @@
 """`whyword forward`."""
 
 import argparse
-import json
 import logging
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from whyword.data.clashes import require_apart
-from whyword.data.files import replacing, require_empty
-from whyword.data.overwriting import FORWARD_SCORE
 from whyword_cli import options, terminal
-
-if TYPE_CHECKING:
-    from whyword.evaluation.forward import Outcome
-    from whyword.views.grids import Grid
 
 log = logging.getLogger("whyword")
 
@@ -40,47 +30,18 @@ def register(commands: options.Commands) -> None:
 
 
 def _sheets(args: argparse.Namespace) -> None:
-    from whyword.data.tables.writing import write_xlsx
-    from whyword.evaluation import forward
-    from whyword.evaluation.audit.results import Result, read_results
+    from whyword.workflows.forward_study import write_sheets
 
-    require_empty(args.output)
-    results = (line for _, line in read_results(args.results) if isinstance(line, Result))
-    key, sheets = forward.make(results, source=args.show, readers=args.readers, texts=args.texts, seed=args.seed)
-    with replacing(args.output) as folder:
-        folder.mkdir()
-        (folder / "key.json").write_text(key.model_dump_json(), encoding="utf-8")
-        for name, rows in sheets.items():
-            write_xlsx(folder / f"{name}.xlsx", forward.COLUMNS, rows)
-    log.info(
-        "Wrote %d sheets to %s. Give each to another reader, and keep key.json from them", len(sheets), args.output
+    count = write_sheets(
+        args.results, args.output, show=args.show, readers=args.readers, texts=args.texts, seed=args.seed
     )
+    log.info("Wrote %d sheets to %s. Give each to another reader, and keep key.json from them", count, args.output)
 
 
 def _score(args: argparse.Namespace) -> None:
-    from whyword.evaluation import forward
+    from whyword.workflows.forward_study import score_sheets
 
-    require_apart([args.json], [args.key, *args.sheets])
-    outcomes, blank_rows = forward.score(forward.Key.read(args.key), args.sheets)
-    if args.json:
-        content = {"format": 1, "blank": blank_rows, "languages": [outcome.model_dump() for outcome in outcomes]}
-        FORWARD_SCORE.write(args.json, json.dumps(content, indent=2) + "\n")
-    terminal.show_grid(_grid(outcomes), "Right answers: percent with 95% intervals")
-    if blank_rows:
-        log.warning("%d rows have no answer, and are left out", blank_rows)
-
-
-def _grid(outcomes: Sequence["Outcome"]) -> "Grid":
-    from whyword.views.grids import NONE, Grid, interval, percent
-
-    rows = [
-        [
-            outcome.language or "(none)",
-            interval(outcome.shown),
-            interval(outcome.hidden),
-            percent(outcome.difference, "+"),
-            NONE if outcome.p is None else f"{outcome.p:.3f}",
-        ]
-        for outcome in outcomes
-    ]
-    return Grid(["language", "with the rationale", "without", "difference", "p"], rows)
+    score = score_sheets(args.key, args.sheets, json_file=args.json)
+    terminal.show_grid(score.table(), "Right answers: percent with 95% intervals")
+    if score.blank_rows:
+        log.warning("%d rows have no answer, and are left out", score.blank_rows)

@@ -13,7 +13,7 @@ import numpy as np
 from whyword.backends.onnx import devices
 from whyword.backends.outputs import choose_labels
 from whyword.backends.torch_module import TorchBackend, is_half_precision, torch_outputs
-from whyword.bundles.architectures.bert import Encoder
+from whyword.bundles.architectures import find_architecture
 from whyword.bundles.bundle import read_labels
 from whyword.bundles.scratch import ScratchFolder
 from whyword.bundles.store import BundleLocation, build_bundle
@@ -102,7 +102,7 @@ def _require_known_architecture(source: TorchModel) -> None:
     """Before a gigabyte is written."""
     if not _is_of_transformers(source.module) or not hasattr(source.tokenizer, "save_pretrained"):
         raise UnsupportedModel("it or its tokenizer is not of transformers")
-    Encoder.of(source.module.config.to_dict(), source.name)
+    find_architecture(source.module.config.to_dict(), source.name)
 
 
 def _on_the_engine(source: TorchModel, device: devices.Device) -> Model:

@@ -153,7 +153,7 @@ AWKWARD = st.text(st.sampled_from('ab ,"\r\n\\[]{}'), max_size=60).map(lambda te
 def test_the_end_of_a_long_row_is_found_whatever_it_holds(texts, chunk):
     texts = [text.replace("a", "a" * 150) for text in texts]
     columns = Columns(["id", "text"], Layout())
-    grid = delimited.find_grid(io.StringIO("id,text\n"), columns)
+    grid = delimited.find_dialect(io.StringIO("id,text\n"), columns)
 
     with pytest.MonkeyPatch.context() as patch:
         for module in delimited, json_cursor:

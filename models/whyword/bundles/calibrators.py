@@ -30,7 +30,7 @@ def home(location: BundleLocation | None, fingerprint: str) -> Path:
 def find(location: BundleLocation | None, fingerprint: str) -> Calibrator | None:
     """The calibrator that was fitted to this model, if any. The user's own goes before one that is shipped."""
     stranded = _rescue_from_cache()
-    in_data_folder = [_in_data_folder(fingerprint), _in_data_folder(fingerprint[: fingerprints.SHORT])]
+    in_data_folder = [_in_data_folder(fingerprint), _in_data_folder(fingerprint[: fingerprints.SHORT_DIGITS])]
     shipped = [location.source / CALIBRATOR] if location else []
     candidates = dict.fromkeys([home(location, fingerprint), *in_data_folder, *stranded, *shipped])
     for file in filter(Path.is_file, candidates):

@@ -109,7 +109,7 @@ class Checkpoint:
     def fingerprint(self) -> str:
         """A digest of the files that decide the model's answers. It is the same on every machine.
 
-        Its first `fingerprints.SHORT` digits stand for the main files, and the rest for the other settings.
+        Its first `fingerprints.SHORT_DIGITS` digits stand for the main files, and the rest for the other settings.
         """
         config_files = [folder / "config.json" for folder in (self.adapter, self.folder) if folder]
         config_files = [path for path in config_files if path.is_file()]
@@ -119,7 +119,7 @@ class Checkpoint:
             main_files.append(self.adapter / hub.ADAPTER_CONFIG)
         tokenizer_files = hub.matching(self.tokenizer_folder, hub.TOKENIZER_FILES)
         other_files = [path for path in (*config_files, *tokenizer_files) if path not in main_files]
-        return _digest(main_files)[: fingerprints.SHORT] + _digest(other_files)[:_DIGITS_FOR_SETTINGS]
+        return _digest(main_files)[: fingerprints.SHORT_DIGITS] + _digest(other_files)[:_DIGITS_FOR_SETTINGS]
 
 
 def _without_head(config: dict[str, Any]) -> dict[str, Any]:

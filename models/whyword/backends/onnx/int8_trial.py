@@ -24,7 +24,7 @@ from whyword.backends.onnx.saturation import pairs_saturate
 from whyword.backends.onnx.tokens import BundleTokenizer
 from whyword.bundles import bundle
 from whyword.bundles.graphs.ig import build_ig
-from whyword.bundles.graphs.int8 import Factor, Int8Graph, ObservingGraph, fit_evenings
+from whyword.bundles.graphs.int8 import Factor, Int8Graph, ObservingGraph, fit_equalisers
 from whyword.bundles.graphs.lean import build_lean_forward
 from whyword.bundles.graphs.stored_model import StoredModel, derive_ig
 from whyword.bundles.graphs.writer import Graph
@@ -90,8 +90,8 @@ class _Int8Maker(ABC):
         names = [output.name for output in session.get_outputs()]
         activations = dict(zip(names, _run(session, inputs), strict=True))
 
-        evenings = fit_evenings(self._model, observing, activations)
-        int8 = Int8Graph(self._model, evenings, bound_pairs=pairs_saturate())
+        equalisers = fit_equalisers(self._model, observing, activations)
+        int8 = Int8Graph(self._model, equalisers, bound_pairs=pairs_saturate())
         self._build(int8)
         int8.save(file)
 

@@ -146,9 +146,7 @@ class Encoder:
     @classmethod
     def of(cls, config: Mapping[str, Any], name: str) -> "Encoder":
         """Read a config.json. What the packed graph would compute wrongly is refused, or sent to torch."""
-        family = FAMILIES.get(config.get("model_type", ""))
-        if family is None:
-            raise needs_torch(f"is a {config.get('model_type')!r} model, outside the BERT family")
+        family = FAMILIES[config["model_type"]]
         _require_stock_block(config, family, name)
 
         first_position = 0

@@ -55,7 +55,7 @@ class ObservingGraph(Graph):
         return super().product(value, matrix, bias, transposed=transposed)
 
 
-def fit_evenings(
+def fit_equalisers(
     model: StoredModel, observing: ObservingGraph, outputs: Mapping[str, Tensor]
 ) -> dict[Factor, Equaliser]:
     """From the `outputs` of one call of `observing`. Factors that share an input get the same equaliser."""

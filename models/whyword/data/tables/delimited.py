@@ -57,7 +57,7 @@ class Dialect:
     """By their first lines. A file is read several times, and finding the end of one can take seconds."""
 
 
-def find_grid(file: TextIO, columns: Columns) -> Dialect:
+def find_dialect(file: TextIO, columns: Columns) -> Dialect:
     """Find a file's separator and header. The separator is the one under which a line looks most like the header."""
     top = "".join(islice(cut_lines(file, MOST_CHARACTERS), HEADER_WITHIN))
     rows_by_separator = {

@@ -128,7 +128,7 @@ class Table:
         is_said_to_have_columns = suffix in _DELIMITED_SUFFIXES or bool(self.layout.columns)
         if is_said_to_have_columns or self._has_header_with_tabs(top_lines) or self._is_header(first_line):
             self.format = "csv"
-            dialect = delimited.find_grid(file, self._columns)
+            dialect = delimited.find_dialect(file, self._columns)
             self._log_header(dialect.header)
             return lambda file: self._columns.rows(dialect.header, delimited.split(file, dialect), "line")
 

@@ -98,7 +98,9 @@ class TalliedResults:
             fingerprints_by_name.setdefault(tally.model, set()).add(tally.fingerprint)
         for tally in self.tallies:
             if len(fingerprints_by_name[tally.model]) > 1:
-                tally.model += f"@{tally.fingerprint[:_DIGITS_IN_A_NAME]}{tally.fingerprint[fingerprints.SHORT :]}"
+                tally.model += (
+                    f"@{tally.fingerprint[:_DIGITS_IN_A_NAME]}{tally.fingerprint[fingerprints.SHORT_DIGITS :]}"
+                )
 
     def _has_agreement(self) -> bool:
         return any(tally.count("roc_auc") or tally.count("rbo_ext") for tally in self.tallies)
