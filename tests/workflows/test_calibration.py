@@ -141,7 +141,7 @@ def test_data_that_cannot_calibrate_is_refused_with_its_cause(folder, tmp_path, 
 
 def sample(group, language, scores, features, marked):
     span = np.flatnonzero(marked).tolist()
-    return calibration.Sample(group, language, "ab"[group % 2], scores, features, ResolvedRationale(span=span))
+    return calibration.AnnotatedScores(group, language, "ab"[group % 2], scores, features, ResolvedRationale(span=span))
 
 
 def test_translations_stay_in_one_fold_so_noise_cannot_be_learnt_from_them():

@@ -37,7 +37,7 @@ _NO_SPREAD = 1e-9
 
 
 @dataclass(frozen=True)
-class Sample:
+class AnnotatedScores:
     """One text's `scores`, [words], and `features`, [words, features], with a person's rationale.
 
     Texts of one `group`, such as a sentence's translations, are never split between folds.
@@ -81,11 +81,11 @@ class _LabelledWords(NamedTuple):
 class _HeldOut(NamedTuple):
     """A text, and each word's chance by a calibrator that was fitted without it."""
 
-    sample: Sample
+    sample: AnnotatedScores
     chances: Floats
 
 
-def fit(samples: Sequence[Sample], target: Target) -> Logistic | None:
+def fit(samples: Sequence[AnnotatedScores], target: Target) -> Logistic | None:
     """A regression from the features to the target. None unless the samples hold words of both kinds."""
     texts = []
     for sample in samples:
@@ -95,7 +95,7 @@ def fit(samples: Sequence[Sample], target: Target) -> Logistic | None:
     return _regress(texts, c=_CALIBRATOR_C)
 
 
-def measure(samples: Sequence[Sample], *, seed: int) -> dict[str, Measures]:
+def measure(samples: Sequence[AnnotatedScores], *, seed: int) -> dict[str, Measures]:
     """By language: the paper's Platt scaling on one split, and the calibrator by cross-validation."""
     folds = _folds(samples, seed)
     highlights = _cross_validate(samples, folds, "highlight")
@@ -110,12 +110,12 @@ def measure(samples: Sequence[Sample], *, seed: int) -> dict[str, Measures]:
     return measures
 
 
-def platt(samples: Sequence[Sample], *, seed: int) -> dict[str, float]:
+def platt(samples: Sequence[AnnotatedScores], *, seed: int) -> dict[str, float]:
     """`Measures.platt` alone, which needs no features."""
     return _platt(samples, _folds(samples, seed))
 
 
-def _folds(samples: Sequence[Sample], seed: int) -> dict[Hashable, int]:
+def _folds(samples: Sequence[AnnotatedScores], seed: int) -> dict[Hashable, int]:
     """Each group's fold. The labels are spread evenly, so a fifth of the paper's corpus is its 25 and 25."""
     label_of_group = {sample.group: sample.label for sample in samples}
     groups = random.Random(seed).sample(list(label_of_group), len(label_of_group))
@@ -123,7 +123,7 @@ def _folds(samples: Sequence[Sample], seed: int) -> dict[Hashable, int]:
     return {group: turn % FOLDS for turn, group in enumerate(groups)}
 
 
-def _cross_validate(samples: Sequence[Sample], folds: dict[Hashable, int], target: Target) -> list[_HeldOut]:
+def _cross_validate(samples: Sequence[AnnotatedScores], folds: dict[Hashable, int], target: Target) -> list[_HeldOut]:
     """A text is left out if the other folds hold nothing to learn from."""
     regressions = []
     for fold in range(FOLDS):
@@ -158,7 +158,7 @@ def _agreement(text: _HeldOut) -> agreement.TextAgreement:
     return agreement.compare(text.chances, text.sample.rationale, rbo_p=_RBO_P, top_k=_TOP_K)
 
 
-def _platt(samples: Sequence[Sample], folds: dict[Hashable, int]) -> dict[str, float]:
+def _platt(samples: Sequence[AnnotatedScores], folds: dict[Hashable, int]) -> dict[str, float]:
     """P(in the span) = 1 / (1 + exp(a·s + b)) by maximum likelihood (Jørgensen et al.), tested on the first fold."""
     training: list[_LabelledWords] = []
     testing: list[_LabelledWords] = []

@@ -9,6 +9,7 @@ from whyword.arrays import Floats
 from whyword.backends.backend import Backend, ModelDescription
 from whyword.errors import InvalidInput
 from whyword.evaluation.calibrator import Calibrator
+from whyword.methods.algebra import log_odds_among_rivals
 from whyword.methods.method import Method
 from whyword.methods.registry import all_methods
 from whyword.schema import Notice, Prediction
@@ -70,8 +71,7 @@ class Classifier:
         """log(p / (1 - p)) of the label, [...], from logits, [..., classes]. It does not saturate as p does."""
         if self.description.multi_label:
             return logits[..., label]
-        rivals = np.delete(logits, label, axis=-1)
-        return np.asarray(logits[..., label] - np.logaddexp.reduce(rivals, axis=-1))
+        return log_odds_among_rivals(logits, label)
 
     def margin(self, logits: Floats, label: int) -> float:
         """What LRP explains: the label's logit, less the mean of its rivals' if it has any."""

@@ -165,8 +165,7 @@ class ExplainJob(Job[Explanation]):
         """Those that the rationale marks, or else those that it ranks."""
         if not self._rationale:
             return []
-        ranked_units = [index for tie in self._rationale.rank or [] for index in tie]
-        return self._rationale.span or ranked_units
+        return self._rationale.span or self._rationale.ranked_words()
 
     def _words(self, attribution: Attribution, importance: Floats, chances: dict[str, Floats]) -> list[Word]:
         text, is_read = self.text, self.text.is_read

@@ -96,7 +96,7 @@ class Calibration:
 
 @dataclass(frozen=True)
 class _AnnotatedText:
-    """A text with a rationale that is ready to be explained. `calibration.Sample` describes the rest."""
+    """A text with a rationale that is ready to be explained. `calibration.AnnotatedScores` describes the rest."""
 
     job: ExplainJob
     group: Hashable
@@ -203,7 +203,7 @@ def _annotated_text(classifier: Classifier, item: BatchItem[ExplainRequest], met
     )
 
 
-def _samples(classifier: Classifier, texts: Sequence[_AnnotatedText]) -> Iterator[calibration.Sample]:
+def _samples(classifier: Classifier, texts: Sequence[_AnnotatedText]) -> Iterator[calibration.AnnotatedScores]:
     runner = DirectRunner(classifier.backend)
     for first in range(0, len(texts), _TRACED_TOGETHER):
         chunk = texts[first : first + _TRACED_TOGETHER]
@@ -213,10 +213,10 @@ def _samples(classifier: Classifier, texts: Sequence[_AnnotatedText]) -> Iterato
             yield _sample(text, text.job.run(runner, traces), traces)
 
 
-def _sample(text: _AnnotatedText, explanation: Explanation, traces: list[Trace] | None) -> calibration.Sample:
+def _sample(text: _AnnotatedText, explanation: Explanation, traces: list[Trace] | None) -> calibration.AnnotatedScores:
     is_scored = text.job.text.plays
     scores = np.array([word.score for word in explanation.words], float)[is_scored]
-    return calibration.Sample(
+    return calibration.AnnotatedScores(
         group=text.group,
         language=text.language,
         label=text.gold or explanation.label,
@@ -226,7 +226,7 @@ def _sample(text: _AnnotatedText, explanation: Explanation, traces: list[Trace] 
     )
 
 
-def _fit(classifier: Classifier, samples: Sequence[calibration.Sample], method: str) -> Calibrator:
+def _fit(classifier: Classifier, samples: Sequence[calibration.AnnotatedScores], method: str) -> Calibrator:
     highlight = calibration.fit(samples, "highlight")
     keyword = calibration.fit(samples, "keyword")
     if not highlight and not keyword:

@@ -106,14 +106,14 @@ def _platt_table(trained_models: Sequence[TrainedModel]) -> Grid:
     return Grid(["scores", "language", *map(" ".join, columns), "marking nothing"], rows, 2)
 
 
-def _samples(path: Path, language: str) -> list[calibration.Sample]:
+def _samples(path: Path, language: str) -> list[calibration.AnnotatedScores]:
     samples = []
     for _, result in read_results(path):
         if not isinstance(result, Result) or result.language != language or not result.rationale:
             continue
         scored = [index for index, word in enumerate(result.words) if word.score is not None and word.text]
         scores = np.array([result.words[index].score for index in scored])
-        sample = calibration.Sample(
+        sample = calibration.AnnotatedScores(
             group=result.name or result.text,
             language=language,
             label=str(result.gold or result.label),
