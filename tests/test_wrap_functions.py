@@ -316,3 +316,21 @@ def test_a_given_fingerprint_takes_the_place_of_the_weights():
 
     assert fingerprint(lexicon, "../v1") == fingerprint(fitted(), "../v1") != fingerprint(lexicon, "v2")
     assert fingerprint(lexicon, "../v1").isalnum()
+
+
+def test_a_batch_stops_at_a_functions_fault_and_resumes(tmp_path):
+    outages = [ConnectionError("away")]
+
+    def remote(texts):
+        if "cheap" in texts and outages:
+            raise outages.pop()
+        return lexicon(texts)
+
+    model, texts = whyword.wrap(remote, labels=LABELS), ["dull", "warm", "cheap"]
+
+    with pytest.raises(whyword.ModelFailed, match="stopped before row 2, since remote raised ConnectionError") as stop:
+        whyword.workflows.batch(texts, tmp_path / "results.jsonl", model=model)
+    results = whyword.workflows.batch(texts, tmp_path / "results.jsonl", model=model)
+
+    assert isinstance(stop.value.__cause__, ConnectionError)
+    assert (results.earlier, results.failed, [result.text for result in results]) == (2, 0, texts)

@@ -12,7 +12,7 @@ from typing import Any
 
 import whyword
 from whyword.data.files import require_usable_name
-from whyword.workflows.plain_text import printable
+from whyword.views.strings import printable
 from whyword_cli import failures, options, standard_streams
 
 _GROUPS = (

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from whyword.schema import Choice, Explanation, Interval, Prediction, Probe, Word
-from whyword.workflows.plain_text import printable
+from whyword.views.strings import printable
 from whyword_cli.terminal import warn
 
 

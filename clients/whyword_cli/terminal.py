@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from whyword.schema import Notice
-from whyword.workflows.plain_text import printable
+from whyword.views.strings import printable
 
 if TYPE_CHECKING:
     from whyword.views.grids import Grid

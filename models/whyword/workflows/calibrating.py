@@ -25,11 +25,11 @@ from whyword.tasks.classifier import Classifier
 from whyword.tasks.explain import ExplainJob
 from whyword.tasks.explain_many import trace_together
 from whyword.views.grids import Grid, percent
+from whyword.views.plain_tables import tables_as_text
 from whyword.workflows.batches.items import BatchItems
 from whyword.workflows.batches.rows import BatchItem
 from whyword.workflows.memory import Data
 from whyword.workflows.models import ServiceClient, local_model, require_known_method
-from whyword.workflows.plain_text import tables_as_text
 from whyword.workflows.reading import ReadingOptions
 
 if TYPE_CHECKING:

@@ -15,6 +15,7 @@ from whyword.evaluation.answers import Evaluation
 from whyword.evaluation.classification import ClassifierEvaluation
 from whyword.schema import LongText, Masking, parse
 from whyword.views.grids import Grid
+from whyword.views.plain_tables import tables_as_text
 from whyword.workflows.answering import answer_questions
 from whyword.workflows.batches.outputs import Outputs
 from whyword.workflows.batches.texts import TextItems
@@ -22,7 +23,6 @@ from whyword.workflows.evaluation_data import EvaluationReader, paths_of
 from whyword.workflows.evaluation_tables import classifier_tables, question_tables
 from whyword.workflows.memory import Data
 from whyword.workflows.models import AnyModel, choose_model
-from whyword.workflows.plain_text import tables_as_text
 from whyword.workflows.predicting import predict_items
 from whyword.workflows.reading import ReadingOptions
 from whyword.workflows.results import Results

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from whyword.data.journal import Journal, Line
-from whyword.workflows.plain_text import printable
+from whyword.views.strings import printable
 
 if TYPE_CHECKING:
     import pandas

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from whyword.data.journal import Journal, Line, read_lines
 from whyword.data.streams import is_stream
-from whyword.errors import InvalidInput
+from whyword.errors import InvalidInput, MethodFailed, ModelFailed
 from whyword.schema import Failure, ModelInfo, quote_some
 from whyword.workflows.batches import flat
 from whyword.workflows.batches.gold import GoldNames
@@ -117,7 +117,7 @@ class _BatchRun(Generic[RowRequest]):
         requests = (item.request for item in islice(self._items, done, None) if not isinstance(item.request, Failure))
         replies = answer_many(requests)
         for item in islice(self._items, done, None):
-            reply = item.request if isinstance(item.request, Failure) else next(replies, None)
+            reply = item.request if isinstance(item.request, Failure) else _next_reply(replies, item)
             self._items.require_unchanged()
             assert reply is not None, "only an input that changed can give the two passes different rows"
             line = self._line(item, reply)
@@ -175,6 +175,14 @@ class _ModelWatch:
             calibrator = provenance.get("calibrator")
             if self._calibrators.setdefault(scope, calibrator) != calibrator:
                 raise batch_changed(f"the calibrator of {model} changed during the batch")
+
+
+def _next_reply(replies: Iterator[BaseModel], item: BatchItem[Any]) -> BaseModel | None:
+    """A fault of the user's own code may pass, as a lost connection does, so it stops the run and fails no row."""
+    try:
+        return next(replies, None)
+    except (ModelFailed, MethodFailed) as error:
+        raise type(error)(f"the run stopped before {item.place}, since {error.message}") from error.__cause__
 
 
 def _is_result_of(item: BatchItem[Any], line: Line) -> bool:
