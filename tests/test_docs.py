@@ -55,13 +55,13 @@ def test_the_tutorial_prints_what_it_shows(tmp_path):
     write_files(blocks, tmp_path)
 
     printed = run([sys.executable, "-c", code_of(blocks, "python")], tmp_path)
-    run(["bash", "-ec", code_of(blocks, "sh")], tmp_path)
+    printed_by_commands = run(["bash", "-ec", code_of(blocks, "sh")], tmp_path)
 
     shown = [block.code for block in blocks if block.language == "text"]
     assert len(shown) == 3
     for output in shown:
         assert output in printed
-    assert "Verified" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Verified" in printed_by_commands
 
 
 @pytest.mark.embedded

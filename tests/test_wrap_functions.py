@@ -8,6 +8,7 @@ import sys
 import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -22,6 +23,9 @@ from sklearn.svm import LinearSVC
 
 import whyword
 from tests.results import scores
+from whyword.backends import backend
+from whyword.backends.runner import DirectRunner
+from whyword.tasks.explain import ExplainJob
 
 TEXT = "the plot is dull but not cheap music"
 TRAINING = {
@@ -334,3 +338,25 @@ def test_a_batch_stops_at_a_functions_fault_and_resumes(tmp_path):
 
     assert isinstance(stop.value.__cause__, ConnectionError)
     assert (results.earlier, results.failed, [result.text for result in results]) == (2, 0, texts)
+
+
+@pytest.mark.parametrize("text", ["a dull plot with music", "the plot is dull but not cheap and the music " * 3])
+@pytest.mark.parametrize(
+    "seconds_of", [lambda text: 0.01, lambda text: 0.001 * len(text.split())], ids=["text", "word"]
+)
+def test_a_functions_time_is_estimated_whether_it_goes_by_texts_or_by_words(text, seconds_of, monkeypatch):
+    spent = [0.0]
+
+    def function(texts):
+        spent[0] += sum(map(seconds_of, texts))
+        return lexicon(texts)
+
+    monkeypatch.setattr(backend, "time", SimpleNamespace(perf_counter=lambda: spent[0]))
+    classifier = whyword.wrap(function, labels=LABELS).classifier
+    job = ExplainJob(classifier, whyword.ExplainRequest(text=text, method="lime"), None)
+    estimate = job.cost.tokens * classifier.backend.idle_seconds_per_token()
+    spent[0] = 0
+
+    job.run(DirectRunner(classifier.backend))
+
+    assert spent[0] / 2 < estimate < spent[0] * 4

@@ -79,6 +79,14 @@ def test_a_methods_fault_is_named(model, answer, message):
         model.explain(TEXT, method="mine")
 
 
+@pytest.mark.parametrize("cost", [lambda work: 1 / 0, lambda work: 5, lambda work: whyword.MethodCost(masks=np.nan)])
+def test_a_fault_in_a_methods_cost_is_named(model, cost):
+    whyword.register_method("mine", whyword.Method(leave_one_out, cost=cost))
+
+    with pytest.raises(whyword.MethodFailed, match="mine"):
+        model.explain(TEXT, method="mine")
+
+
 @pytest.mark.parametrize(
     ("name", "method", "message"),
     [

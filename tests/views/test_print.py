@@ -10,7 +10,6 @@ import pytest
 from tests.results import corpus, line, write
 from whyword.evaluation.audit import audit
 from whyword.schema import Choice, Explanation, Failure, Prediction, Probe
-from whyword.views.plain import choice_text, probe_text
 
 HOSTILE = "a\x1b[2J\x9b31m\x07\x08\r\n\u2028\u202e\x00b"
 IN_A_LIGHT_INSTALL = """
@@ -95,12 +94,12 @@ def test_a_multi_label_prediction_names_every_label_that_was_chosen(labels, show
 
 
 def test_a_choice_and_a_probe_put_the_best_first():
-    assert choice_text(Choice(index=1, probabilities=[0.2, 0.8])) == "option 1 80.0% (option 0 20.0%)"
-    assert probe_text(probe(["In trees.", "In water."])).splitlines()[1:] == [
+    assert str(Choice(index=1, probabilities=[0.2, 0.8])) == "option 1 80.0% (option 0 20.0%)"
+    assert str(probe(["In trees.", "In water."])).splitlines()[1:] == [
         "  1    -8.50  In water.",
         "  2    -9.50  In trees.",
     ]
-    assert probe_text(probe(["x"] * 50)).endswith("and 40 more")
+    assert str(probe(["x"] * 50)).endswith("and 40 more")
 
 
 def test_an_audit_shows_each_languages_figures_and_the_verdicts(tmp_path):
@@ -127,8 +126,8 @@ def views_of(name):
         str(explanation([1.0], words=[name], label=name, method=name, caption=name, prediction=prediction)),
         str(Prediction(**prediction)),
         str(Failure(error=notice)),
-        choice_text(Choice(index=0, probabilities=[0.5, 0.5], warnings=[notice])),
-        probe_text(probe([name])),
+        str(Choice(index=0, probabilities=[0.5, 0.5], warnings=[notice])),
+        str(probe([name])),
     ]
 
 

@@ -16,6 +16,7 @@ from whyword.schema import Head, Precision
 from whyword.text.words import Passage
 
 _FEWEST_MADE_UP_TOKENS = 16
+_TOKENS_A_SENTENCE = 32
 _TOKENS_A_TEXT_CALL = 4096
 
 
@@ -147,10 +148,11 @@ class TextBackend(Backend):
         return logits
 
     def budget(self, graph: GraphName, precision: Precision | None, *, shared: bool = False) -> Budget:
-        if shared:
-            return Budget(_FEWEST_MADE_UP_TOKENS * self._batch_size, rows=self._batch_size)
-        return Budget(max(_TOKENS_A_TEXT_CALL, _FEWEST_MADE_UP_TOKENS * self._batch_size), rows=self._batch_size)
+        of_a_full_batch = _TOKENS_A_SENTENCE * self._batch_size
+        tokens = of_a_full_batch if shared else max(_TOKENS_A_TEXT_CALL, of_a_full_batch)
+        return Budget(tokens, rows=self._batch_size)
 
     def _made_up_row(self, size: int) -> Row:
         word = "text".ljust(CHARACTERS_A_TOKEN)
-        return TextRow((word * size,), size)
+        word_count = size - self.tokens.control_count(pair=False)
+        return self.tokens.encode((word * word_count,)).row

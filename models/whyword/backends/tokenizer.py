@@ -16,6 +16,8 @@ Offsets = list[tuple[int, int]]
 
 CHARACTERS_A_TOKEN = 5
 """By this the size of a row is counted, where the row is the text itself."""
+_TOKENS_A_TEXT = 16
+"""What any text is taken to cost beside its length. Some functions take their time by texts, others by words."""
 
 
 class TextRow(NamedTuple):
@@ -55,7 +57,7 @@ class ModelTokenizer:
 
     def control_count(self, *, pair: bool) -> int:
         """The tokens that a row has beside those of its texts."""
-        return 0
+        return _TOKENS_A_TEXT
 
     def room(self, *, pair: bool) -> int:
         """The tokens that a row has for its texts."""
@@ -72,7 +74,8 @@ class ModelTokenizer:
 
     def rows(self, passages: Sequence[Passage]) -> Sequence[Row]:
         """The rows of passages that were masked from one that fits."""
-        return [TextRow(passage, 1 + sum(map(len, passage)) // CHARACTERS_A_TOKEN) for passage in passages]
+        sizes = [_TOKENS_A_TEXT + sum(map(len, passage)) // CHARACTERS_A_TOKEN for passage in passages]
+        return list(map(TextRow, passages, sizes))
 
     def masked_row(self, encoded: Encoded, positions: Sequence[int]) -> Row:
         """For probing: the row with the tokens at `positions` masked, which asks how likely the first of them is."""

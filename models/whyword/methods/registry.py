@@ -4,7 +4,6 @@ import functools
 import logging
 import pkgutil
 import re
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -84,4 +83,4 @@ def _from_outside(name: str, method: Method | MethodFunction) -> Method:
     unknown_options = [option for option in method.options if option not in ExplainRequest.model_fields]
     if unknown_options:
         raise InvalidInput(f"an explain request has no field {quote_some(unknown_options)}", field="options")
-    return replace(method, function=guarded(name, method.function))
+    return guarded(name, method)

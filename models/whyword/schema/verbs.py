@@ -73,6 +73,11 @@ class Choice(Reply):
     probabilities: list[float] = Field(description="In the options' order.")
     warnings: list[Notice] = Field(default_factory=list)
 
+    def __str__(self) -> str:
+        from whyword.views.plain import choice_text
+
+        return choice_text(self)
+
 
 class ProbeRequest(ModelRequest):
     """Statements for a masked language model to rank."""
@@ -105,6 +110,11 @@ class Probe(Reply):
     """The statements, in the request's order."""
 
     statements: list[Statement]
+
+    def __str__(self) -> str:
+        from whyword.views.plain import probe_text
+
+        return probe_text(self)
 
 
 class ScoreRequest(Request):
