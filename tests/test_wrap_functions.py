@@ -8,16 +8,20 @@ import sys
 import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
+import pandas
 import pytest
 import shap
 from lime.lime_text import LimeTextExplainer
 from scipy.special import expit, logit
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
@@ -40,7 +44,8 @@ LABELS = ["bad", "good"]
 
 
 def fitted(classifier=None, labels=None):
-    pipeline = make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), classifier or LogisticRegression(C=30))
+    classifier = LogisticRegression(C=30) if classifier is None else classifier
+    pipeline = make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), classifier)
     return pipeline.fit(list(TRAINING), list(TRAINING.values()) if labels is None else labels)
 
 
@@ -295,10 +300,15 @@ def closing_over(pipeline):
 def by_lexicon(texts):
     return [[WEIGHTS.get(text, 0.5) * (text not in STOPS)] for text in texts]
 
+class Rules:
+    def predict_proba(self, texts):
+        return by_lexicon(texts)
+
 STOPS = {"a", "the", "of", "and"}
 for labels, WEIGHTS in ([0, 1, 1], {"warm": 0.9, "dull": 0.1}), ([0, 1, 0], {"warm": 0.1, "dull": 0.9}):
     linear = fit(LogisticRegression(), labels)
-    for model in linear, closing_over(linear), fit(RandomForestClassifier(3, random_state=0), labels), by_lexicon:
+    forest = fit(RandomForestClassifier(3, random_state=0), labels)
+    for model in linear, closing_over(linear), forest, by_lexicon, Rules():
         print(whyword.wrap(model, labels=["x", "y"]).info().fingerprint)
 """
 
@@ -311,7 +321,7 @@ def test_a_fingerprint_is_the_same_in_every_process_and_follows_the_weights():
     first = fingerprints("1")
 
     assert first == fingerprints("2")
-    assert len(set(first)) == 8
+    assert len(set(first)) == 10
 
 
 def test_a_given_fingerprint_takes_the_place_of_the_weights():
@@ -360,3 +370,54 @@ def test_a_functions_time_is_estimated_whether_it_goes_by_texts_or_by_words(text
     job.run(DirectRunner(classifier.backend))
 
     assert spent[0] / 2 < estimate < spent[0] * 4
+
+
+@pytest.mark.parametrize("workflow", ["batch", "predict", "evaluate"])
+def test_a_run_does_not_resume_with_a_model_that_was_trained_again_behind_its_wrapper(workflow, tmp_path):
+    pipeline = fitted()
+    rows = [{"text": text, "label": label} for text, label in TRAINING.items()]
+    run = partial(getattr(whyword.workflows, workflow), rows, tmp_path / "results.jsonl", model=whyword.wrap(pipeline))
+    run()
+    assert run().earlier == len(rows)
+
+    pipeline.fit(list(TRAINING), list(TRAINING.values())[::-1])
+    with pytest.raises(whyword.InvalidInput, match="now gives other probabilities"):
+        run()
+    pipeline.fit(list(TRAINING), ["up"] * 3 + ["down"] * 3)
+    with pytest.raises(whyword.ModelFailed, match="classes have changed"):
+        run()
+
+
+def test_a_model_that_the_user_vouches_for_resumes_whatever_it_answers(tmp_path):
+    chance = np.random.default_rng(0)
+    model = whyword.wrap(lambda texts: chance.dirichlet([1, 1], len(texts)), labels=LABELS, fingerprint="v1")
+
+    earlier = [whyword.workflows.predict([TEXT], tmp_path / "out.jsonl", model=model).earlier for _ in range(2)]
+
+    assert earlier == [0, 1]
+
+
+@pytest.mark.parametrize("classifier", [MultiOutputClassifier(LogisticRegression()), RandomForestClassifier(9)])
+def test_many_outputs_of_zero_and_one_are_multi_label(classifier):
+    pipeline = fitted(classifier, np.array([["music" in text, "plot" in text] for text in TRAINING], int))
+
+    (prediction,) = whyword.wrap(pipeline, labels=["music", "plot"]).predict(TEXT)
+
+    expected = [output[0, 1] for output in pipeline.predict_proba([TEXT])]
+    np.testing.assert_allclose(list(prediction.probabilities.values()), expected, atol=1e-12)
+
+
+def test_a_data_frames_columns_count_by_their_names():
+    def frame(texts):
+        return pandas.DataFrame([{"spam": 0.9, "ham": 0.1} for _ in texts])
+
+    assert whyword.wrap(frame, labels=["ham", "spam"]).predict(TEXT)[0].label == "spam"
+    assert whyword.wrap(frame).predict(TEXT)[0].label == "spam"
+    with pytest.raises(whyword.ModelFailed, match="gave the columns 'spam', 'ham'"):
+        whyword.wrap(frame, labels=["fine", "spam"]).predict(TEXT)
+
+
+@pytest.mark.parametrize("workflow", ["batch", "predict", "evaluate", "calibrate"])
+def test_a_model_in_the_place_of_an_output_is_refused(workflow):
+    with pytest.raises(whyword.InvalidInput, match="give a model as model="):
+        getattr(whyword.workflows, workflow)([TEXT], whyword.wrap(fitted()))

@@ -1,12 +1,15 @@
 """`whyword predict`, of texts on the command line or of a table."""
 
 import argparse
+import os
 from pathlib import Path
 
 import whyword
 from whyword.errors import InvalidInput
 from whyword.schema import Predictions
 from whyword_cli import layout, options, replies, standard_streams, terminal
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".txt", ".xlsx", ".parquet")
 
 
 def register(commands: options.Commands) -> None:
@@ -52,6 +55,10 @@ def _predict_texts(args: argparse.Namespace) -> None:
     of_texts = {"texts", "text_pair", "json", "model", "url", "device", "retries", "long_text", "run", "parser"}
     if any(value is not None for name, value in vars(args).items() if name not in of_texts):
         raise InvalidInput("--output and the flags for reading a table go with --input; give that, or leave them out")
+
+    for text in args.texts:
+        if text.lower().endswith(_TABLE_SUFFIXES) and os.path.isfile(text):  # noqa: PTH113 (Path raises on a long text)
+            raise InvalidInput(f"{text} is a file; to classify its rows, give it as --input, with --output")
 
     texts = list(map(standard_streams.text_of, args.texts))
     passages = texts if args.text_pair is None else [[text, args.text_pair] for text in texts]

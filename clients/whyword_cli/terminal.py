@@ -69,7 +69,7 @@ def show_grid(grid: "Grid", title: str = "") -> None:
     if not console.is_terminal:
         console = Console(width=max(console.width, _width(head, rows)))
     if _width(head, rows) > console.width:
-        rows = [_with_intervals_below(row, grid.labels) for row in rows]
+        rows = [_with_intervals_below(row, grid.label_columns) for row in rows]
     if _width(head, rows) > console.width:
         _show_as_blocks(grid)
         return
@@ -101,8 +101,8 @@ def _show_as_blocks(grid: "Grid") -> None:
         is_minor = index in grid.minor
         indent = _INDENT if is_minor else ""
         style = "dim" if is_minor else ""
-        say(indent + ", ".join(row[: grid.labels]), style)
-        for name, cell in zip(grid.head[grid.labels :], row[grid.labels :], strict=True):
+        say(indent + ", ".join(row[: grid.label_columns]), style)
+        for name, cell in zip(grid.head[grid.label_columns :], row[grid.label_columns :], strict=True):
             if cell:
                 figure = f"{name}: {cell}" if name else cell
                 say(indent + _INDENT + figure, style)

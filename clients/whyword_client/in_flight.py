@@ -11,14 +11,14 @@ from whyword.schema import ExplainRequest, Explanation, Failure, parse
 from whyword_client.faults import NoAnswer
 from whyword_client.retries import pause, retrying
 
-Outcome = Explanation | Error
+AttemptResult = Explanation | Error
 _PASSING_FAULTS = (Overloaded, Unavailable, DeadlineExceeded)
 
 
 @dataclass(frozen=True)
 class _SentItem:
     request: ExplainRequest
-    outcome: "asyncio.Task[Outcome]"
+    outcome: "asyncio.Task[AttemptResult]"
 
 
 class InFlight:
@@ -70,7 +70,7 @@ class InFlight:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _final_outcome(self, item: _SentItem) -> Outcome:
+    async def _final_outcome(self, item: _SentItem) -> AttemptResult:
         outcome = await item.outcome
         if not isinstance(outcome, _PASSING_FAULTS):
             growth = 1 / int(self._allowed_count)
@@ -80,17 +80,17 @@ class InFlight:
         await asyncio.gather(pause(outcome), asyncio.wait(self._tasks()))
         return await self._attempt(item.request, self._retries)
 
-    async def _attempt(self, request: ExplainRequest, retries: int) -> Outcome:
+    async def _attempt(self, request: ExplainRequest, retries: int) -> AttemptResult:
         try:
             return await retrying(lambda: self._send(request), retries)
         except Error as error:
             return error
 
-    def _tasks(self) -> "list[asyncio.Task[Outcome]]":
+    def _tasks(self) -> "list[asyncio.Task[AttemptResult]]":
         return [item.outcome for item in self._items if isinstance(item, _SentItem)]
 
 
-def _result(request: ExplainRequest, outcome: Outcome) -> Explanation | Failure:
+def _result(request: ExplainRequest, outcome: AttemptResult) -> Explanation | Failure:
     match outcome:
         case Explanation():
             return outcome

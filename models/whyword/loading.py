@@ -47,7 +47,9 @@ def _import_model(reference: str, device: str) -> Model:
     except Error:
         raise
     except Exception as error:
-        raise ModelNotFound(f"cannot import {reference}: {type(error).__name__}: {error}", field="model") from error
+        file = getattr(sys.modules.get(module_name), "__file__", None)  # A library's may have the same name.
+        source = f"{reference} from {file}" if file else reference
+        raise ModelNotFound(f"cannot import {source}: {type(error).__name__}: {error}", field="model") from error
     if isinstance(imported, Model):
         return imported
     return wrap(imported, name=name, device=device)

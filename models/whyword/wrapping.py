@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from whyword.backends.estimator import EstimatorFunction
 from whyword.backends.function import FunctionBackend
 from whyword.backends.outputs import choose_labels
 from whyword.errors import InvalidInput
@@ -55,10 +56,15 @@ def wrap(
 
     if tokenizer is not None:
         raise InvalidInput("only a torch model takes one; a function gets the texts themselves", field="tokenizer")
+    function = _as_function(model)
+    own_labels = None
+    if isinstance(function, EstimatorFunction):
+        own_labels = _checked_labels(function.labels)
+        multi_label = function.is_multi_label if multi_label is None else multi_label
     backend = FunctionBackend(
-        _probability_function(model),
-        labels=choose_labels(_checked_labels(labels), _checked_labels(_own_labels(model))),
-        multi_label=_is_multi_label(model) if multi_label is None else multi_label,
+        function,
+        labels=choose_labels(_checked_labels(labels), own_labels),
+        multi_label=bool(multi_label),
         takes_pairs=pairs,
         name=name or getattr(model, "__name__", type(model).__name__),
         fingerprint=fingerprint,
@@ -86,30 +92,18 @@ def _applies_sigmoid(pipeline: Any) -> bool:
     return bool(getattr(function, "value", function) == "sigmoid")
 
 
-def _probability_function(model: Any) -> Callable[[list[Any]], Any]:
-    function: Callable[[list[Any]], Any] = getattr(model, "predict_proba", model)
+def _as_function(model: Any) -> Callable[[list[Any]], Any]:
+    if getattr(model, "__name__", None) == "predict_proba" and hasattr(model, "__self__"):
+        return EstimatorFunction(model.__self__)
+    if hasattr(model, "predict_proba"):
+        return EstimatorFunction(model)
+    function: Callable[[list[Any]], Any] = model
     if callable(function):
         return function
     fix = "wrap a function from a list of texts to probabilities"
     if hasattr(model, "decision_function"):
         fix = f"put its classifier in scikit-learn's CalibratedClassifierCV, or {fix}"
     raise InvalidInput(f"this {type(model).__name__} has no predict_proba, and cannot be called; {fix}", field="model")
-
-
-def _own_labels(model: Any) -> Iterable[Any] | None:
-    """scikit-learn's `classes_` or SetFit's `labels`, also of the object behind a bound `predict_proba`."""
-    owner = getattr(model, "__self__", model)
-    head_classes = list(getattr(getattr(owner, "model_head", None), "classes_", []))
-    if head_classes and all(isinstance(name, str) for name in head_classes):
-        return head_classes  # SetFit's columns follow these, in whatever order its `labels` are.
-    labels: Iterable[Any] | None = getattr(owner, "classes_", getattr(owner, "labels", None))
-    return labels
-
-
-def _is_multi_label(model: Any) -> bool:
-    """As scikit-learn's one-vs-rest and SetFit say it."""
-    last_step = model.steps[-1][1] if hasattr(model, "steps") else model
-    return bool(getattr(last_step, "multilabel_", False) or getattr(last_step, "multi_target_strategy", None))
 
 
 def _checked_labels(labels: Iterable[Any] | None) -> tuple[str, ...] | None:

@@ -9,7 +9,7 @@ from whyword.errors import DeadlineExceeded, Error, Overloaded
 from whyword.schema import BatchRequest, ExplainRequest, Failure
 from whyword_service.core import Core
 from whyword_service.limits import without_frames
-from whyword_service.reply_cache import Encoder
+from whyword_service.reply_cache import ReplyEncoder
 
 _MOST_RUNNING_ITEMS = 32
 
@@ -17,7 +17,7 @@ _Begun = asyncio.Future[bytes] | Error
 """An item's reply to come, or its refusal."""
 
 
-def explain_batch(core: Core, request: BatchRequest, encode: Encoder) -> AsyncGenerator[bytes]:
+def explain_batch(core: Core, request: BatchRequest, encode: ReplyEncoder) -> AsyncGenerator[bytes]:
     """The encoded result of each item of a request from `Core.read`.
 
     All items share one deadline. Those that it cuts off fail, and the finished ones are kept.
@@ -25,14 +25,14 @@ def explain_batch(core: Core, request: BatchRequest, encode: Encoder) -> AsyncGe
     return _RunningBatch(core, request, encode, core.deadline(request.timeout)).results()
 
 
-def explain_stream(core: Core, request: BatchRequest, encode: Encoder) -> AsyncGenerator[bytes]:
+def explain_stream(core: Core, request: BatchRequest, encode: ReplyEncoder) -> AsyncGenerator[bytes]:
     """As `explain_batch`, but without a `timeout` for the batch, each item has only its own deadline."""
     deadline = math.inf if request.timeout is None else core.deadline(request.timeout)
     return _RunningBatch(core, request, encode, deadline).results()
 
 
 class _RunningBatch:
-    def __init__(self, core: Core, request: BatchRequest, encode: Encoder, deadline: float) -> None:
+    def __init__(self, core: Core, request: BatchRequest, encode: ReplyEncoder, deadline: float) -> None:
         self._core = core
         self._items: list[ExplainRequest | Error] = request.items
         self._encode = encode

@@ -20,7 +20,7 @@ from whyword_service.limits import MB, require_memory, within_limits
 from whyword_service.metrics import Metrics
 from whyword_service.observing import CURRENT_REQUEST, RequestLog, observe
 from whyword_service.priority import new_threads_give_way
-from whyword_service.reply_cache import CacheKey, Encoder, ReplyCache, cache_key, content_of
+from whyword_service.reply_cache import CacheKey, ReplyCache, ReplyEncoder, cache_key, content_of
 from whyword_service.scheduler import Scheduler
 from whyword_service.settings import ServiceSettings
 from whyword_service.tickets import Ticket, TicketRunner
@@ -88,7 +88,7 @@ class Core:
 
         return await self._checker.run(checked_request, size=size, deadline=self.deadline())
 
-    def refuse_early(self, request: BaseModel, encode: Encoder) -> None:
+    def refuse_early(self, request: BaseModel, encode: ReplyEncoder) -> None:
         """Raise `Overloaded` if the queue has no place, before anything more is spent on a request in a flood."""
         if self._scheduler.is_full and isinstance(request, ModelRequest):
             model_name = self.catalogue.classifier(request).name
@@ -96,7 +96,7 @@ class Core:
             if self._cache.get(key) is None:
                 self._scheduler.require_place()
 
-    async def answer(self, request: ModelRequest | ScoreRequest, encode: Encoder) -> bytes:
+    async def answer(self, request: ModelRequest | ScoreRequest, encode: ReplyEncoder) -> bytes:
         """The encoded reply to a request from `read`. A batch goes to `batches` instead."""
         if isinstance(request, ScoreRequest):
             size = len(request.model_dump_json())
@@ -107,7 +107,7 @@ class Core:
             request_log.method = request.method  # Only now is it known to be a method, and not any string.
         return await reply
 
-    async def begin(self, request: ModelRequest, encode: Encoder, deadline: float) -> asyncio.Future[bytes]:
+    async def begin(self, request: ModelRequest, encode: ReplyEncoder, deadline: float) -> asyncio.Future[bytes]:
         """Check and admit a request, and return its reply to come. Every refusal is raised here."""
         if self.is_draining:
             raise Unavailable("the service is shutting down; retry")
@@ -148,7 +148,7 @@ class Core:
         self._cache.offer(key, reply)
         return reply
 
-    def _work(self, job: Job[BaseModel], ticket: Ticket, encode: Encoder) -> bytes:
+    def _work(self, job: Job[BaseModel], ticket: Ticket, encode: ReplyEncoder) -> bytes:
         """On the request's own thread."""
         with ticket.working():
             reply = job.run(TicketRunner(ticket, self._scheduler.run))

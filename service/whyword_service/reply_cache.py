@@ -8,7 +8,7 @@ from cachetools import LRUCache
 
 from whyword.schema import ModelRequest
 
-Encoder = Callable[[Any], bytes]
+ReplyEncoder = Callable[[Any], bytes]
 """A protocol's form of a reply. It runs with the request's work, since a large reply takes time and memory."""
 
 _OVERHEAD_BYTES = 300
@@ -21,7 +21,7 @@ class CacheKey(NamedTuple):
     model_name: str
     request_type: type[ModelRequest]
     content_digest: bytes
-    encode: Encoder
+    encode: ReplyEncoder
 
 
 def content_of(request: ModelRequest) -> str:
@@ -29,7 +29,7 @@ def content_of(request: ModelRequest) -> str:
     return request.model_dump_json(exclude={"timeout", "model"})
 
 
-def cache_key(model_name: str, request_type: type[ModelRequest], content: str, encode: Encoder) -> CacheKey:
+def cache_key(model_name: str, request_type: type[ModelRequest], content: str, encode: ReplyEncoder) -> CacheKey:
     """The key of a request with that `content_of`. It holds no text."""
     return CacheKey(model_name, request_type, hashlib.sha256(content.encode()).digest(), encode)
 

@@ -96,3 +96,11 @@ def test_an_error_names_its_flag_where_the_command_has_one(run, arguments, openi
     _, _, err = run(*arguments)
 
     assert err.startswith(opening)
+
+
+def test_a_tables_name_is_not_classified_as_a_text(tmp_path, capsys):
+    table = tmp_path / "reviews.csv"
+    table.write_text("text\ngood\n")
+
+    assert main(["predict", str(table)]) == 2
+    assert "--input" in capsys.readouterr().err

@@ -114,3 +114,15 @@ def test_a_broken_package_leaves_the_other_methods_working(model, tmp_path, monk
     assert [model.explain(TEXT, method=name).method for name in ("loo", "lime")] == ["loo", "lime"]
     with pytest.raises(whyword.MethodFailed, match="No module named 'nowhere'"):
         model.explain(TEXT, method="broken")
+
+
+def test_a_batch_does_not_resume_with_a_method_that_was_edited(model, tmp_path):
+    def run():
+        return whyword.workflows.batch([TEXT], tmp_path / "results.jsonl", model=model, method="mine")
+
+    whyword.register_method("mine", leave_one_out)
+    assert [run().earlier, run().earlier] == [0, 1]
+
+    whyword.register_method("mine", lambda text, **_: whyword.Attribution(np.ones(len(text)), 0))
+    with pytest.raises(whyword.InvalidInput, match="mine now gives other scores"):
+        run()

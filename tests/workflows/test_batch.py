@@ -281,10 +281,10 @@ def test_csv_and_parquet_hold_the_same_results(batch, tmp_path, output):
 
 @given(st.text(st.sampled_from('=+-@ ;,"\t\r\na')))
 def test_no_text_becomes_a_formula_under_any_separator(text):
-    for cell in writing._cell(text), writing._cell([text]):
+    for cell in writing.csv_cell(text), writing.csv_cell([text]):
         assert not any(re.match(r'\s*"*[=+@-]', part) for part in re.split(r"[;\t\r\n]", cell))
-    assert writing._cell(text).replace("'", "") == text
-    assert json.loads(writing._cell([text])) == [text]
+    assert writing.csv_cell(text).replace("'", "") == text
+    assert json.loads(writing.csv_cell([text])) == [text]
 
 
 def test_a_terminal_gets_a_progress_bar(batch, rows, output, capsys, monkeypatch):

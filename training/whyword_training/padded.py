@@ -18,12 +18,12 @@ from whyword.errors import UnsupportedModel
 from whyword_training.loading import head_of
 from whyword_training.longformer import longformer_logits
 
-Inputs = dict[str, torch.Tensor]
+TensorInputs = dict[str, torch.Tensor]
 
 _LENGTHS_OF_THE_EXAMPLE = (7, 5, 3)
 
 
-def stock_outputs(model: Any, inputs: Inputs) -> Any:
+def stock_outputs(model: Any, inputs: TensorInputs) -> Any:
     """From the inputs of `packing.pad` to the outputs that `Head` describes, by the model's own code."""
     head = head_of(model)
     if head == "classify":
@@ -82,7 +82,7 @@ def _export_graph(model: Any, tokenizer: Any, file: Path, *, pad_id: int, name: 
         raise UnsupportedModel(f"torch cannot export {name}: {error.__cause__ or error}") from error
 
 
-def _example_inputs(model: Any, tokenizer: Any, pad_id: int) -> Inputs:
+def _example_inputs(model: Any, tokenizer: Any, pad_id: int) -> TensorInputs:
     """A small call for torch to trace."""
     token_id = 1 if pad_id == 0 else 0
     asked = MaskedToken(position=1, token_id=1) if head_of(model) == "mask" else None
@@ -121,7 +121,7 @@ class _Exported(torch.nn.Module):
         return stock_outputs(model, inputs)
 
 
-def _from_last_token(model: Any, head: Any, inputs: Inputs, *, skipped_id: int | None) -> Any:
+def _from_last_token(model: Any, head: Any, inputs: TensorInputs, *, skipped_id: int | None) -> Any:
     """GPT-2's kind answers from the last token that is no padding, and BART's from the closing one."""
     hidden = model.base_model(**inputs, use_cache=False)[0]
     is_read = inputs["attention_mask"]  # [rows, tokens]

@@ -31,6 +31,8 @@ class ModelDescription:
     fingerprint: str
     """It changes when the model's answers do."""
     device: str
+    may_change: bool = False
+    """Whether it runs as the user's own object, which can change behind a fingerprint that we took of it."""
 
 
 class Backend(ABC):

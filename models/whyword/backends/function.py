@@ -36,15 +36,17 @@ class FunctionBackend(TextBackend):
         self._function = function
         self._takes_pairs = takes_pairs
         self._name = name
-        fingerprint = fingerprint_of(fingerprint or function, labels, multi_label)
+        users_code = getattr(function, "predict_proba", function)
+        digest = fingerprint_of(fingerprint or users_code, labels, multi_label)
         labels = labels or label_names(self._outputs, name)
         description = ModelDescription(
             name=name,
             head="classify",
             labels=labels,
             multi_label=multi_label or len(labels) == 1,
-            fingerprint=fingerprint,
+            fingerprint=digest,
             device="python",
+            may_change=fingerprint is None,
         )
         super().__init__(description, ModelTokenizer(), batch_size=batch_size)
 

@@ -44,9 +44,17 @@ def checked_outputs(outputs: Any, text_count: int, description: ModelDescription
     if numbers.shape == (text_count,) and len(description.labels) == 1:
         numbers = numbers[:, None]
     if numbers.shape != expected_shape:
-        raise ModelFailed(f"{description.name} gave the shape {numbers.shape}, and not {expected_shape}; {_SHAPE}")
+        hint = ". For one probability a text, name one label" if numbers.size == text_count else ""
+        raise ModelFailed(
+            f"{description.name} gave the shape {numbers.shape}, and not {expected_shape}; {_SHAPE}{hint}"
+        )
     if not np.isfinite(numbers).all():
         raise ModelFailed(f"{description.name} gave NaN or infinity")
+    column_names = _column_names(outputs)
+    if set(column_names) == set(description.labels):
+        return numbers[:, [column_names.index(label) for label in description.labels]]
+    if _is_any_misplaced(description.labels, column_names):
+        raise ModelFailed(f"{description.name} gave the columns {quote_some(column_names, 30)}; use those as labels")
     return numbers
 
 
@@ -54,14 +62,25 @@ def choose_labels(given: tuple[str, ...] | None, own: tuple[str, ...] | None) ->
     """The user's names for the columns, or else the model's. The user's may not contradict the model's."""
     if not given or not own:
         return given or own
-    is_misplaced = any(label in own and label != own_label for label, own_label in zip(given, own, strict=False))
-    if is_misplaced or len(given) != len(own):
+    if _is_any_misplaced(given, own) or len(given) != len(own):
         cause = f"the model's columns are {quote_some(own, 30)}; give a name for each, in that order, or leave them out"
         raise InvalidInput(cause, field="labels")
     return given
 
 
 def label_names(outputs_of: Callable[[Sequence[Passage]], Any], name: str) -> tuple[str, ...]:
-    """As transformers names the columns of a model that has no names for them."""
-    numbers = as_numbers(outputs_of([("A text.",)]), name)
-    return tuple(f"LABEL_{column}" for column in range(max(1, numbers.size)))
+    """The columns of the data frame that a model gives, or else as transformers names a model's that has no names."""
+    outputs = outputs_of([("A text.",)])
+    column_count = max(1, as_numbers(outputs, name).size)
+    return _column_names(outputs) or tuple(f"LABEL_{column}" for column in range(column_count))
+
+
+def _column_names(outputs: Any) -> tuple[str, ...]:
+    """Of a data frame, unless they only count its columns."""
+    names = tuple(getattr(outputs, "columns", ()))
+    return () if names == tuple(range(len(names))) else tuple(map(str, names))
+
+
+def _is_any_misplaced(labels: Sequence[str], columns: Sequence[str]) -> bool:
+    """Whether a label stands for one column, and is the name of another."""
+    return any(label in columns and label != column for label, column in zip(labels, columns, strict=False))

@@ -9,10 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyword.backends.calls import Row
-from whyword.text.words import Passage, Span, split_words
-
-Offsets = list[tuple[int, int]]
-"""Where each token of a text starts and ends."""
+from whyword.text.words import Offsets, Passage, Span, split_words
 
 CHARACTERS_A_TOKEN = 5
 """By this the size of a row is counted, where the row is the text itself."""

@@ -13,9 +13,9 @@ from whyword.arrays import Floats
 from whyword.backends.backend import ModelDescription, TextBackend
 from whyword.backends.object_fingerprint import fingerprint_of
 from whyword.backends.outputs import as_numbers, checked_outputs, label_names, naming_faults
-from whyword.backends.tokenizer import ModelTokenizer, Offsets, TextRow
+from whyword.backends.tokenizer import ModelTokenizer, TextRow
 from whyword.backends.torch_window import window_of
-from whyword.text.words import Passage
+from whyword.text.words import Offsets, Passage
 
 _NO_LIMIT = 10**9
 """A tokenizer's `model_max_length` is above this when it has none."""
@@ -46,6 +46,7 @@ class TorchBackend(TextBackend):
             multi_label=multi_label or len(labels) == 1,
             fingerprint=fingerprint_of(fingerprint or module.state_dict(), type(module).__name__, labels, multi_label),
             device=_device_of(module).type,
+            may_change=fingerprint is None,
         )
         tokens = _FastTokenizer(module, tokenizer) if getattr(tokenizer, "is_fast", False) else ModelTokenizer()
         super().__init__(description, tokens, batch_size=batch_size)

@@ -69,7 +69,7 @@ def find_source(model: str | Path, *, allow_pickle: bool = False) -> NamedFolder
     if bundle.is_bundle(path):
         return NamedFolder(path.resolve().name, path)
     if path.is_file():
-        raise ModelNotFound(f"{path} is a file; name the model's folder")
+        raise ModelNotFound(f"{path} is a file; name the model's folder, or an object as python:module:name")
     cannot_be_a_hub_id = isinstance(model, Path) or path.is_absolute() or model.startswith(".")
     if cannot_be_a_hub_id and not path.is_dir():
         raise ModelNotFound(f"there is no folder {path}")

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processor
 
 from whyword.bundles.known_keys import needs_torch
 
-Settings = Mapping[str, Any]
+TokenizerSettings = Mapping[str, Any]
 """Those of tokenizer_config.json, with each named token as a string."""
 
 TokenizerJson = Mapping[str, Any]
@@ -40,9 +40,9 @@ _ROBERTA_TOKENS = {
 class TokenizerKind:
     """What one tokenizer class of transformers does."""
 
-    build: Callable[[Path, TokenizerJson, Settings], Tokenizer]
+    build: Callable[[Path, TokenizerJson, TokenizerSettings], Tokenizer]
     """Makes the tokenizer of a folder, without its added tokens."""
-    frame: Callable[[Tokenizer, Settings], Any]
+    frame: Callable[[Tokenizer, TokenizerSettings], Any]
     """Makes the post-processor, which puts control tokens around the texts."""
     named_tokens: Mapping[str, str]
     """The defaults of settings such as `unk_token`."""
@@ -63,7 +63,7 @@ def _required_file(folder: Path, name: str) -> str:
     return str(folder / name)
 
 
-def _word_pieces(folder: Path, tokenizer_json: TokenizerJson, settings: Settings) -> Tokenizer:
+def _word_pieces(folder: Path, tokenizer_json: TokenizerJson, settings: TokenizerSettings) -> Tokenizer:
     if tokenizer_json:
         vocabulary = _vocabulary(tokenizer_json, dict, "WordPiece")
     else:
@@ -78,7 +78,7 @@ def _word_pieces(folder: Path, tokenizer_json: TokenizerJson, settings: Settings
     return tokenizer
 
 
-def _byte_pairs(folder: Path, tokenizer_json: TokenizerJson, settings: Settings) -> Tokenizer:
+def _byte_pairs(folder: Path, tokenizer_json: TokenizerJson, settings: TokenizerSettings) -> Tokenizer:
     if tokenizer_json:
         vocabulary = _vocabulary(tokenizer_json, dict, "BPE")
         saved_merges = tokenizer_json["model"]["merges"]
@@ -93,7 +93,7 @@ def _byte_pairs(folder: Path, tokenizer_json: TokenizerJson, settings: Settings)
     return tokenizer
 
 
-def _unigram(tokenizer_json: TokenizerJson, settings: Settings, *, unknown_piece: str | None) -> Tokenizer:
+def _unigram(tokenizer_json: TokenizerJson, settings: TokenizerSettings, *, unknown_piece: str | None) -> Tokenizer:
     """Without an `unknown_piece`, its id is that of XLM-R."""
     if not tokenizer_json:
         raise needs_torch("has its sentence pieces in no tokenizer.json")
@@ -117,15 +117,15 @@ def _unigram(tokenizer_json: TokenizerJson, settings: Settings, *, unknown_piece
     return tokenizer
 
 
-def _xlm_roberta(_: Path, tokenizer_json: TokenizerJson, settings: Settings) -> Tokenizer:
+def _xlm_roberta(_: Path, tokenizer_json: TokenizerJson, settings: TokenizerSettings) -> Tokenizer:
     return _unigram(tokenizer_json, settings, unknown_piece=None)
 
 
-def _camembert(_: Path, tokenizer_json: TokenizerJson, settings: Settings) -> Tokenizer:
+def _camembert(_: Path, tokenizer_json: TokenizerJson, settings: TokenizerSettings) -> Tokenizer:
     return _unigram(tokenizer_json, settings, unknown_piece=settings["unk_token"])
 
 
-def _as_saved(folder: Path, tokenizer_json: TokenizerJson, _: Settings) -> Tokenizer:
+def _as_saved(folder: Path, tokenizer_json: TokenizerJson, _: TokenizerSettings) -> Tokenizer:
     return Tokenizer.from_file(_required_file(folder, "tokenizer.json"))
 
 
@@ -135,20 +135,20 @@ def _with_id(tokenizer: Tokenizer, token: str) -> tuple[str, int]:
     return token, token_id
 
 
-def _bert_frame(tokenizer: Tokenizer, settings: Settings) -> Any:
+def _bert_frame(tokenizer: Tokenizer, settings: TokenizerSettings) -> Any:
     end = _with_id(tokenizer, settings["sep_token"])
     start = _with_id(tokenizer, settings["cls_token"])
     return processors.BertProcessing(end, start)
 
 
-def _roberta_frame(tokenizer: Tokenizer, settings: Settings) -> Any:
+def _roberta_frame(tokenizer: Tokenizer, settings: TokenizerSettings) -> Any:
     end = _with_id(tokenizer, settings["sep_token"])
     start = _with_id(tokenizer, settings["cls_token"])
     add_prefix_space = settings.get("add_prefix_space", False)
     return processors.RobertaProcessing(end, start, trim_offsets=True, add_prefix_space=add_prefix_space)
 
 
-def _unigram_frame(tokenizer: Tokenizer, settings: Settings) -> Any:
+def _unigram_frame(tokenizer: Tokenizer, settings: TokenizerSettings) -> Any:
     start = settings["bos_token"]
     end = settings["eos_token"]
     return processors.TemplateProcessing(
@@ -158,7 +158,7 @@ def _unigram_frame(tokenizer: Tokenizer, settings: Settings) -> Any:
     )
 
 
-def _saved_frame(tokenizer: Tokenizer, _: Settings) -> Any:
+def _saved_frame(tokenizer: Tokenizer, _: TokenizerSettings) -> Any:
     if tokenizer.post_processor is None:
         raise needs_torch("has a tokenizer.json that adds no control tokens")
     return tokenizer.post_processor

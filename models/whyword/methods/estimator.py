@@ -24,7 +24,7 @@ _LEAST_UNSPENT_SHARE = 0.25
 _NEARLY_ZERO = 1e-30  # It keeps a divisor above 0.
 
 
-class Estimate(NamedTuple):
+class ScoreEstimate(NamedTuple):
     """Shapley values, and how sure they are."""
 
     scores: Floats
@@ -75,7 +75,7 @@ class ShapleyEstimator:
         if not self._has_run.all():
             self._teach_surrogate()
 
-    def estimate(self) -> Estimate:
+    def estimate(self) -> ScoreEstimate:
         """From the masks that have run so far. Asking does not change which masks run next."""
         (random,) = self._random.spawn(1)
         operator = self._pool.operator
@@ -100,7 +100,7 @@ class ShapleyEstimator:
 
         scores = operator @ values
         all_effects = np.hstack(effects)
-        return Estimate(scores, standard_errors(all_effects), draw_scores(scores, all_effects, random))
+        return ScoreEstimate(scores, standard_errors(all_effects), draw_scores(scores, all_effects, random))
 
     def _choose_first_pairs(self, count: int) -> Ints:
         """With nothing known, complementary pairs cancel the most error. The empty and the full mask come first."""

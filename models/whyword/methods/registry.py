@@ -31,6 +31,11 @@ def all_methods() -> dict[str, Method]:
     return _own_methods() | working | _registered
 
 
+def is_own_method(name: str) -> bool:
+    """Whether it comes with whyword."""
+    return name in _own_methods()
+
+
 def find_method(name: str) -> Method:
     """The method of that name, or `InvalidInput`. Installed packages are looked at last, since that imports them."""
     method = _own_methods().get(name) or _registered.get(name) or _of_packages().get(name)
@@ -74,7 +79,7 @@ def _of_packages() -> dict[str, Method | str]:
 def _from_outside(name: str, method: Method | MethodFunction) -> Method:
     if not isinstance(name, str) or not re.fullmatch(METHOD_NAME, name):
         raise InvalidInput(f"{name!r} must be up to 64 letters, digits, dots, hyphens and underscores", field="name")
-    if name == "auto" or name in _own_methods():
+    if name == "auto" or is_own_method(name):
         raise InvalidInput(f"{name} is one of whyword's own methods; choose another", field="name")
     if not isinstance(method, Method):
         method = Method(method)

@@ -9,7 +9,7 @@ import numpy as np
 
 from whyword.methods import blas
 from whyword.methods.coalitions import MaskPool, pool_size
-from whyword.methods.estimator import Estimate, ShapleyEstimator
+from whyword.methods.estimator import ScoreEstimate, ShapleyEstimator
 from whyword.methods.masked import DRAWS, Attribution, MaskedText, too_few_samples
 from whyword.methods.method import Method, MethodCost, Workload, most_masks
 from whyword.methods.surrogate import MOST_FITTED, most_refitted
@@ -44,7 +44,7 @@ def shapley(
     budget = min(samples, len(pool.masks))
     estimator = ShapleyEstimator(text, pool, budget, random)
 
-    def attribution(estimate: Estimate, stopped: Stop) -> Attribution:
+    def attribution(estimate: ScoreEstimate, stopped: Stop) -> Attribution:
         return Attribution(
             estimate.scores,
             estimator.empty_value,
@@ -83,7 +83,7 @@ def _earlier_rounds(budget: int, words: int) -> list[int]:
     return rounds
 
 
-def _is_settled(estimate: Estimate, top_k: int, importance: Importance) -> bool:
+def _is_settled(estimate: ScoreEstimate, top_k: int, importance: Importance) -> bool:
     """Whether nearly every draw has the same top words as the scores, in whatever order."""
     scores_and_draws = np.vstack([estimate.scores, estimate.draws])
     if importance == "absolute":

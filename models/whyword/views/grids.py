@@ -44,7 +44,7 @@ class Grid(NamedTuple):
 
     head: Sequence[str]
     rows: Sequence[Sequence[str]]
-    labels: int = 1
+    label_columns: int = 1
     """How many of the first columns hold names. The rest hold figures."""
     minor: frozenset[int] = frozenset()
     """The indices of the rows that are there to compare with, and are shown fainter."""
@@ -52,7 +52,7 @@ class Grid(NamedTuple):
     def figure_cells(self, row: Sequence[str]) -> list[FigureCell]:
         """The cells of `row` that follow its labels."""
         cells = []
-        for heading, cell in zip(self.head[self.labels :], row[self.labels :], strict=True):
+        for heading, cell in zip(self.head[self.label_columns :], row[self.label_columns :], strict=True):
             number, *asides = BEFORE_ASIDE.split(cell)
             cells.append(FigureCell(heading, number, asides))
         return cells
@@ -163,7 +163,7 @@ def faithfulness(groups: Sequence[Group]) -> Grid:
                 comprehensiveness = figure(group.faithfulness[f"{erased}.comprehensiveness"], group.count)
                 sufficiency = figure(group.faithfulness[f"{erased}.sufficiency"], group.count)
                 rows.append([language(group), name, comprehensiveness, sufficiency])
-    return Grid(["language", "erased", "comprehensiveness ↑", "sufficiency ↓"], rows, labels=2)
+    return Grid(["language", "erased", "comprehensiveness ↑", "sufficiency ↓"], rows, label_columns=2)
 
 
 def unmarked_words(groups: Sequence[Group], most: int) -> Grid:
@@ -173,7 +173,7 @@ def unmarked_words(groups: Sequence[Group], most: int) -> Grid:
         for group in groups
         for word in group.unmarked_words[:most]
     ]
-    return Grid(["language", "word", "texts", "strongest in", "marked in", "% of the scores"], rows, labels=2)
+    return Grid(["language", "word", "texts", "strongest in", "marked in", "% of the scores"], rows, label_columns=2)
 
 
 def comparisons(test: LanguageTest, most: int) -> Grid:
@@ -193,7 +193,9 @@ def comparisons(test: LanguageTest, most: int) -> Grid:
         for comparison in shown
     ]
     minor_rows = frozenset(index for index, comparison in enumerate(shown) if not comparison.significant)
-    return Grid(["metric", "languages", "texts", "difference", "test", "corrected p"], rows, labels=2, minor=minor_rows)
+    return Grid(
+        ["metric", "languages", "texts", "difference", "test", "corrected p"], rows, label_columns=2, minor=minor_rows
+    )
 
 
 def seeds(audit: Audit) -> Grid:
@@ -204,7 +206,7 @@ def seeds(audit: Audit) -> Grid:
             spreads = map(spread, (summary.accuracy, summary.roc_auc, summary.rbo_ext))
             rows.append([summary.model, summary.method, summary.language or _NO_LANGUAGE, str(summary.runs), *spreads])
     head = ["model", "method", "language", "seeds", "accuracy", "ROC AUC", "RBO_EXT"]
-    return _without_empty_columns(Grid(head, rows, labels=3))
+    return _without_empty_columns(Grid(head, rows, label_columns=3))
 
 
 def correlations(with_accuracy: Sequence[Correlation]) -> Grid:
@@ -226,7 +228,7 @@ def correlations(with_accuracy: Sequence[Correlation]) -> Grid:
 def changes(gate: Gate) -> Grid:
     """The old model against the new, with a row for each language and metric."""
     head = ["language", "metric", "texts", "old", "new", "change", "test", "verdict"]
-    return _without_empty_columns(Grid(head, list(map(_change_row, gate.changes)), labels=2))
+    return _without_empty_columns(Grid(head, list(map(_change_row, gate.changes)), label_columns=2))
 
 
 def _change_row(measured: Change) -> list[str]:
@@ -264,7 +266,7 @@ def _without_empty_columns(grid: Grid) -> Grid:
     def has_a_figure(column: int) -> bool:
         return any(row[column] not in ("", NONE) for row in grid.rows)
 
-    columns = [column for column in range(len(grid.head)) if column < grid.labels or has_a_figure(column)]
+    columns = [column for column in range(len(grid.head)) if column < grid.label_columns or has_a_figure(column)]
     rows = [[row[column] for column in columns] for row in grid.rows]
     return grid._replace(head=[grid.head[column] for column in columns], rows=rows)
 

@@ -28,7 +28,7 @@ from whyword.views.grids import Grid, percent
 from whyword.views.plain_tables import tables_as_text
 from whyword.workflows.batches.items import BatchItems
 from whyword.workflows.batches.rows import BatchItem
-from whyword.workflows.memory import Data
+from whyword.workflows.memory import Data, output_path_of
 from whyword.workflows.models import ServiceClient, local_model, require_known_method
 from whyword.workflows.reading import ReadingOptions
 
@@ -125,6 +125,7 @@ def calibrate(
     """
     if isinstance(model, ServiceClient):
         raise InvalidInput("calibrating reads the model's inner workings; give its name or a Model", field="model")
+    output = output_path_of(output)
     if install and output is not None:
         raise InvalidInput("give an output or install=True, but not both")
     items = BatchItems(data, samples=samples, seed=seed, **parse(ReadingOptions, options).selection())

@@ -21,7 +21,7 @@ from whyword.workflows.batches.outputs import Outputs
 from whyword.workflows.batches.texts import TextItems
 from whyword.workflows.evaluation_data import EvaluationReader, paths_of
 from whyword.workflows.evaluation_tables import classifier_tables, question_tables
-from whyword.workflows.memory import Data
+from whyword.workflows.memory import Data, output_path_of
 from whyword.workflows.models import AnyModel, choose_model
 from whyword.workflows.predicting import predict_items
 from whyword.workflows.reading import ReadingOptions
@@ -73,8 +73,8 @@ def evaluate(
     reading = parse(ReadingOptions, options)
     if masking not in get_args(Masking):
         raise InvalidInput(f"must be token or word, and not {masking!r}", field="masking")
-    output_path = None if output is None else Path(output)
-    json_path = None if json is None else Path(json)
+    output_path = output_path_of(output)
+    json_path = output_path_of(json, field="json")
     require_apart([json_path, output_path], paths_of(data))
     if json_path:
         EVALUATION.require_room(json_path)

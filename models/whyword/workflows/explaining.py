@@ -5,17 +5,20 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from whyword.data.journal import Journal, Line
 from whyword.defaults import DEFAULT_CHOOSER, DEFAULT_MODEL
 from whyword.errors import InvalidInput
+from whyword.model import Model
 from whyword.schema import ExplainRequest, ModelInfo, quote_some
 from whyword.workflows.batches import flat
 from whyword.workflows.batches.items import BatchItems
-from whyword.workflows.batches.run import AnswerMany, run_batch
-from whyword.workflows.memory import Data
+from whyword.workflows.batches.recheck import recheck_explanation
+from whyword.workflows.batches.run import AnswerMany, Recheck, run_batch
+from whyword.workflows.memory import Data, output_path_of
 from whyword.workflows.models import AnyModel, choose_model, require_known_method
 from whyword.workflows.reading import ReadingOptions
 from whyword.workflows.results import LineFormat, Results
@@ -74,13 +77,16 @@ def batch(
     explain_options = {name: value for name, value in options.items() if name not in ReadingOptions.model_fields}
     items = BatchItems(data, **ReadingOptions.among(options).selection(), model=served_model, **explain_options)
     default = DEFAULT_CHOOSER if items.are_questions else DEFAULT_MODEL
-    output_path = None if output is None else Path(output)
+    output_path = output_path_of(output)
 
     if ray is None:
         require_known_method(items.defaults.method, model)
         verb = "choose" if items.are_questions else "predict"
         chosen = choose_model(model, verb=verb, default=default, served_model=served_model, device=device)
-        return explain_items(items, output_path, chosen.host.explain_many, chosen.info, progress=progress)
+        recheck = partial(recheck_explanation, chosen.host) if isinstance(chosen.host, Model) else None
+        return explain_items(
+            items, output_path, chosen.host.explain_many, chosen.info, progress=progress, recheck=recheck
+        )
 
     from whyword.workflows.batches.cluster import Cluster
 
@@ -97,11 +103,12 @@ def explain_items(
     model: ModelInfo,
     *,
     progress: bool = True,
+    recheck: Recheck[ExplainRequest] | None = None,
 ) -> Explanations:
     """`batch`, once the data is read and the model is open. `model` is the one that `explain_many` runs."""
     _require_fit(items, model)
     line_format = LineFormat(_parse_line, flat.EXPLANATION_COLUMNS, flat.explanation_cells)
-    journal = run_batch(items, output, explain_many, model, line_format, progress=progress)
+    journal = run_batch(items, output, explain_many, model, line_format, progress=progress, recheck=recheck)
     return Explanations(journal, line_format, model.name, items.frame_index)
 
 

@@ -27,6 +27,14 @@ _MISSING_TYPES = ("NAType", "NaTType")
 """pandas's values for an empty cell, by name, since pandas is slow to import."""
 
 
+def output_path_of(output: object, *, field: str = "output") -> Path | None:
+    """A workflow's second argument, where the habits of scikit-learn would put a model or the labels."""
+    if output is not None and not isinstance(output, str | os.PathLike):
+        cause = f"must be a path, and not {type(output).__name__}"
+        raise InvalidInput(f"{cause}; give a model as model=, and labels as a column of the data", field=field)
+    return path_of(output)
+
+
 def path_of(data: object) -> Path | None:
     """None for data in memory. A lone `str` is always a path, and never a text."""
     return Path(data) if isinstance(data, str | os.PathLike) else None

@@ -12,12 +12,14 @@ from pydantic import BaseModel, ConfigDict
 from whyword.data.journal import Line
 from whyword.defaults import DEFAULT_MODEL
 from whyword.errors import InvalidInput
+from whyword.model import Model
 from whyword.schema import Failure, LongText, Prediction, parse
 from whyword.version import __version__
 from whyword.workflows.batches import flat
+from whyword.workflows.batches.recheck import recheck_prediction
 from whyword.workflows.batches.run import run_batch
 from whyword.workflows.batches.texts import TextItems, TextToClassify
-from whyword.workflows.memory import Data
+from whyword.workflows.memory import Data, output_path_of
 from whyword.workflows.models import AnyModel, ChosenModel, choose_model
 from whyword.workflows.reading import ReadingOptions
 from whyword.workflows.results import LineFormat, Results
@@ -77,9 +79,10 @@ def predict(
 
     `output`, `model` and `served_model` are as for `batch`. `options` are those of `ReadingOptions`.
     """
+    output_path = output_path_of(output)
     items = TextItems(data, long_text=long_text, **parse(ReadingOptions, options).selection())
     chosen = choose_model(model, verb="predict", default=DEFAULT_MODEL, served_model=served_model, device=device)
-    return predict_items(items, None if output is None else Path(output), chosen, progress=progress)
+    return predict_items(items, output_path, chosen, progress=progress)
 
 
 def predict_items(
@@ -102,9 +105,20 @@ def predict_items(
         for group in _groups(texts):
             yield from _predict_group(model, group, items.long_text)
 
+    def recheck(line: Line, _: TextToClassify) -> None:
+        if isinstance(model.host, Model):
+            recheck_prediction(model.host, line, items.long_text)
+
     line_format = _line_format(model.info.labels)
     journal = run_batch(
-        items, output, predict_many, model.info, line_format, progress=progress, keep_streamed=keep_streamed
+        items,
+        output,
+        predict_many,
+        model.info,
+        line_format,
+        progress=progress,
+        keep_streamed=keep_streamed,
+        recheck=recheck,
     )
     return Results(journal, line_format, model.info.name, items.frame_index)
 

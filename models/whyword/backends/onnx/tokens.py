@@ -9,10 +9,10 @@ from tokenizers import Encoding
 from whyword.backends.onnx.chunks import ChunkTokenizer
 from whyword.backends.onnx.controls import without_spellable_controls
 from whyword.backends.onnx.packing import MaskedToken, TokenRow
-from whyword.backends.tokenizer import Encoded, ModelTokenizer, Offsets
+from whyword.backends.tokenizer import Encoded, ModelTokenizer
 from whyword.bundles.bundle import Manifest
 from whyword.errors import UnsupportedModel
-from whyword.text.words import Passage, Span
+from whyword.text.words import Offsets, Passage, Span
 
 _NO_SEGMENT = -1  # Of a control token.
 

@@ -1,9 +1,7 @@
-"""Opening a corpus's files, and choosing a subset of their rows."""
+"""Opening a corpus's files."""
 
-import hashlib
-import heapq
 import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
@@ -12,7 +10,6 @@ from whyword.data.tables import Layout, TableRow
 from whyword.data.tables.columns import Columns
 from whyword.data.tables.decoding import find_encoding, open_text, reading
 from whyword.data.tables.json_rows import JsonReader
-from whyword.errors import InvalidInput
 
 BINARY_TABLE_SUFFIXES = (".xlsx", ".parquet")
 
@@ -54,14 +51,3 @@ def language_of(path: Path) -> str | None:
         if _LANGUAGE_CODE.fullmatch(last_part):
             return _LANGUAGE_OF_COUNTRY.get(last_part, last_part)
     return None
-
-
-def subset(ids: Iterable[Hashable], count: int) -> set[str]:
-    """The `count` ids whose digests come first, as texts.
-
-    That is a random sample which is the same in every language and file order, and holds every smaller one.
-    """
-    if count < 1:
-        raise InvalidInput(f"must be 1 or more, not {count}", field="subset")
-    distinct_ids = set(map(str, ids))
-    return set(heapq.nsmallest(count, distinct_ids, key=lambda name: hashlib.sha256(name.encode()).digest()))

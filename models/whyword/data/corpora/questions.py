@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from whyword.data.corpora import codah, files
 from whyword.data.corpora.conversion import ForeignRecord, shaped_like
 from whyword.data.corpora.question_formats import CLOZE_COLUMNS, QuestionContent, from_codah, from_record
+from whyword.data.subsets import choose_ids
 from whyword.data.tables import Layout, Table, TableRow, as_id
 from whyword.data.tables.columns import HEADER_WITHIN, MissingColumn, unreadable
 from whyword.data.tables.limits import fault_of, within_limits
@@ -62,7 +63,7 @@ def read_questions(
     questions = [question for path in _files_in(paths) for question in _read_file(path)]
     questions = _with_a_choice(questions)
     if subset is not None:
-        chosen_ids = files.subset((question.id for question in questions), subset)
+        chosen_ids = choose_ids((question.id for question in questions), subset)
         questions = [question for question in questions if question.id in chosen_ids]
     if max_options is not None:
         questions = [question.with_at_most(max_options, seed) for question in questions]

@@ -41,7 +41,7 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]])
         writer = csv.writer(file)
         writer.writerow(columns)
         for number, row in enumerate(rows, _FIRST_ROW_BELOW_HEADER):
-            cells = list(map(_cell, row))
+            cells = list(map(csv_cell, row))
             writer.writerow(cells)
             if any(isinstance(cell, str) and _is_too_long(cell) for cell in cells):
                 long_rows.append(number)
@@ -101,7 +101,7 @@ def _is_too_long(text: str) -> bool:
     return utf16_units > LONGEST_CELL
 
 
-def _cell(value: Any) -> Any:
+def csv_cell(value: Any) -> Any:
     """A value as a CSV cell."""
     if isinstance(value, list):
         # Escaped, a semicolon starts no cell, and the list still decodes to the exact words.

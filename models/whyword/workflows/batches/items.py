@@ -9,8 +9,9 @@ from whyword.data.tables import TableRow, as_list, as_number
 from whyword.errors import InvalidInput
 from whyword.methods.registry import all_methods
 from whyword.schema import ExplainRequest, parse
-from whyword.text.counting import MEANINGS, Marked, count_from_one, likelier_unit
+from whyword.text.counting import MEANINGS
 from whyword.text.span_units import SpanUnit
+from whyword.text.unit_evidence import MarkedText, count_from_one, likelier_unit
 from whyword.workflows.batches.rationale_columns import (
     SPAN_FIELDS,
     NumberedMarks,
@@ -68,9 +69,9 @@ class BatchItems(TaggedRows[ExplainRequest]):
                 code="invalid_file",
             )
 
-    def _evidence_of_unit(self) -> dict[SpanUnit, list[Marked]]:
+    def _evidence_of_unit(self) -> dict[SpanUnit, list[MarkedText]]:
         """The first rows that have numbers for marks, by what those count by default."""
-        rows_by_unit: dict[SpanUnit, list[Marked]] = {}
+        rows_by_unit: dict[SpanUnit, list[MarkedText]] = {}
         characters = 0
         numbered_rows = filter(None, map(self._numbered_marks, self._rows()))
         for default_unit, marked in islice(numbered_rows, _ROWS_OF_EVIDENCE):

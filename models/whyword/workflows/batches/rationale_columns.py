@@ -8,9 +8,10 @@ from whyword.data.corpora import marks
 from whyword.data.tables import as_list
 from whyword.errors import InvalidInput
 from whyword.schema.requests import SURROGATE
-from whyword.text.counting import CountedText, Marked, NumberRun, runs_of
+from whyword.text.counting import CountedText, NumberRun, runs_of
 from whyword.text.letters import canonical
 from whyword.text.span_units import SpanUnit
+from whyword.text.unit_evidence import MarkedText
 
 SPAN_FIELDS = ("span", "mask", "weights", "ranges")
 """The fields that can each give the marked words."""
@@ -25,7 +26,7 @@ class NumberedMarks(NamedTuple):
     """The numbers among a row's marks, and what they count unless the user says otherwise."""
 
     default_unit: SpanUnit
-    marked: Marked
+    marked: MarkedText
 
 
 def marks_in_cell(cell: str, text: str, unit: SpanUnit | None) -> list[Any]:
@@ -83,10 +84,10 @@ def numbered_marks(fields: Mapping[str, Any]) -> NumberedMarks | None:
     objects = [entry for entry in entries if isinstance(entry, dict)]
     ranges = list(filter(None, map(_number_run, objects)))
     if ranges:
-        return NumberedMarks("character", Marked(text, ranges))
+        return NumberedMarks("character", MarkedText(text, ranges))
     numbers = [entry for entry in entries if type(entry) is int]
     counts_words = "words" not in fields and fields.get("unit", "word") == "word"
-    return NumberedMarks("word", Marked(text, runs_of(numbers))) if numbers and counts_words else None
+    return NumberedMarks("word", MarkedText(text, runs_of(numbers))) if numbers and counts_words else None
 
 
 def _span_and_rank(fields: Mapping[str, Any]) -> dict[str, Any]:

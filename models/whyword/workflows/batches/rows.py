@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
-from whyword.data.corpora import files
 from whyword.data.corpora.source import CorpusSource, Format
 from whyword.data.labels import Label, read_label
+from whyword.data.subsets import choose_ids
 from whyword.data.tables import Layout, TableRow, as_id
 from whyword.data.tables.limits import Oversize
 from whyword.errors import InvalidInput, TooLarge
@@ -80,7 +80,7 @@ class TaggedRows(ABC, Generic[RowRequest]):
         self.source = self._open(data, format, joined)
         self.files = self.source.files
         self._file_states = list(map(_state_of, self.files))
-        self._kept_ids = None if subset is None else files.subset(map(_identity, self.source), subset)
+        self._kept_ids = None if subset is None else choose_ids(map(_identity, self.source), subset)
 
         self._row_count = 0
         self.filled_fields: set[str] = set()

@@ -23,6 +23,8 @@ log = logging.getLogger("whyword")
 
 AnswerMany: TypeAlias = Callable[[Iterable[RowRequest]], Iterator[BaseModel]]
 """From requests to a reply or a `Failure` for each, lazily and in order."""
+Recheck: TypeAlias = Callable[[Line, RowRequest], None]
+"""It raises if a finished line is not what its request would get now."""
 
 
 def run_batch(
@@ -34,6 +36,7 @@ def run_batch(
     *,
     progress: bool,
     keep_streamed: bool = False,
+    recheck: Recheck[RowRequest] | None = None,
 ) -> Journal:
     """Write a line for each item, after those that an earlier run of the same batch has written.
 
@@ -54,7 +57,7 @@ def run_batch(
         run = _BatchRun(items, model, record)
 
         if is_resuming:
-            run.recall(journal)
+            run.recall(journal, recheck)
         else:
             items.check_before_first_run()
             if outputs and journal.file:
@@ -99,8 +102,9 @@ class _BatchRun(Generic[RowRequest]):
         if self._gold_names.by_place:
             log.warning("The numbers of the gold labels are taken for %s, from 0", quote_some(model.labels, 10))
 
-    def recall(self, journal: Journal) -> None:
-        """Check that each line of the earlier runs is its own row's."""
+    def recall(self, journal: Journal, recheck: Recheck[RowRequest] | None) -> None:
+        """Check that each line of the earlier runs is its own row's, and `recheck` the first result of each method."""
+        rechecked_methods = set()
         items = iter(self._items)
         for number, line in enumerate(journal.recall(), 1):
             item = next(items, None)
@@ -111,6 +115,10 @@ class _BatchRun(Generic[RowRequest]):
                     code="invalid_file",
                 )
             self._watch.check(line)
+            is_first_of_its_method = "error" not in line and line.get("method") not in rechecked_methods
+            if recheck and is_first_of_its_method and not isinstance(item.request, Failure):
+                rechecked_methods.add(line.get("method"))
+                recheck(line, item.request)
 
     def remaining_lines(self, answer_many: AnswerMany[RowRequest], done: int) -> Iterator[Line]:
         # The model reads ahead in a pass of its own, so that no run of bad rows has to wait in memory.
