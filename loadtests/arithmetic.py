@@ -72,9 +72,11 @@ def measure(checkouts: Sequence[Checkout], texts: Sequence[str], **options: Any)
     for checkout in checkouts:
         checkout.time(text=warm_up_text, **options | {"samples": WARM_UP_SAMPLES})
     by_checkout: list[list[Timing]] = [[] for _ in checkouts]
+    turns = list(zip(checkouts, by_checkout, strict=True))
     for text in timed_texts:
-        for checkout, timings in zip(checkouts, by_checkout, strict=True):
+        for checkout, timings in turns:
             timings.append(checkout.time(text=text, **options))
+        turns.reverse()  # Neither always goes first.
     return by_checkout
 
 
