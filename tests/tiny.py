@@ -6,7 +6,7 @@ import numpy as np
 import peft
 import torch
 import transformers
-from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 
 transformers.logging.disable_progress_bar()
 # More threads gain a tiny model nothing, and on a busy machine they spend minutes waiting for each other.
@@ -23,27 +23,70 @@ SENTENCES = [
 FAMILIES = ["bert", "roberta", "xlm-roberta", "distilbert"]
 WINDOW = 64
 ROBERTA_CONTROLS = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+BERT_CONTROLS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+MODERNBERT = {
+    "local_attention": 8,
+    "global_attn_every_n_layers": 2,
+    "classifier_pooling": "mean",
+    "bos_token_id": 2,
+    "cls_token_id": 2,
+    "eos_token_id": 3,
+    "sep_token_id": 3,
+}
+DEBERTA_V3 = {
+    "relative_attention": True,
+    "position_buckets": 16,
+    "norm_rel_ebd": "layer_norm",
+    "share_att_key": True,
+    "pos_att_type": ["p2c", "c2p"],
+    "position_biased_input": False,
+}
+
+
+def byte_pairs(controls):
+    """Only BPE is trained, since other trainers differ from run to run."""
+    trained = Tokenizer(models.BPE())
+    trained.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(
+        vocab_size=400, special_tokens=controls, initial_alphabet=alphabet, show_progress=False
+    )
+    trained.train_from_iterator(SENTENCES, trainer)
+    return trained
+
+
+def modernbert_tokenizer():
+    """Like the real one, it has no class of its own, and gives no type ids."""
+    trained = byte_pairs(BERT_CONTROLS)
+    trained.normalizer = normalizers.NFC()
+    trained.post_processor = processors.TemplateProcessing(
+        single="[CLS] $A [SEP]", pair="[CLS] $A [SEP] $B [SEP]", special_tokens=[("[CLS]", 2), ("[SEP]", 3)]
+    )
+    roles = ["pad_token", "unk_token", "cls_token", "sep_token", "mask_token"]
+    return transformers.TokenizersBackend(
+        tokenizer_object=trained,
+        model_input_names=["input_ids", "attention_mask"],
+        **dict(zip(roles, BERT_CONTROLS, strict=True)),
+    )
 
 
 def tokenizer(family):
-    """The family's tokenizer for `SENTENCES`. Only BPE is trained, since other trainers differ from run to run."""
+    """The family's tokenizer for `SENTENCES`."""
+    if family == "modernbert":
+        return modernbert_tokenizer()
     if family == "roberta":
-        byte_pairs = Tokenizer(models.BPE())
-        byte_pairs.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-        alphabet = pre_tokenizers.ByteLevel.alphabet()
-        trainer = trainers.BpeTrainer(
-            vocab_size=400, special_tokens=ROBERTA_CONTROLS, initial_alphabet=alphabet, show_progress=False
-        )
-        byte_pairs.train_from_iterator(SENTENCES, trainer)
-        model = json.loads(byte_pairs.to_str())["model"]
+        model = json.loads(byte_pairs(ROBERTA_CONTROLS).to_str())["model"]
         return transformers.RobertaTokenizer(vocab=model["vocab"], merges=list(map(tuple, model["merges"])))
     text = " ".join(SENTENCES)
     letters = sorted(set(text) - {" "})
     words = sorted({word[:5] for word, _ in pre_tokenizers.BertPreTokenizer().pre_tokenize_str(text)} - {*letters})
+    unigrams = [(letter, -9.0) for letter in ["▁", *letters]] + [(f"▁{word}", -5.0) for word in words]
     if family == "xlm-roberta":
-        pieces = [(name, 0.0) for name in ROBERTA_CONTROLS] + [(letter, -9.0) for letter in ["▁", *letters]]
-        return transformers.XLMRobertaTokenizer(vocab=pieces + [(f"▁{word}", -5.0) for word in words])
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{letter}" for letter in letters), *words]
+        return transformers.XLMRobertaTokenizer(vocab=[(name, 0.0) for name in ROBERTA_CONTROLS] + unigrams)
+    if family == "deberta-v2":
+        controls = [(name, 0.0) for name in ["[PAD]", "[CLS]", "[SEP]", "[UNK]", "[MASK]"]]
+        return transformers.DebertaV2Tokenizer(vocab=controls + unigrams)
+    pieces = [*BERT_CONTROLS, *letters, *(f"##{letter}" for letter in letters), *words]
     tokenizer_class = transformers.DistilBertTokenizer if family == "distilbert" else transformers.BertTokenizer
     return tokenizer_class(vocab={piece: index for index, piece in enumerate(pieces)}, do_lower_case=False)
 
@@ -56,6 +99,7 @@ def checkpoint(folder, family="xlm-roberta", *, labels=("negative", "positive"),
         size = {"dim": 32, "n_layers": 3, "n_heads": 4, "hidden_dim": 48}
     if "roberta" in family:
         size |= {"type_vocab_size": 1, "layer_norm_eps": 1e-5}
+    size |= {"modernbert": MODERNBERT, "deberta-v2": DEBERTA_V3}.get(family, {})
     first_position = 2 if "roberta" in family else 0
     config = transformers.AutoConfig.for_model(
         family,

@@ -15,6 +15,7 @@ import whyword
 from tests import tiny
 from tests.tiny import edit
 from whyword.bundles import known_keys
+from whyword.bundles.architectures import find_architecture
 from whyword.bundles.tokenizer_kinds import KINDS
 
 PASSAGES = [
@@ -168,7 +169,9 @@ def test_an_adapters_settings(checkpoints, tmp_path, seed):
 
 @pytest.mark.parametrize("model_type", ["bert", "distilbert", "roberta", "xlm-roberta", "camembert"])
 def test_every_key_of_transformers_configs_has_been_looked_at(model_type):
-    assert set(transformers.AutoConfig.for_model(model_type).to_dict()) <= known_keys.CONFIG_KEYS
+    config = transformers.AutoConfig.for_model(model_type).to_dict()
+
+    assert set(config) <= known_keys.CONFIG_KEYS | find_architecture(config, model_type).config_keys
 
 
 @pytest.mark.parametrize("name", [name for name, kind in KINDS.items() if kind.named_tokens])

@@ -106,6 +106,10 @@ class Backend(ABC):
         """In tokens of a prediction."""
         return TOKEN_COST[graph]
 
+    def length_cost(self, row_size: float) -> float:
+        """What a token costs in a row of so many tokens, in tokens of a short row."""
+        return 1.0
+
     def seconds_per_token(self) -> float:
         """The pace of recent calls, under whatever load the machine had."""
         return self._known_pace().recent

@@ -45,6 +45,8 @@ class Manifest(BaseModel):
     """False if both texts of a pair have the type 0."""
     cuts_start: bool = False
     """Whether `long_text: cut` keeps the end of a text."""
+    network: dict[str, Any] = {}
+    """The settings of a packed bundle's architecture, from which further graphs are built."""
     checksums: dict[str, str] = {}
     """Of the bundle's other files, by name."""
 

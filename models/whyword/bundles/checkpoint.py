@@ -101,10 +101,13 @@ class Checkpoint:
             files.append(self.adapter / hub.ADAPTER_WEIGHTS)
         return files
 
-    def weights(self) -> Weights:
-        """The tensors, with the adapter merged in. An adapter that is not plain LoRA is sent to torch."""
+    def weights(self, base_prefix: str) -> Weights:
+        """The tensors, with the adapter merged in. An adapter that is not plain LoRA is sent to torch.
+
+        `base_prefix` is the name under which a model with a head keeps its encoder, such as "bert".
+        """
         lora = Lora.of(self.adapter_settings(), self.adapter_shapes()) if self.adapter else None
-        return Weights(self.weight_files(), lora)
+        return Weights(self.weight_files(), lora, base_prefix)
 
     def fingerprint(self) -> str:
         """A digest of the files that decide the model's answers. It is the same on every machine.

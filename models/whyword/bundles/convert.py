@@ -15,9 +15,9 @@ def convert(checkpoint: Checkpoint, folder: Path, *, name: str) -> None:
     """Fill the empty `folder`. A checkpoint with no head that whyword runs gets a manifest and a tokenizer alone."""
     config = checkpoint.config()
     require_runnable(checkpoint, name)
-    encoder = find_architecture(config, name)
-    known_keys.check_config(config)
-    setup = read_tokenizer(checkpoint.tokenizer_folder, config, default_class=encoder.tokenizer_class)
+    architecture = find_architecture(config, name)
+    known_keys.check_config(config, architecture.config_keys)
+    setup = read_tokenizer(checkpoint.tokenizer_folder, config, default_class=architecture.tokenizer_class)
     write_packed(checkpoint, setup, folder, name=name, fingerprint=checkpoint.fingerprint())
 
 
@@ -30,15 +30,15 @@ def require_runnable(checkpoint: Checkpoint, name: str) -> None:
 def write_packed(checkpoint: Checkpoint, setup: TokenizerSetup, folder: Path, *, name: str, fingerprint: str) -> None:
     """Write the bundle's files into `folder`, with the tokenizer of `setup` and under the given `fingerprint`."""
     config = checkpoint.config()
-    encoder = find_architecture(config, name)
-    weights = checkpoint.weights()
-    head = encoder.find_head(checkpoint, weights)
-    classes = encoder.count_classes(weights) if head == "classify" else 0
+    architecture = find_architecture(config, name)
+    weights = checkpoint.weights(architecture.base_prefix)
+    head = architecture.find_head(checkpoint, weights)
+    classes = architecture.count_classes(weights) if head == "classify" else 0
     labels, multi_label = bundle.read_labels(config, classes, name)
 
     references: WeightReferences = {}
     if head:
-        references = write_weights(encoder.tensors(weights, head), folder / bundle.WEIGHTS)
+        references = write_weights(architecture.tensors(weights, head), folder / bundle.WEIGHTS)
         weights.require_all_used()
         _require_vector_for_each_token(setup, references, name)
     manifest = bundle.Manifest(
@@ -46,13 +46,14 @@ def write_packed(checkpoint: Checkpoint, setup: TokenizerSetup, folder: Path, *,
         architecture=config["model_type"],
         fingerprint=fingerprint,
         layout="packed",
-        window=int(min(encoder.window, setup.max_length or encoder.window)),
+        window=int(min(architecture.window, setup.max_length or architecture.window)),
         labels=labels,
         multi_label=multi_label,
         head=head,
+        network=architecture.network_settings(head),
     )
     if head:
-        encoder.write_graphs(folder, references, manifest)
+        architecture.write_graphs(folder, references, manifest)
     finish_bundle(folder, manifest, setup)
 
 

@@ -12,21 +12,22 @@ from whyword.errors import UnsupportedModel
 _SURVEYED_TRANSFORMERS = (5, 27)
 
 
-def _names(text: str) -> frozenset[str]:
+def names(text: str) -> frozenset[str]:
+    """The words of `text`."""
     return frozenset(text.split())
 
 
-CONFIG_KEYS = _names(
-    # Implemented, or checked in `architectures.bert`.
+CONFIG_KEYS = names(
+    # Those of every architecture. Implemented, or checked.
     """model_type architectures auto_map id2label problem_type tokenizer_class tie_word_embeddings pad_token_id
-    hidden_size dim num_hidden_layers n_layers num_attention_heads n_heads max_position_embeddings layer_norm_eps
-    hidden_act activation is_decoder is_causal add_cross_attention position_embedding_type """
+    hidden_size num_hidden_layers num_attention_heads max_position_embeddings is_decoder is_causal
+    add_cross_attention """
     # The weights say the same.
-    """vocab_size type_vocab_size intermediate_size hidden_dim num_labels label2id sinusoidal_pos_embds """
+    """vocab_size intermediate_size num_labels label2id """
     # For training, generation, speed or the record.
-    """attention_probs_dropout_prob hidden_dropout_prob classifier_dropout attention_dropout dropout qa_dropout
-    seq_classif_dropout initializer_range bos_token_id eos_token_id use_cache is_encoder_decoder dtype torch_dtype
-    chunk_size_feed_forward output_hidden_states output_attentions return_dict transformers_version _name_or_path"""
+    """attention_probs_dropout_prob hidden_dropout_prob classifier_dropout attention_dropout initializer_range
+    bos_token_id eos_token_id use_cache is_encoder_decoder dtype torch_dtype chunk_size_feed_forward
+    output_hidden_states output_attentions return_dict transformers_version _name_or_path"""
 )
 _REFUSED_CONFIG_KEYS = {
     "quantization_config": "its weights are quantised; save it in float32, float16 or bfloat16",
@@ -34,7 +35,7 @@ _REFUSED_CONFIG_KEYS = {
     "transformers_weights": "its weights are in another file; save it again with `save_pretrained`",
 }
 
-TOKENIZER_KEYS = _names(
+TOKENIZER_KEYS = names(
     # Implemented.
     """tokenizer_class do_lower_case strip_accents tokenize_chinese_chars add_prefix_space trim_offsets
     model_input_names model_max_length max_len truncation_side split_special_tokens added_tokens_decoder
@@ -47,7 +48,7 @@ TOKENIZER_KEYS = _names(
 )
 _TOKENIZER_KEYS_FOR_TORCH = ("auto_map", "fast_tokenizer_files", "init_inputs", "fix_mistral_regex")
 
-ADAPTER_KEYS = _names(
+ADAPTER_KEYS = names(
     # Implemented.
     """peft_type task_type base_model_name_or_path revision r lora_alpha use_rslora init_lora_weights
     target_modules exclude_modules layers_to_transform layers_pattern """
@@ -87,9 +88,10 @@ def class_of_its_own(name: str, custom_class: str) -> UnsupportedModel:
     )
 
 
-def check_config(config: Mapping[str, Any]) -> None:
+def check_config(config: Mapping[str, Any], architectures_keys: frozenset[str]) -> None:
     """Send a model to torch if its config.json has a key that may matter and is not implemented."""
-    _check_unknown(config, CONFIG_KEYS, "config.json", saved_by=config.get("transformers_version"))
+    known = CONFIG_KEYS | architectures_keys
+    _check_unknown(config, known, "config.json", saved_by=config.get("transformers_version"))
 
 
 def check_tokenizer(settings: Mapping[str, Any], config: Mapping[str, Any]) -> None:

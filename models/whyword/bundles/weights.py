@@ -15,7 +15,6 @@ from whyword.bundles.lora import Lora
 from whyword.errors import UnsupportedModel
 
 _FLOATS = ("F64", "F32", "F16", "BF16")
-_PREFIXES = re.compile(r"^(base_model\.model\.)?((bert|roberta|distilbert)\.)?")
 _IDLE = re.compile(
     # Buffers that hold nothing learnt.
     r"(^|\.)(position_ids|token_type_ids|final_logits_bias|attn\.(masked_)?bias|inv_freq)$"
@@ -32,8 +31,8 @@ def is_idle(key: str) -> bool:
 
 
 def plain_name(key: str) -> str:
-    """A saved key without the prefixes of peft and of the base model, and with today's names for a norm's weights."""
-    name = _PREFIXES.sub("", key).replace(".base_layer.", ".")
+    """A saved key without peft's additions, and with today's names for a norm's weights."""
+    name = key.removeprefix("base_model.model.").replace(".base_layer.", ".")
     name = re.sub(r"\.gamma$", ".weight", name)
     return re.sub(r"\.beta$", ".bias", name)
 
@@ -70,13 +69,14 @@ def require_floats(paths: Iterable[Path]) -> None:
 
 
 class Weights:
-    """Tensors by their `plain_name`, read one at a time as float32 with `lora` merged in."""
+    """Tensors by their `plain_name` less `base_prefix`, read one at a time as float32 with `lora` merged in."""
 
-    def __init__(self, paths: Iterable[Path], lora: Lora | None) -> None:
+    def __init__(self, paths: Iterable[Path], lora: Lora | None, base_prefix: str) -> None:
         self._lora = lora
         self._saved: dict[str, _SavedTensor] = {}
         for path in paths:  # A later file overrides, as an adapter's head does.
-            self._saved |= {plain_name(saved.key): saved for saved in _saved_tensors(path)}
+            for saved in _saved_tensors(path):
+                self._saved[plain_name(saved.key).removeprefix(f"{base_prefix}.")] = saved
         self._unread = set(self._saved)
 
     def __contains__(self, name: str) -> bool:

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from whyword.arrays import Floats
-from whyword.backends.backend import Backend, ModelDescription
+from whyword.backends.backend import Backend
 from whyword.backends.calls import Budget, count_tokens
 from whyword.backends.graphs import TOKEN_COST, Arithmetic, GateGradient, GateQuery, GraphName, Trace
+from whyword.backends.onnx.description import describe
 from whyword.backends.onnx.devices import Device
 from whyword.backends.onnx.int8 import Int8Model
 from whyword.backends.onnx.packing import MaskedToken, TokenRow, pack, pack_without_lanes, pad, split_by_row
@@ -49,15 +50,7 @@ class OnnxBackend(Backend):
         may_have_int8 = self.has_gradients and not device.predicts_in_float16
         self._int8 = Int8Model(folder, manifest, tokens, int8_cache) if may_have_int8 else None
         self._sessions = Sessions(folder, manifest, device, self._int8)
-        description = ModelDescription(
-            name=manifest.name,
-            head=manifest.head,
-            labels=manifest.labels,
-            multi_label=manifest.multi_label,
-            fingerprint=manifest.fingerprint,
-            device=device.name,
-        )
-        super().__init__(description, tokens)
+        super().__init__(describe(manifest, device), tokens)
         if device.predicts_in_float16 and manifest.head:  # A GPU that cannot hold the model says so now.
             self._sessions.get("forward", self.arithmetic("forward", None))
 

@@ -18,7 +18,7 @@ from whyword.bundles.graphs.forward import build_forward
 from whyword.bundles.graphs.lrp import build_lrp
 from whyword.bundles.graphs.shape import EncoderShape, PoolActivation
 from whyword.bundles.graphs.writer import Graph, WeightReferences
-from whyword.bundles.known_keys import class_of_its_own, needs_torch
+from whyword.bundles.known_keys import class_of_its_own, names, needs_torch
 from whyword.bundles.weights import Weights
 from whyword.errors import UnsupportedModel
 from whyword.schema import Head
@@ -51,6 +51,7 @@ class Family:
     classify_head: PooledHead
     choice_head: PooledHead
     mask_head: MaskHead
+    base_prefix: str
     tokenizer_class: str
     """For a checkpoint that names none."""
     pool_activation: PoolActivation = "Tanh"
@@ -92,6 +93,7 @@ _BERT = Family(
         "cls.predictions.decoder",
         "cls.predictions.bias",
     ),
+    base_prefix="bert",
     tokenizer_class="BertTokenizer",
 )
 _DISTILBERT = Family(
@@ -99,6 +101,7 @@ _DISTILBERT = Family(
     classify_head=PooledHead("pre_classifier", "classifier"),
     choice_head=PooledHead("pre_classifier", "classifier"),
     mask_head=MaskHead("vocab_transform", "vocab_layer_norm", "vocab_projector", "vocab_projector.bias"),
+    base_prefix="distilbert",
     tokenizer_class="BertTokenizer",
     pool_activation="Relu",
     activation_key="activation",
@@ -109,6 +112,7 @@ _ROBERTA = Family(
     classify_head=PooledHead("classifier.dense", "classifier.out_proj"),
     choice_head=PooledHead("pooler.dense", "classifier"),
     mask_head=MaskHead("lm_head.dense", "lm_head.layer_norm", "lm_head.decoder", "lm_head.bias"),
+    base_prefix="roberta",
     tokenizer_class="RobertaTokenizer",
     positions_follow_padding=True,
 )
@@ -168,6 +172,18 @@ class Encoder:
     def tokenizer_class(self) -> str:
         """For a checkpoint that names none."""
         return self.family.tokenizer_class
+
+    @property
+    def base_prefix(self) -> str:
+        return self.family.base_prefix
+
+    config_keys = names(
+        """dim n_layers n_heads layer_norm_eps hidden_act activation position_embedding_type type_vocab_size hidden_dim
+        sinusoidal_pos_embds dropout qa_dropout seq_classif_dropout"""
+    )
+
+    def network_settings(self, head: Head | None) -> dict[str, Any]:
+        return {}
 
     def find_head(self, checkpoint: Checkpoint, weights: Weights) -> Head | None:
         """The head that the weights hold, if whyword runs that kind."""
