@@ -57,6 +57,11 @@ class Window:
         return first.tokens + max((other.tokens for other in others), default=0)
 
     @property
+    def longest_row(self) -> int:
+        """Its tokens, control tokens included."""
+        return self.length + self.tokens.control_count(pair=len(self.pieces) > 1)
+
+    @property
     def token_count(self) -> int:
         """Of all its rows, known before they are made."""
         first, *others = self.pieces
@@ -75,6 +80,7 @@ class WindowedText:
     def __init__(self, classifier: Classifier, texts: Sequence[str], long_text: LongText | None) -> None:
         multi_label = classifier.description.multi_label
         self._tokens = classifier.backend.tokens
+        self._length_cost = classifier.backend.length_cost
         self._texts = tuple(texts)
         self.long_text: LongText = long_text or ("max" if multi_label else "mean")
 
@@ -98,13 +104,18 @@ class WindowedText:
         return sum(window.token_count for window in self.windows)
 
     @property
+    def token_cost(self) -> float:
+        """`token_count` in tokens of short rows, since a token of a long row may cost more."""
+        return sum(window.token_count * self._length_cost(window.longest_row) for window in self.windows)
+
+    @property
     def character_count(self) -> int:
         return sum(window.character_count for window in self.windows)
 
     @property
     def cost(self) -> Cost:
         """Of one pass through the forward graph."""
-        return Cost(self.token_count) + of_reading(characters=self.character_count, tokens=self.token_count)
+        return Cost(self.token_cost) + of_reading(characters=self.character_count, tokens=self.token_count)
 
     def window_logits(self, runner: Runner) -> Floats:
         """[windows, labels]."""
