@@ -1,13 +1,15 @@
 """Rows that are put together from their chunks' tokens, against the tokenizer on each whole text."""
 
 import functools
+import itertools
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tokenizers import normalizers, pre_tokenizers, processors
+from tokenizers import AddedToken, normalizers, pre_tokenizers, processors
 
 from tests import tiny
+from tests.bundles.tiny_tokenizers import SAVERS
 from whyword.backends.onnx.chunks import ChunkTokenizer
 from whyword.backends.onnx.controls import without_spellable_controls
 
@@ -44,14 +46,32 @@ def assert_reads_as_the_tokenizer(by_chunks, texts):
         assert (list(row.ids), list(row.types)) == (whole.ids, whole.type_ids)
 
 
-@pytest.mark.parametrize("family", ["bert", "xlm-roberta"])
-@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize(
+    ("family", "change"),
+    [
+        *itertools.product(["bert", "xlm-roberta"], CHANGES),
+        *itertools.product(["roberta", "modernbert", "deberta-v2"], ["nothing", "folding", "composing", "uncased"]),
+    ],
+)
 @given(st.lists(texts, min_size=1, max_size=3))
 def test_a_row_of_chunks_is_the_whole_texts(family, change, texts):
     by_chunks = changed(family, change)
 
     assert len(by_chunks.rows(tiny.SENTENCES[:5])) == 5
     assert_reads_as_the_tokenizer(by_chunks, texts)
+
+
+@pytest.mark.parametrize("make", SAVERS)
+def test_runs_of_blanks_and_added_tokens_stay_within_their_chunks(tmp_path, make):
+    SAVERS[make](tmp_path)
+    tokenizer, _ = without_spellable_controls((tmp_path / "tokenizer.json").read_text(encoding="utf-8"))
+    tokenizer.add_tokens([AddedToken("<e1>", lstrip=True, normalized=False), AddedToken("fi", single_word=True)])
+    by_chunks = ChunkTokenizer.of(tokenizer)
+    pieces = [" ", "\n", "a", "fi", "<e1>", "▁", "\x01"]
+
+    assert len(by_chunks.rows([*tiny.SENTENCES[:5], " two  spaces, \n\n a line "])) == 6
+    for text in map("".join, itertools.product(pieces, repeat=5)):
+        assert_reads_as_the_tokenizer(by_chunks, [text])
 
 
 @pytest.mark.embedded
@@ -77,8 +97,10 @@ def test_an_accent_on_a_space_is_left_to_the_tokenizer():
     [
         {"normalizer": normalizers.Replace("not good", "bad")},
         {"pre_tokenizer": None},
-        {"pre_tokenizer": pre_tokenizers.Metaspace()},
-        {"pre_tokenizer": pre_tokenizers.ByteLevel()},
+        {"pre_tokenizer": pre_tokenizers.Metaspace(split=False)},
+        {"pre_tokenizer": pre_tokenizers.ByteLevel(use_regex=False)},
+        {"pre_tokenizer": pre_tokenizers.Metaspace(), "normalizer": normalizers.Strip()},
+        {"pre_tokenizer": pre_tokenizers.ByteLevel(), "normalizer": normalizers.Replace(" ", "▁")},
         {
             "pre_tokenizer": pre_tokenizers.Sequence(
                 [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace(prepend_scheme="first")]
@@ -93,8 +115,10 @@ def test_a_tokenizer_that_may_read_across_a_space_or_frames_a_text_otherwise_is_
     assert ChunkTokenizer.of(build("xlm-roberta", **stages)) is None
 
 
-def test_an_added_token_may_hold_a_space_so_its_tokenizer_is_left_alone():
-    tokenizer = build("bert")
-    tokenizer.add_tokens(["not good"])
+@pytest.mark.parametrize("family", ["bert", "modernbert", "deberta-v2"])
+@pytest.mark.parametrize("token", ["not good", AddedToken("<e1>", rstrip=True)])
+def test_an_added_token_may_hold_a_space_so_its_tokenizer_is_left_alone(family, token):
+    tokenizer = build(family)
+    tokenizer.add_tokens([token])
 
     assert ChunkTokenizer.of(tokenizer) is None
