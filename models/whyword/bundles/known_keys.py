@@ -38,13 +38,13 @@ _REFUSED_CONFIG_KEYS = {
 TOKENIZER_KEYS = names(
     # Implemented.
     """tokenizer_class do_lower_case strip_accents tokenize_chinese_chars add_prefix_space trim_offsets
-    model_input_names model_max_length max_len truncation_side split_special_tokens added_tokens_decoder
-    additional_special_tokens extra_special_tokens model_specific_special_tokens
+    split_by_punct unk_id model_input_names model_max_length max_len truncation_side split_special_tokens
+    added_tokens_decoder additional_special_tokens extra_special_tokens model_specific_special_tokens
     bos_token eos_token sep_token cls_token unk_token pad_token mask_token """
     # For decoding, padding, chat or the record. The defaults of a call are not applied by transformers either.
     """errors clean_up_tokenization_spaces padding_side pad_to_multiple_of pad_token_type_id max_length stride
     truncation_strategy add_bos_token add_eos_token chat_template processor_class backend is_local local_files_only
-    name_or_path"""
+    name_or_path spaces_between_special_tokens sp_model_kwargs vocab_type"""
 )
 _TOKENIZER_KEYS_FOR_TORCH = ("auto_map", "fast_tokenizer_files", "init_inputs", "fix_mistral_regex")
 

@@ -18,7 +18,7 @@ from whyword.errors import ModelNotFound, UnsupportedModel
 log = logging.getLogger("whyword")
 
 EMBEDDED = Path(__file__).parent.parent / "embedded"
-_CONVERSION = 3  # Raise it when a checkpoint converts to another bundle, so that cached ones are built again.
+_CONVERSION = 4  # Raise it when a checkpoint converts to another bundle, so that cached ones are built again.
 _MOST_BYTES_TO_READ = 6_000_000
 _MOST_NAME_IN_A_KEY = 60
 _DIGITS_IN_A_KEY = 16

@@ -9,7 +9,7 @@ from typing import Any
 from tokenizers import AddedToken, Tokenizer
 
 from whyword.bundles import hub, known_keys
-from whyword.bundles.tokenizer_kinds import KINDS, TokenizerKind
+from whyword.bundles.tokenizer_kinds import GENERIC_CLASS, KINDS, TokenizerKind
 from whyword.data.json_files import read_json_if_there
 from whyword.errors import UnsupportedModel
 
@@ -76,7 +76,7 @@ def read_tokenizer(folder: Path, config: Mapping[str, Any], *, default_class: st
     known_keys.check_tokenizer(settings, config)
     if "added_tokens_decoder" not in settings:  # Only then does transformers read the older files.
         settings |= read_json_if_there(folder / "special_tokens_map.json")
-    class_name = settings.get("tokenizer_class") or config.get("tokenizer_class") or default_class
+    class_name = _class_name(settings, config, default_class)
     kind = KINDS.get(class_name.removesuffix("Fast"))
     if kind is None:
         raise known_keys.needs_torch(f"has the tokenizer_class {class_name}")
@@ -86,6 +86,13 @@ def read_tokenizer(folder: Path, config: Mapping[str, Any], *, default_class: st
         raise
     except Exception as error:  # tokenizers raises bare Exceptions.
         raise UnsupportedModel(f"cannot read the tokenizer in {folder}: {error!r}") from error
+
+
+def _class_name(settings: Mapping[str, Any], config: Mapping[str, Any], default_class: str) -> str:
+    """Where an architecture's own class is the generic one, as ModernBERT's is, transformers takes no other."""
+    if default_class == GENERIC_CLASS:
+        return default_class
+    return str(settings.get("tokenizer_class") or config.get("tokenizer_class") or default_class)
 
 
 def _framing_ids(tokenizer: Tokenizer) -> list[int]:

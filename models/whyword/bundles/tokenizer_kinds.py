@@ -1,4 +1,4 @@
-"""The BERT family's tokenizer classes. As in transformers 5, each keeps only the vocabulary of a tokenizer.json."""
+"""Tokenizer classes of transformers 5. All but the generic one keep only the vocabulary of a tokenizer.json."""
 
 import base64
 from collections.abc import Callable, Mapping
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
 
 from whyword.bundles.known_keys import needs_torch
 
@@ -16,7 +16,11 @@ TokenizerSettings = Mapping[str, Any]
 TokenizerJson = Mapping[str, Any]
 """The content of tokenizer.json, which is empty if there is no such file."""
 
+GENERIC_CLASS = "TokenizersBackend"
+"""It takes a tokenizer.json as it is."""
+
 _UNKNOWN_ID_OF_XLM_ROBERTA = 3
+_UNKNOWN_ID_OF_DEBERTA = 1
 
 _BERT_TOKENS = {
     "unk_token": "[UNK]",
@@ -25,6 +29,7 @@ _BERT_TOKENS = {
     "cls_token": "[CLS]",
     "mask_token": "[MASK]",
 }
+_DEBERTA_TOKENS = {"bos_token": "[CLS]", "eos_token": "[SEP]", **_BERT_TOKENS}
 _ROBERTA_TOKENS = {
     "bos_token": "<s>",
     "eos_token": "</s>",
@@ -93,24 +98,32 @@ def _byte_pairs(folder: Path, tokenizer_json: TokenizerJson, settings: Tokenizer
     return tokenizer
 
 
-def _unigram(tokenizer_json: TokenizerJson, settings: TokenizerSettings, *, unknown_piece: str | None) -> Tokenizer:
-    """Without an `unknown_piece`, its id is that of XLM-R."""
+def _sentence_pieces(tokenizer_json: TokenizerJson) -> list[tuple[str, float]]:
+    """Each piece with its score."""
     if not tokenizer_json:
         raise needs_torch("has its sentence pieces in no tokenizer.json")
-    vocabulary = [tuple(piece) for piece in _vocabulary(tokenizer_json, list, "Unigram")]
+    return [(piece, score) for piece, score in _vocabulary(tokenizer_json, list, "Unigram")]
+
+
+def _character_table(tokenizer_json: TokenizerJson) -> normalizers.Normalizer | None:
+    """SentencePiece's. transformers keeps it, and drops the other saved normalisers."""
+    normalizer = tokenizer_json.get("normalizer") or {}
+    for step in normalizer.get("normalizers", [normalizer]):
+        if step.get("type") == "Precompiled":
+            return normalizers.Precompiled(base64.b64decode(step["precompiled_charsmap"]))
+    return None
+
+
+def _unigram(tokenizer_json: TokenizerJson, settings: TokenizerSettings, *, unknown_piece: str | None) -> Tokenizer:
+    """Without an `unknown_piece`, its id is that of XLM-R."""
+    vocabulary = _sentence_pieces(tokenizer_json)
     if unknown_piece is None:
         unknown_id = _UNKNOWN_ID_OF_XLM_ROBERTA
     else:
         pieces = [piece for piece, _score in vocabulary]
         unknown_id = pieces.index(unknown_piece) if unknown_piece in pieces else 0
     tokenizer = Tokenizer(models.Unigram(vocabulary, unk_id=unknown_id, byte_fallback=False))
-
-    # transformers keeps SentencePiece's table of characters, and drops the other saved normalisers.
-    normalizer = tokenizer_json.get("normalizer") or {}
-    for step in normalizer.get("normalizers", [normalizer]):
-        if step.get("type") == "Precompiled":
-            tokenizer.normalizer = normalizers.Precompiled(base64.b64decode(step["precompiled_charsmap"]))
-            break
+    tokenizer.normalizer = _character_table(tokenizer_json)
     prepend_scheme = "always" if settings.get("add_prefix_space", True) else "never"
     steps = [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace(prepend_scheme=prepend_scheme)]
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
@@ -123,6 +136,34 @@ def _xlm_roberta(_: Path, tokenizer_json: TokenizerJson, settings: TokenizerSett
 
 def _camembert(_: Path, tokenizer_json: TokenizerJson, settings: TokenizerSettings) -> Tokenizer:
     return _unigram(tokenizer_json, settings, unknown_piece=settings["unk_token"])
+
+
+def _deberta(_: Path, tokenizer_json: TokenizerJson, settings: TokenizerSettings) -> Tokenizer:
+    vocabulary = _sentence_pieces(tokenizer_json)
+    unknown_piece = (settings["unk_token"], 0.0)
+    if unknown_piece in vocabulary:
+        unknown_id = vocabulary.index(unknown_piece)
+    else:
+        unknown_id = settings.get("unk_id", _UNKNOWN_ID_OF_DEBERTA)
+    tokenizer = Tokenizer(models.Unigram(vocabulary, unk_id=unknown_id, byte_fallback=False))
+    tokenizer.normalizer = _deberta_normalizer(tokenizer_json, settings)
+
+    prepend_scheme = "always" if settings.get("add_prefix_space", True) else "first"
+    steps: list[pre_tokenizers.PreTokenizer] = [pre_tokenizers.Punctuation()] if settings.get("split_by_punct") else []
+    steps.append(pre_tokenizers.Metaspace(prepend_scheme=prepend_scheme))
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
+    return tokenizer
+
+
+def _deberta_normalizer(tokenizer_json: TokenizerJson, settings: TokenizerSettings) -> normalizers.Normalizer:
+    steps: list[normalizers.Normalizer] = [normalizers.Lowercase()] if settings.get("do_lower_case") else []
+    strip_end = normalizers.Strip(left=False, right=True)
+    character_table = _character_table(tokenizer_json)
+    if character_table is None:
+        steps += [normalizers.Replace(Regex(r"\s{2,}|[\n\r\t]"), " "), normalizers.NFC(), strip_end]
+    else:
+        steps += [character_table, strip_end, normalizers.Replace(Regex(" {2,}"), " ")]
+    return normalizers.Sequence(steps)
 
 
 def _as_saved(folder: Path, tokenizer_json: TokenizerJson, _: TokenizerSettings) -> Tokenizer:
@@ -171,7 +212,8 @@ KINDS = {
     "RobertaTokenizer": TokenizerKind(_byte_pairs, _roberta_frame, _ROBERTA_TOKENS),
     "XLMRobertaTokenizer": TokenizerKind(_xlm_roberta, _unigram_frame, _ROBERTA_TOKENS),
     "CamembertTokenizer": TokenizerKind(_camembert, _unigram_frame, _ROBERTA_TOKENS),
+    "DebertaV2Tokenizer": TokenizerKind(_deberta, _bert_frame, _DEBERTA_TOKENS, feeds_types=True),
     "PreTrainedTokenizer": _GENERIC,
-    "TokenizersBackend": _GENERIC,
+    GENERIC_CLASS: _GENERIC,
 }
 """By the name of the class, without "Fast"."""
