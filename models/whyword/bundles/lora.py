@@ -11,7 +11,7 @@ from whyword.errors import UnsupportedModel
 
 _PEFT_DEFAULT_RANK = 8
 _PEFT_DEFAULT_ALPHA = 8
-_LAYER_NUMBER = re.compile(r"\.layer\.(\d+)\.")
+_LAYER = re.compile(r"\.(?P<list_name>layers?)\.(?P<number>\d+)\.")
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,12 @@ def _is_targeted(settings: Mapping[str, Any], module: str) -> bool:
     layers = settings.get("layers_to_transform")
     if layers in (None, []) or isinstance(targets, str):
         return True
-    has_usual_pattern = settings.get("layers_pattern") in (None, [], "layer", ["layer"])
-    layer_number = _LAYER_NUMBER.search(module)
-    if not has_usual_pattern or layer_number is None:
+    layer = _LAYER.search(module)
+    if layer is None:
         return False
+    has_usual_pattern = settings.get("layers_pattern") in (None, [], layer["list_name"], [layer["list_name"]])
     listed_layers = layers if isinstance(layers, list) else [layers]
-    return int(layer_number[1]) in listed_layers
+    return has_usual_pattern and int(layer["number"]) in listed_layers
 
 
 def _is_named(names: str | list[str] | None, module: str) -> bool:

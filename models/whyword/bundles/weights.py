@@ -20,6 +20,9 @@ _IDLE = re.compile(
     r"(^|\.)(position_ids|token_type_ids|final_logits_bias|attn\.(masked_)?bias|inv_freq)$"
     # The heads of pre-training, and a pooler that the model's own head does not read.
     r"|(^|\.)pooler\.|^(cls|lm_head|vocab_\w+|\w+_predictions|pred_layer|generator_lm_head)\."
+    r"|^decoder\.(weight|bias)$"
+    # What the pre-training of DeBERTa-v3 left in its embeddings.
+    r"|(^|\.)embeddings\.\w+\._weight$"
     # What only a loss reads.
     r"|^(loss\w*|criterion|class_weights?)\b"
 )
