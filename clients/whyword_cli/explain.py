@@ -17,7 +17,9 @@ def register(commands: options.Commands) -> None:
         epilog="A W is a word's text, or its index from 0. A number that stands in the text means that word.",
     )
     explain.add_argument("text", metavar="TEXT", help="the text, or - to read it from standard input")
-    explain.add_argument("--text-pair", metavar="TEXT", help="the second text, for a model that reads pairs")
+    explain.add_argument(
+        "--text-pair", metavar="TEXT", help="the second text, for a model that reads pairs, such as a passage"
+    )
     explain.add_argument("--options", nargs="+", metavar="OPTION", help="for multiple choice; TEXT is the question")
     options.add_model(explain)
     explain.add_argument("--span", nargs="+", metavar="W", help="the words or phrases that a person marked")

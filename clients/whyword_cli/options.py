@@ -21,20 +21,23 @@ OUTPUT_HELP = "a .jsonl; a .csv or .parquet, written beside one; or /dev/stdout"
 _LONG_TEXT_FLAG: dict[str, Any] = {
     "choices": get_args(LongText),
     "help": "for a text past the model's window: average its windows, take the surest, or read only the first "
-    "(default: mean, or max for a multi-label model)",
+    "(default: mean, or max for a multi-label model or a reranker)",
 }
 _EXPLAIN_FLAGS: dict[str, dict[str, Any]] = {
     "method": {
         "help": "auto runs shapley on a short text and ig on a long one; or lrp, shap, lime, or a registered one"
     },
-    "label": {"help": "the class to explain (default: the predicted one)"},
+    "label": {"help": "the class to explain (default: the predicted one), or a regression model's target"},
     "unit": {"choices": get_args(Unit), "help": "what gets a score"},
     "samples": {
         "type": int,
         "metavar": "N",
         "help": "the most rows a window (default: by length under auto, else 500)",
     },
-    "scale": {"choices": get_args(Scale), "help": "for masking methods (default: logit under auto, else probability)"},
+    "scale": {
+        "choices": get_args(Scale),
+        "help": "for masking methods (default: value if the model gives one; else logit under auto, or probability)",
+    },
     "long_text": _LONG_TEXT_FLAG,
     "precision": {
         "choices": get_args(Precision),

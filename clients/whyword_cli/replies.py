@@ -9,6 +9,7 @@ from rich.text import Text
 
 from whyword.schema import Choice, Explanation, Interval, Prediction, Probe, Word
 from whyword.views.strings import printable
+from whyword.views.values import colour_keys, shown_values
 from whyword_cli.terminal import warn
 
 
@@ -96,9 +97,10 @@ def _shaded_text(text: str, words: Sequence[Word], largest_score: float) -> Text
 
 def _legend(explanation: Explanation) -> Text:
     legend = Text("\n")
-    legend.append(f"for {printable(explanation.label)}", _shade(1))
+    keys = colour_keys(explanation)
+    legend.append(f"{keys.above_zero} {printable(keys.subject)}", _shade(1))
     legend.append(" ")
-    legend.append("against", _shade(-1))
+    legend.append(keys.below_zero, _shade(-1))
     legend.append(f"  by {printable(explanation.method)}", "dim")
     return legend
 
@@ -112,6 +114,9 @@ def _score_table(words: dict[int, Word], unit: str, largest_score: float) -> Tab
     """`words` are by their indices, and all have scores."""
     table = Table(box=None, pad_edge=False)
     table.add_column("#", justify="right", style="dim")
+    has_pair = any(word.segment for word in words.values())
+    if has_pair:
+        table.add_column("text", justify="right", style="dim")
     table.add_column(unit, overflow="fold")
     for heading in ("score", "normalised", "rank"):
         table.add_column(heading, justify="right", no_wrap=True)
@@ -123,7 +128,8 @@ def _score_table(words: dict[int, Word], unit: str, largest_score: float) -> Tab
             score += f" ± {word.error:.3f}"
         length = round(_LONGEST_BAR * abs(word.score) / largest_score)
         bar = Text("+" * length, str(_FOR)) if word.score > 0 else Text("-" * length, str(_AGAINST))
-        table.add_row(str(index), Text(printable(word.text)), score, f"{word.normalised:.2f}", str(word.rank), bar)
+        place = [str(index), str(word.segment + 1)] if has_pair else [str(index)]
+        table.add_row(*place, Text(printable(word.text)), score, f"{word.normalised:.2f}", str(word.rank), bar)
     return table
 
 
@@ -141,7 +147,10 @@ def _show_measures(console: Console, explanation: Explanation) -> None:
 
 
 def _verdict(prediction: Prediction) -> Text:
-    labels = [prediction.label] if prediction.labels is None else prediction.labels
+    if prediction.value is not None:
+        own, *others = [printable(f"{name} {number}") for name, number in shown_values(prediction)]
+        return Text.assemble((own, "bold"), f" ({', '.join(others)})" if others else "")
+    labels = prediction.chosen_labels()
     verdict = ", ".join(f"{label} {prediction.probabilities[label]:.1%}" for label in labels)
     return Text().append(printable(verdict or "no label"), "bold")
 

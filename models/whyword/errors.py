@@ -78,7 +78,7 @@ class UnsupportedModel(Error):
 
 
 class ModelFailed(Error):
-    """A wrapped model raised an exception, or gave something other than probabilities."""
+    """A wrapped model raised an exception, or gave something other than probabilities or values."""
 
     code = "model_failed"
 

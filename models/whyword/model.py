@@ -1,7 +1,9 @@
 """The library's front door."""
 
+import copy
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar, Unpack
@@ -12,6 +14,7 @@ from whyword.backends.backend import Backend
 from whyword.backends.rehearsal import rehearse
 from whyword.backends.runner import DirectRunner
 from whyword.bundles import calibrators
+from whyword.bundles import thresholds as kept_thresholds
 from whyword.bundles.bundle import CALIBRATOR
 from whyword.bundles.store import BundleLocation
 from whyword.data.files import replacing, require_empty
@@ -53,19 +56,35 @@ ReplyType = TypeVar("ReplyType", bound=BaseModel)
 class Model:
     """A model that is ready to run, from `whyword.load` or `whyword.wrap`. Threads may share it."""
 
-    def __init__(self, backend: Backend, location: BundleLocation | None = None) -> None:
-        """`location` is that of the backend's bundle, if it has one."""
+    def __init__(
+        self, backend: Backend, location: BundleLocation | None = None, *, thresholds: Mapping[Any, float] | None = None
+    ) -> None:
+        """`location` is that of the backend's bundle, if it has one. `thresholds` are as for `with_thresholds`."""
         self.location = location
         self.name = backend.description.name
         self._backend = backend
         self._description = backend.description
         calibrator = calibrators.find(location, self._description.fingerprint) if self._description.head else None
-        self._classifier = Classifier(backend, calibrator)
+        defaults = dict.fromkeys(self.labels, kept_thresholds.DEFAULT) if self._description.multi_label else {}
+        given = {} if thresholds is None else self._checked_thresholds(thresholds)
+        self._classifier = Classifier(backend, calibrator, defaults | given)
 
     @property
     def labels(self) -> list[str]:
-        """Empty unless it is a classifier."""
+        """A classifier's classes, or the targets of a model that gives values. Any other model has none."""
         return list(self._description.labels)
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """For each label of a multi-label model, the least probability at which it is predicted. A copy."""
+        return dict(self._classifier.thresholds)
+
+    def with_thresholds(self, thresholds: Mapping[Any, float]) -> "Model":
+        """A model that shares these weights, and has those thresholds. A label that is left out keeps its own."""
+        changed = copy.copy(self)
+        all_thresholds = self.thresholds | self._checked_thresholds(thresholds)
+        changed._classifier = replace(self._classifier, thresholds=all_thresholds)
+        return changed
 
     @property
     def classifier(self) -> Classifier:
@@ -84,7 +103,7 @@ class Model:
         return head_for(request) == self._description.head
 
     def save(self, folder: str | Path) -> None:
-        """Write the model as a bundle that needs nothing else, with its calibrator."""
+        """Write the model as a bundle that needs nothing else, with its calibrator and its thresholds."""
         if self.location is None:
             raise InvalidInput(f"{self.name} runs as your own Python code, and has no bundle to save", field="model")
         require_empty(Path(folder))
@@ -94,6 +113,7 @@ class Model:
                 shutil.copyfile(file, partial / file.name)
             if self._classifier.calibrator:
                 self._classifier.calibrator.write(partial / CALIBRATOR)
+            kept_thresholds.write(partial, self.thresholds)
 
     def info(self) -> ModelInfo:
         """What `GET /v1/models` says of it."""
@@ -102,10 +122,12 @@ class Model:
             name=self.name,
             labels=self.labels,
             multi_label=description.multi_label,
+            thresholds=self.thresholds,
+            has_values=description.has_values,
             window=self._backend.tokens.window or MOST_CHARACTERS,
             methods=self._classifier.methods if description.head else [],
             device=description.device,
-            fingerprint=description.fingerprint,
+            fingerprint=self._classifier.fingerprint,
             calibrator=calibrator.digest if calibrator else None,
             verbs=verbs_of(description.head),
         )
@@ -181,6 +203,9 @@ class Model:
             raise missing_head(self.name, wanted="classify", own=self._description.head)
         yield from explain_in_order(self._backend, map(prepare, explain_items(items)))
 
+    def _checked_thresholds(self, thresholds: Mapping[Any, float]) -> dict[str, float]:
+        return kept_thresholds.checked(thresholds, self.labels, multi_label=self._description.multi_label)
+
     def _choose_job(self, question: str, options: Iterable[str], **fields: Any) -> ChooseJob:
         request = parse(ChooseRequest, {"question": question, "options": predict_items(options, "options"), **fields})
         return ChooseJob(self._head_for(request), request, request.timeout)
@@ -217,5 +242,6 @@ class Model:
                 raise refusal
 
     def __repr__(self) -> str:
-        abilities = f"labels {self.labels}" if self.labels else f"verbs {verbs_of(self._description.head)}"
+        outputs = "values" if self._description.has_values else "labels"
+        abilities = f"{outputs} {self.labels}" if self.labels else f"verbs {verbs_of(self._description.head)}"
         return f"<whyword.Model {self.name!r} on {self._description.device}, {abilities}>"

@@ -43,6 +43,7 @@ class TorchModel:
     tokenizer: Any
     labels: tuple[str, ...] | None
     multi_label: bool | None
+    regression: bool | None
     name: str
 
 
@@ -68,6 +69,7 @@ def wrap_torch(source: TorchModel, *, fingerprint: str | None, batch_size: int, 
         source.tokenizer,
         labels=source.labels,
         multi_label=bool(source.multi_label),
+        regression=bool(source.regression),
         name=source.name,
         fingerprint=fingerprint,
         batch_size=batch_size,
@@ -83,9 +85,14 @@ def _with_defaults(source: TorchModel) -> TorchModel:
     name = source.name or Path(module.config.name_or_path).name or type(module).__name__
     if _has_another_head(module):
         return replace(source, name=name)
-    own_labels, own_multi_label = read_labels(module.config.to_dict(), module.config.num_labels, name)
-    multi_label = own_multi_label if source.multi_label is None else source.multi_label
-    return replace(source, name=name, labels=choose_labels(source.labels, own_labels), multi_label=multi_label)
+    own = read_labels(module.config.to_dict(), module.config.num_labels, name)
+    multi_label, regression = source.multi_label, source.regression
+    if multi_label is None and not regression:
+        multi_label = own.multi_label and not own.has_values
+    if regression is None and not multi_label:
+        regression = own.has_values and not own.multi_label
+    labels = choose_labels(source.labels, own.labels)
+    return replace(source, name=name, labels=labels, multi_label=multi_label, regression=regression)
 
 
 def _is_of_transformers(module: Any) -> bool:
@@ -136,8 +143,14 @@ def _save(source: TorchModel, folder: Path) -> None:
         config = copy.deepcopy(module.config)
         config.id2label = dict(enumerate(source.labels))
         config.label2id = {label: index for index, label in config.id2label.items()}
-        config.problem_type = "multi_label_classification" if source.multi_label else None
+        config.problem_type = _problem_type(source)
         config.save_pretrained(folder)
+
+
+def _problem_type(source: TorchModel) -> str | None:
+    if source.regression:
+        return "regression"
+    return "multi_label_classification" if source.multi_label else None
 
 
 def _require_same_logits(model: Model, source: TorchModel) -> None:

@@ -148,7 +148,6 @@ def with_extra_layer(folder):
         (lambda folder: edit(folder / "config.json", hidden_size=64), "width"),
         (lambda folder: edit(folder / "config.json", id2label={"0": "a", "1": "a"}), "one distinct name each"),
         (lambda folder: edit(folder / "config.json", id2label={"a": 0, "b": 1}), "one distinct name each"),
-        (lambda folder: edit(folder / "config.json", problem_type="regression"), "regression"),
         (lambda folder: edit(folder / "config.json", num_hidden_layers=2), r"weight bert\.encoder\.layer\.2"),
         (lambda folder: edit(folder / "config.json", architectures=["MeanPooledBert"]), "class MeanPooledBert"),
         (lambda folder: edit(folder / "config.json", auto_map={"AutoModel": "own.Model"}), r"own\.Model"),

@@ -44,7 +44,7 @@ def write_padded(
     config = model.config
     head = head_of(model)
     classes = config.num_labels if head == "classify" else 0
-    labels, multi_label = bundle.read_labels(config.to_dict(), classes, name)
+    labels, multi_label, has_values = bundle.read_labels(config.to_dict(), classes, name)
     pad_ids = (getattr(config, "pad_token_id", None), tokenizer.pad_token_id, tokenizer.eos_token_id, 0)
     pad_id = next(token_id for token_id in pad_ids if token_id is not None)
     _export_graph(model, tokenizer, folder / bundle.GRAPH, pad_id=pad_id, name=name)
@@ -56,6 +56,7 @@ def write_padded(
         window=window_of(model, tokenizer),
         labels=labels,
         multi_label=multi_label,
+        has_values=has_values,
         pad_id=pad_id,
         head=head,
     )

@@ -29,10 +29,22 @@ class ModelDescription:
     labels: tuple[str, ...]
     multi_label: bool
     fingerprint: str
-    """It changes when the model's answers do."""
+    """It changes when the model's outputs do."""
     device: str
     may_change: bool = False
     """Whether it runs as the user's own object, which can change behind a fingerprint that we took of it."""
+    has_values: bool = False
+    """Whether its raw outputs are its answers. It is a regression model or, with `multi_label`, a reranker."""
+
+    @property
+    def is_regression(self) -> bool:
+        """Whether it has values and no probabilities."""
+        return self.has_values and not self.multi_label
+
+    @property
+    def has_rivals(self) -> bool:
+        """Whether its outputs share a softmax. Otherwise each stands alone."""
+        return not self.multi_label and not self.has_values
 
 
 class Backend(ABC):

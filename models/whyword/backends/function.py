@@ -1,4 +1,4 @@
-"""A Python function from texts to probabilities, as a backend."""
+"""A Python function from texts to probabilities or values, as a backend."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -28,6 +28,7 @@ class FunctionBackend(TextBackend):
         *,
         labels: tuple[str, ...] | None,
         multi_label: bool,
+        regression: bool,
         takes_pairs: bool,
         name: str,
         fingerprint: str | None,
@@ -37,13 +38,14 @@ class FunctionBackend(TextBackend):
         self._takes_pairs = takes_pairs
         self._name = name
         users_code = getattr(function, "predict_proba", function)
-        digest = fingerprint_of(fingerprint or users_code, labels, multi_label)
+        digest = fingerprint_of(fingerprint or users_code, labels, "regression" if regression else multi_label)
         labels = labels or label_names(self._outputs, name)
         description = ModelDescription(
             name=name,
             head="classify",
             labels=labels,
-            multi_label=multi_label or len(labels) == 1,
+            multi_label=not regression and (multi_label or len(labels) == 1),
+            has_values=regression,
             fingerprint=digest,
             device="python",
             may_change=fingerprint is None,
@@ -51,7 +53,10 @@ class FunctionBackend(TextBackend):
         super().__init__(description, ModelTokenizer(), batch_size=batch_size)
 
     def passage_logits(self, passages: Sequence[Passage]) -> Floats:
-        probabilities = checked_outputs(self._outputs(passages), len(passages), self.description)
+        outputs = checked_outputs(self._outputs(passages), len(passages), self.description)
+        return outputs if self.description.has_values else self._logits_of(outputs)
+
+    def _logits_of(self, probabilities: Floats) -> Floats:
         self._require_probabilities(probabilities)
         logits = np.log(probabilities.clip(_LEAST_PROBABILITY, 1))
         if self.description.multi_label:
@@ -72,7 +77,7 @@ class FunctionBackend(TextBackend):
         if lowest < -_ROUNDING or highest > 1 + _ROUNDING:
             raise ModelFailed(
                 f"{self._name} gave values from {lowest:.3g} to {highest:.3g}, which cannot be probabilities; "
-                "if they are logits, return their softmax"
+                "if they are logits, return their softmax, and if they are values, wrap it with regression=True"
             )
         sums = outputs.sum(axis=1)
         worst_sum = sums[np.abs(sums - 1).argmax()]

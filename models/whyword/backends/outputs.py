@@ -44,7 +44,7 @@ def checked_outputs(outputs: Any, text_count: int, description: ModelDescription
     if numbers.shape == (text_count,) and len(description.labels) == 1:
         numbers = numbers[:, None]
     if numbers.shape != expected_shape:
-        hint = ". For one probability a text, name one label" if numbers.size == text_count else ""
+        hint = ". For one number a text, name one label" if numbers.size == text_count else ""
         raise ModelFailed(
             f"{description.name} gave the shape {numbers.shape}, and not {expected_shape}; {_SHAPE}{hint}"
         )

@@ -22,7 +22,10 @@ _NO_LIMIT = 10**9
 
 
 class TorchBackend(TextBackend):
-    """The module maps what the tokenizer gives to logits, [rows, labels]. It runs where it is, and is not copied."""
+    """The module maps what the tokenizer gives to logits, [rows, labels]. It runs where it is, and is not copied.
+
+    One output is a reranker's, unless `multi_label` or `regression` says otherwise.
+    """
 
     def __init__(
         self,
@@ -31,6 +34,7 @@ class TorchBackend(TextBackend):
         *,
         labels: tuple[str, ...] | None,
         multi_label: bool,
+        regression: bool,
         name: str,
         fingerprint: str | None,
         batch_size: int,
@@ -39,12 +43,15 @@ class TorchBackend(TextBackend):
         self._tokenizer = copy.deepcopy(tokenizer)  # A call changes its settings, so threads cannot share one.
         self._name = name
         labels = labels or label_names(self._outputs, name)
+        is_reranker = len(labels) == 1 and not multi_label and not regression
+        kind = "regression" if regression else multi_label
         description = ModelDescription(
             name=name,
             head="classify",
             labels=labels,
-            multi_label=multi_label or len(labels) == 1,
-            fingerprint=fingerprint_of(fingerprint or module.state_dict(), type(module).__name__, labels, multi_label),
+            multi_label=multi_label or is_reranker,
+            has_values=regression or is_reranker,
+            fingerprint=fingerprint_of(fingerprint or module.state_dict(), type(module).__name__, labels, kind),
             device=_device_of(module).type,
             may_change=fingerprint is None,
         )

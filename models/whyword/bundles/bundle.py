@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from whyword.bundles.integrity import checksum
 from whyword.data.json_files import read_json
@@ -37,6 +37,8 @@ class Manifest(BaseModel):
     labels: tuple[str, ...]
     """Empty unless the head is `classify`."""
     multi_label: bool = False
+    has_values: bool = False
+    """Whether its raw outputs are its answers. It is a regression model or, with `multi_label`, a reranker."""
     pad_id: TokenId = 0
     head: Head | None = None
     """None when the checkpoint has no head that whyword runs."""
@@ -58,7 +60,7 @@ class Manifest(BaseModel):
     @property
     def has_softmax(self) -> bool:
         """Whether the logits of one row share a softmax."""
-        return self.head == "classify" and not self.multi_label
+        return self.head == "classify" and not self.multi_label and not self.has_values
 
     def write(self, folder: Path) -> None:
         """Write it into `folder`, with the checksums of the files that are there. So call it last."""
@@ -82,6 +84,14 @@ class Manifest(BaseModel):
             raise UnsupportedModel(f"{folder / MANIFEST}: {error.message}") from None
         return manifest
 
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, content: Any) -> Any:
+        """Format 1 does not say which models give values. It held no regression model, but rerankers."""
+        if isinstance(content, dict) and isinstance(content.get("labels"), list):
+            return {"has_values": len(content["labels"]) == 1, **content}
+        return content
+
     def _require_fields_of_its_head(self) -> None:
         needs_labels = self.head == "classify"
         has_twins = len(set(self.labels)) < len(self.labels)
@@ -101,12 +111,15 @@ class HeadLabels(NamedTuple):
     labels: tuple[str, ...]
     multi_label: bool
     """Whether each label has a sigmoid of its own."""
+    has_values: bool
+    """Whether the raw outputs are the answers."""
 
 
 def read_labels(config: dict[str, Any], classes: int, name: str) -> HeadLabels:
-    """Read them from the config.json of the model `name`, as transformers does. Its head has `classes` outputs."""
-    if config.get("problem_type") == "regression":
-        raise UnsupportedModel(f"{name} is a regression model, and has no classes to explain")
+    """Read them from the config.json of the model `name`, as transformers does. Its head has `classes` outputs.
+
+    One output with no `problem_type` is a reranker's. That is a value, of which transformers gives the sigmoid.
+    """
     indices = [str(index) for index in range(classes)]
     id2label = config.get("id2label") or {index: f"LABEL_{index}" for index in indices}
     if not isinstance(id2label, dict):
@@ -120,5 +133,9 @@ def read_labels(config: dict[str, Any], classes: int, name: str) -> HeadLabels:
         raise UnsupportedModel(
             f"id2label of {name} must give its {classes} outputs one distinct name each: {label_by_index}"
         )
-    multi_label = classes == 1 or config.get("problem_type") == "multi_label_classification"
-    return HeadLabels(labels, multi_label)
+    problem_type = config.get("problem_type") if classes else None
+    if problem_type == "regression":
+        return HeadLabels(labels, multi_label=False, has_values=True)
+    if problem_type == "multi_label_classification":
+        return HeadLabels(labels, multi_label=True, has_values=False)
+    return HeadLabels(labels, multi_label=classes == 1, has_values=classes == 1)

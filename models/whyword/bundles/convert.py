@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from whyword.bundles import bundle, known_keys
+from whyword.bundles import bundle, hub, known_keys
 from whyword.bundles.architectures import find_architecture
 from whyword.bundles.checkpoint import Checkpoint
 from whyword.bundles.graphs.writer import WeightReferences, write_weights
 from whyword.bundles.tokenizer_files import TokenizerSetup, read_tokenizer
 from whyword.bundles.weights import require_floats
+from whyword.data.json_files import read_json_if_there
 from whyword.errors import UnsupportedModel
 
 
@@ -25,6 +26,7 @@ def require_runnable(checkpoint: Checkpoint, name: str) -> None:
     """Refuse what would give other answers than it was trained to, with torch or without."""
     known_keys.require_stock_model(checkpoint.config(), name)
     require_floats(checkpoint.weight_files())
+    _require_no_prompt(checkpoint, name)
 
 
 def write_packed(checkpoint: Checkpoint, setup: TokenizerSetup, folder: Path, *, name: str, fingerprint: str) -> None:
@@ -34,7 +36,7 @@ def write_packed(checkpoint: Checkpoint, setup: TokenizerSetup, folder: Path, *,
     weights = checkpoint.weights(architecture.base_prefix)
     head = architecture.find_head(checkpoint, weights)
     classes = architecture.count_classes(weights) if head == "classify" else 0
-    labels, multi_label = bundle.read_labels(config, classes, name)
+    labels, multi_label, has_values = bundle.read_labels(config, classes, name)
 
     references: WeightReferences = {}
     if head:
@@ -49,6 +51,7 @@ def write_packed(checkpoint: Checkpoint, setup: TokenizerSetup, folder: Path, *,
         window=int(min(architecture.window, setup.max_length or architecture.window)),
         labels=labels,
         multi_label=multi_label,
+        has_values=has_values,
         head=head,
         network=architecture.network_settings(head),
     )
@@ -66,6 +69,15 @@ def finish_bundle(folder: Path, manifest: bundle.Manifest, setup: TokenizerSetup
         "cuts_start": setup.truncation_side == "left",
     }
     manifest.model_copy(update=tokenizer_fields).write(folder)
+
+
+def _require_no_prompt(checkpoint: Checkpoint, name: str) -> None:
+    settings = read_json_if_there((checkpoint.adapter or checkpoint.folder) / hub.CROSS_ENCODER_CONFIG)
+    if settings.get("model_type") == "CrossEncoder" and settings.get("default_prompt_name"):
+        raise UnsupportedModel(
+            f"{name} puts a prompt before each query, by its {hub.CROSS_ENCODER_CONFIG}; open it as a CrossEncoder, "
+            "and call whyword.wrap(encoder.predict, regression=True, pairs=True)"
+        )
 
 
 def _require_vector_for_each_token(setup: TokenizerSetup, references: WeightReferences, name: str) -> None:

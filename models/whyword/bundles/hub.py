@@ -19,6 +19,9 @@ BASES = {"xlmr": "FacebookAI/xlm-roberta-base", "mbert": "google-bert/bert-base-
 
 ADAPTER_CONFIG = "adapter_config.json"
 ADAPTER_WEIGHTS = "adapter_model.safetensors"
+CROSS_ENCODER_CONFIG = "config_sentence_transformers.json"
+THRESHOLDS = "whyword-thresholds.json"
+"""It is read at each load, and is not one of `MODEL_FILES`, so that a change to it builds no new bundle."""
 SENTENCE_PIECES = "*.model"
 TOKENIZER_FILES = (
     "tokenizer.json",
@@ -37,12 +40,13 @@ MODEL_FILES = (
     "config.json",
     ADAPTER_CONFIG,
     ADAPTER_WEIGHTS,
+    CROSS_ENCODER_CONFIG,
     _WEIGHTS,
     "model-*.safetensors",
     _INDEX,
     *TOKENIZER_FILES,
 )
-"""All that decides a model's answers. It is data alone: no pickle and no code."""
+"""All that decides a model's outputs. It is data alone: no pickle and no code."""
 PICKLES = ("pytorch_model*.bin", "adapter_model.bin")
 
 _SHA256 = re.compile("[0-9a-f]{64}")
@@ -150,7 +154,7 @@ def _require_weights(folder: Path, name: str) -> None:
 
 
 def _download(name: str, revision: str | None, *, allow_pickle: bool) -> Path:
-    folder = _download_files(name, revision, list(MODEL_FILES))
+    folder = _download_files(name, revision, [*MODEL_FILES, THRESHOLDS])
     if allow_pickle and not _has_safetensors(folder):
         return _download_files(name, revision, list(PICKLES))
 

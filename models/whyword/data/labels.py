@@ -1,5 +1,6 @@
 """Labels as tables write them: renamed, as numbers, as flags, or several in one cell."""
 
+import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -17,6 +18,8 @@ _LIST_OF_FLAGS = re.compile(r"\[?\s*[01](\.0?)?([\s,;]+[01](\.0?)?)+\s*\]?")
 _ONE_FLAG = re.compile(r"(?<!\.)[01]")
 _NUMBER_WITH_DECIMAL_COMMA = re.compile(r"[01],[01]")
 _WHOLE_NUMBER = re.compile(r"-?\d+")
+_DECIMAL = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
+_THOUSANDS_OR_DECIMALS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _WHOLE_FLOAT = re.compile(r"^(-?\d+)\.0$")
 
 _JOINERS = "#;,/+& "
@@ -54,6 +57,17 @@ def flagged(flags: Sequence[str], names: Sequence[str]) -> list[str]:
 def is_number(label: str) -> bool:
     """Whether a label is a whole number, and so may be the index of a class."""
     return _WHOLE_NUMBER.fullmatch(label) is not None
+
+
+def as_values(label: Label) -> list[float] | None:
+    """The numbers that a label or each of a list spells, perhaps with a decimal comma. None if any is no number."""
+    entries = [label] if isinstance(label, str) else label
+    if not entries or not all(_DECIMAL.fullmatch(entry) for entry in entries):
+        return None
+    if any(map(_THOUSANDS_OR_DECIMALS.fullmatch, entries)):
+        return None
+    values = [float(entry.replace(",", ".")) for entry in entries]
+    return values if all(map(math.isfinite, values)) else None
 
 
 def joiner_of(cells: Collection[str]) -> str | None:

@@ -145,6 +145,8 @@ def _usable_texts(results: Iterable[Result], source: RationaleSource) -> dict[st
 
 def _truth(result: Result, source: RationaleSource) -> str | None:
     """The label that readers should name. None if the result is of no use to the study."""
+    if not result.prediction.probabilities:
+        raise InvalidInput("readers name a text's class, and these results are of a regression model, which has none")
     if source == "model":
         return result.label if result.label == result.prediction.label else None
     gold_labels = list(result.truth or ())

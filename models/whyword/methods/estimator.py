@@ -161,8 +161,8 @@ class ShapleyEstimator:
         return [of_masks, of_words]
 
     def _to_logits(self, values: Floats) -> Floats:
-        """The surrogate works in log-odds, whatever the text's scale."""
-        return values if self._text.scale == "logit" else log_odds(values)
+        """The surrogate works on an unbounded scale, so probabilities become log-odds."""
+        return log_odds(values) if self._text.scale == "probability" else values
 
     def _to_values(self, logits: Floats) -> Floats:
-        return logits if self._text.scale == "logit" else sigmoid(logits)
+        return sigmoid(logits) if self._text.scale == "probability" else logits

@@ -11,4 +11,10 @@ def lrp(text: MaskedText, *, samples: int, seed: int) -> Attribution:
     return Attribution(scores, margin - float(scores.sum()))
 
 
-METHOD = Method(lrp, "Each word's share of the label's lead in logits.", cost_of_gradients, gradients="relevance")
+METHOD = Method(
+    lrp,
+    "Each word's share of the label's lead in logits.",
+    cost_of_gradients,
+    gradients="relevance",
+    value_caption="Each word's share of the value.",
+)

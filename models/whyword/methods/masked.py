@@ -28,7 +28,8 @@ class Gradients:
 class MaskedText:
     """A text whose words can be left out. Calling it maps masks, bool[rows, words], to the label's value.
 
-    That value is a probability or log-odds, as `scale` says. `model` sees each distinct mask once.
+    That value is a probability, log-odds or a model's raw value, as `scale` says. Methods treat a raw value as they
+    do log-odds. `model` sees each distinct mask once.
     `noise` is the standard deviation of the model's independent error in the log-odds of each mask but the full one.
     `joined[i]` says that no blank stands before word i, and `sentences[i]` is the number of its sentence.
     """
@@ -83,7 +84,7 @@ class MaskedText:
 
     def slopes(self, values: Floats) -> Floats:
         """How fast each of the values, [rows], moves with its log-odds."""
-        return np.ones_like(values) if self.scale == "logit" else values * (1 - values)
+        return values * (1 - values) if self.scale == "probability" else np.ones_like(values)
 
 
 def keys_of(masks: Masks) -> list[bytes]:

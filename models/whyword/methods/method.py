@@ -58,9 +58,11 @@ class Method:
 
     function: MethodFunction
     caption: str = "Each word's effect on the {scale}."
-    """What a score means, for a reader. `{scale}` becomes "probability" or "log-odds"."""
+    """What a score means, for a reader. `{scale}` becomes "probability", "log-odds" or "value"."""
     cost: Callable[[Workload], MethodCost] = cost_of_sampling
     options: tuple[str, ...] = ()
     """The fields of the request that `function` takes as keywords, beside `samples` and `seed`."""
     gradients: Literal["relevance", "to_gates"] | None = None
     """Which of `MaskedText.gradients` it needs. It then runs only on models that have them, and always in logits."""
+    value_caption: str | None = None
+    """The caption for a model that gives values, where `caption` would not be true of one."""

@@ -25,6 +25,11 @@ def _optional(description: str) -> Any:
     return Field(None, description=description, exclude_if=lambda value: value is None)
 
 
+def _optional_map(description: str) -> Any:
+    """A mapping that JSON leaves out while it is empty."""
+    return Field(default_factory=dict, description=description, exclude_if=lambda mapping: not mapping)
+
+
 class Reply(BaseModel):
     """The base of every reply. It cannot be changed, and holds only numbers that JSON can."""
 
@@ -57,13 +62,21 @@ class Failure(Reply):
 class Prediction(Reply):
     """What the model says of one text."""
 
-    label: str = Field(description="The most probable label.")
-    probabilities: dict[str, float]
-    labels: list[str] | None = _optional("From a multi-label model: every label of probability 0.5 or more.")
+    label: str = Field(
+        description="The most probable label, among `labels` if there are any. With `value`, the name of its target."
+    )
+    probabilities: dict[str, float] = Field(
+        description="Empty from a regression model. From a reranker, the sigmoid of `value`."
+    )
+    labels: list[str] | None = _optional("From a multi-label model: every label that reaches its threshold.")
+    value: float | None = _optional("From a regression model or a reranker: its raw output for `label`.")
+    values: dict[str, float] = _optional_map("With `value`: the raw output for each target.")
     warnings: list[Notice] = Field(default_factory=list, exclude_if=lambda warnings: not warnings)
 
     def chosen_labels(self) -> list[str]:
-        """A multi-label model's `labels`, which may be none. For any other model, its one `label`."""
+        """A multi-label model's `labels`, which may be none. Another classifier has one, and a regression none."""
+        if not self.probabilities:
+            return []
         return [self.label] if self.labels is None else self.labels
 
     def __str__(self) -> str:
@@ -82,7 +95,7 @@ class Word(Reply):
     start: int
     end: int
     segment: int = Field(0, description="1 for a word of `text_pair`.")
-    score: float | None = Field(description="Above zero speaks for the label.")
+    score: float | None = Field(description="Above zero speaks for the label, or raises the value.")
     normalised: float | None = Field(description="Importance, min-max within the text.")
     rank: int | None = Field(description="1 is the strongest. Scores within a millionth of the largest tie.")
     error: float | None = _optional("The score's standard error, from shapley and lime.")
@@ -122,7 +135,7 @@ class Agreement(Reply):
 
 
 class Erasure(Reply):
-    """Falls in the label's probability (DeYoung et al. 2020), from -1 to 1."""
+    """Falls in the label's probability (DeYoung et al. 2020), from -1 to 1. On the scale `value`, in the value."""
 
     comprehensiveness: float = Field(description="When the words are deleted. Higher is more faithful.")
     sufficiency: float = Field(description="When only they are kept. Lower is more faithful.")
@@ -175,7 +188,7 @@ class Explanation(Reply):
     text_pair: str | None = _optional("As in the request.")
     options: list[str] | None = _optional("As in the request.")
     prediction: Prediction
-    label: str = Field(description="The class that is explained.")
+    label: str = Field(description="The class or the target that is explained.")
     method: str = Field(description="The method that ran. A later service may name others.")
     caption: str | None = _optional("What the method's scores mean, in a sentence for a reader.")
     base_value: float = Field(description="What no word accounts for.")
@@ -192,7 +205,7 @@ class Explanation(Reply):
     def _migrate(cls, content: Any) -> Any:
         """Format 1 does not name its scale. `lrp` was in logits, and every other method in probability."""
         is_of_lrp = isinstance(content, dict) and content.get("method") == "lrp"
-        if is_of_lrp and isinstance(content.get("settings"), dict):
+        if is_of_lrp and isinstance(content.get("settings"), dict) and content["settings"].get("scale") != "value":
             return {**content, "settings": {**content["settings"], "scale": "logit"}}
         return content
 
@@ -245,14 +258,21 @@ class ModelInfo(Reply):
     """What a model is, and what it can be asked."""
 
     name: str
-    labels: list[str]
-    multi_label: bool
+    labels: list[str] = Field(description="Its classes, or the targets of its values.")
+    multi_label: bool = Field(description="Whether each label has a probability of its own, as a reranker's one has.")
+    thresholds: dict[str, float] = _optional_map("If so, the least probability at which each label is predicted.")
+    has_values: bool = Field(False, description="Whether it is a regression model or a reranker, and gives a `value`.")
     window: int = Field(description="The most tokens that the model reads at once.")
     methods: list[str] = Field(description="Those that can be named, beside `auto`.")
     device: str
     fingerprint: str
     calibrator: str | None = _optional("A digest of its calibrator, if it has one.")
     verbs: list[str] = Field(description="Which of predict, choose, probe and explain it answers.")
+
+    @property
+    def is_regression(self) -> bool:
+        """Whether it has values and no probabilities."""
+        return self.has_values and not self.multi_label
 
 
 class ModelList(Reply):

@@ -17,7 +17,7 @@ from pydantic import (
     WrapValidator,
 )
 
-Scale = Literal["probability", "logit"]
+Scale = Literal["probability", "logit", "value"]
 LongText = Literal["mean", "max", "cut"]
 Precision = Literal["float32", "fast"]
 Unit = Literal["word", "subword", "sentence"]
@@ -26,6 +26,8 @@ Masking = Literal["token", "word"]
 Head = Literal["classify", "choice", "mask"]
 """A row's outputs: a logit for each label, one option's score, or one masked token's log-probability."""
 
+SCALE_NAMES: dict[Scale, str] = {"probability": "probability", "logit": "log-odds", "value": "value"}
+"""As a sentence has them."""
 METHOD_NAME = "[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 MOST_SAMPLES = 65_536
 MOST_CHARACTERS = 1_000_000
@@ -85,7 +87,8 @@ LongTextRule = Annotated[
     LongText | None,
     Field(
         description="For a text past the model's window. `mean` averages the windows' logits by length, with `max` "
-        "the surest window decides, and `cut` reads one window. The default is `mean`; `max` for a multi-label model."
+        "the surest window decides, and `cut` reads one window. The default is `mean`; `max` for a multi-label model "
+        "or a reranker."
     ),
 ]
 
@@ -140,7 +143,11 @@ class ExplainRequest(ModelRequest):
         description="One of the model's `methods`, or `auto`: `shapley` on a short text, and `ig` on a long one.",
         examples=["auto"],
     )
-    label: Text | None = Field(None, description="The class to explain. The default is the predicted one.")
+    label: Text | None = Field(
+        None,
+        description="The class to explain, or a regression model's target. The default is the predicted class, "
+        "or the first target.",
+    )
     unit: Unit = "word"
     words: Annotated[Items[Text], Field(min_length=1)] | None = Field(
         None, description="Your own units, in order. They take the place of `unit`'s."
@@ -153,7 +160,8 @@ class ExplainRequest(ModelRequest):
     scale: Scale | None = Field(
         None,
         description="What a masking method explains: the label's probability, or its log-odds. "
-        "The default is `logit` under `auto`, and else `probability`. `lrp` and `ig` are always in logits.",
+        "The default is `logit` under `auto`, and else `probability`. `lrp` and `ig` are always in logits. "
+        "For a regression model or a reranker, every method explains the `value`.",
     )
     long_text: LongTextRule = None
     precision: Precision | None = Field(

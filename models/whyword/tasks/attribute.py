@@ -12,7 +12,7 @@ from whyword.arrays import Floats, Ints
 from whyword.backends.runner import Runner
 from whyword.methods.algebra import sigmoid
 from whyword.methods.masked import Attribution, MaskedText
-from whyword.schema import ExplainRequest, Notice, Stop
+from whyword.schema import ExplainRequest, Notice, Scale, Stop
 from whyword.tasks.explained_text import TextUnderExplanation
 from whyword.tasks.plan import Plan
 
@@ -22,7 +22,8 @@ _SEEDS = 2**32
 class _WindowScores(NamedTuple):
     attribution: Attribution
     player_indices: Ints
-    weight: float
+    weights: Floats
+    """[the window's players]."""
 
 
 def attribute(
@@ -30,7 +31,8 @@ def attribute(
 ) -> Attribution:
     """A score for each of the text's players.
 
-    Each of several windows is explained as a text of its own, in logits, and counts by its weight in the pooling.
+    Each of several windows is explained as a text of its own, in logits or values, and counts by its weight in
+    the pooling.
     """
     noise = _noise(text, plan)
     if len(text.windows) == 1:
@@ -38,22 +40,40 @@ def attribute(
         return _run_method(masked, plan, request)
 
     window_logits = text.windowed.window_logits(runner)
-    weights = text.windowed.pooling.weights(window_logits, label).tolist()
+    weights_by_window = _player_weights(text, text.windowed.pooling.weights(window_logits, label))
     window_plan = replace(plan, samples=plan.samples_a_window(len(text.windows)))
+    window_scale: Scale = "logit" if plan.scale == "probability" else plan.scale
     parts = []
-    for index, (window, weight) in enumerate(zip(text.windows, weights, strict=True)):
+    for index, (window, weights) in enumerate(zip(text.windows, weights_by_window, strict=True)):
         if not window.player_count:
             continue
         # No window alone can say which the text's top words are, so none stops on that.
         window_request = request.model_copy(update={"seed": (request.seed + index) % _SEEDS, "settle": False})
-        masked = window.masked(runner, label, "logit", noise)
+        masked = window.masked(runner, label, window_scale, noise)
         attribution = _run_method(masked, window_plan, window_request)
-        parts.append(_WindowScores(attribution, window.player_indices, weight))
+        parts.append(_WindowScores(attribution, window.player_indices, weights))
 
     logits = text.windowed.pooling.pool(window_logits)
     explained_value = text.classifier.margin if plan.reads_traces else text.classifier.log_odds
     joined = _join(parts, len(text.players), whole=float(explained_value(logits, label)))
-    return joined if plan.scale == "logit" else _in_probability(joined)
+    return _in_probability(joined) if plan.scale == "probability" else joined
+
+
+def _player_weights(text: TextUnderExplanation, window_weights: Floats) -> list[Floats]:
+    """For each window, how much the score of each of its players counts.
+
+    A query stands in every window. Its words lower the value of each passage that does not match, and all of those
+    together would drown out the one that does. So where the highest value decides, a word counts in its best window.
+    """
+    counts_once = text.classifier.description.has_values and text.windowed.long_text == "max"
+    is_open = np.ones(len(text.players), bool)
+    weights_by_window = {}
+    for index in np.argsort(-window_weights, kind="stable").tolist():
+        players = text.windows[index].player_indices
+        weights_by_window[index] = window_weights[index] * is_open[players]
+        if counts_once:
+            is_open[players] = False
+    return [weights_by_window[index] for index in range(len(text.windows))]
 
 
 def _noise(text: TextUnderExplanation, plan: Plan) -> float:
@@ -77,12 +97,12 @@ def _join(parts: Sequence[_WindowScores], players: int, whole: float) -> Attribu
     scores = np.zeros(players)
     variances = np.zeros(players)
     draws = None if first_draws is None else np.zeros((len(first_draws), players))
-    for attribution, indices, weight in parts:
-        scores[indices] += weight * attribution.scores
+    for attribution, indices, weights in parts:
+        scores[indices] += weights * attribution.scores
         if attribution.errors is not None:
-            variances[indices] += (weight * attribution.errors) ** 2
+            variances[indices] += (weights * attribution.errors) ** 2
         if draws is not None and attribution.draws is not None:
-            draws[:, indices] += weight * attribution.draws
+            draws[:, indices] += weights * attribution.draws
     attributions = [part.attribution for part in parts]
     return Attribution(
         scores,

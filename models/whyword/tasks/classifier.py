@@ -1,27 +1,31 @@
 """A model with a head, and the reading of its outputs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from whyword.arrays import Floats
 from whyword.backends.backend import Backend, ModelDescription
+from whyword.bundles.thresholds import fingerprint_with
 from whyword.errors import InvalidInput
 from whyword.evaluation.calibrator import Calibrator
 from whyword.methods.algebra import log_odds_among_rivals
 from whyword.methods.method import Method
 from whyword.methods.registry import all_methods
-from whyword.schema import Notice, Prediction
+from whyword.schema import Notice, Prediction, Scale
 from whyword.tasks.cost import Cost
 
 
 @dataclass(frozen=True)
 class Classifier:
-    """Of labels, of options or of masked tokens, as `description.head` says."""
+    """Of labels or values, of options or of masked tokens, as `description.head` says."""
 
     backend: Backend
     calibrator: Calibrator | None
+    thresholds: Mapping[str, float]
+    """One for each label of a multi-label model, and none for any other."""
 
     @property
     def description(self) -> ModelDescription:
@@ -30,6 +34,11 @@ class Classifier:
     @property
     def name(self) -> str:
         return self.description.name
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of all that decides its answers. A calibrator goes by that of `description`, which no threshold changes."""
+        return fingerprint_with(self.thresholds, self.description.fingerprint)
 
     @property
     def methods(self) -> list[str]:
@@ -68,24 +77,44 @@ class Classifier:
         return np.exp(logits - log_total)
 
     def log_odds(self, logits: Floats, label: int) -> Floats:
-        """log(p / (1 - p)) of the label, [...], from logits, [..., classes]. It does not saturate as p does."""
-        if self.description.multi_label:
+        """log(p / (1 - p)) of the label, [...], from logits, [..., classes]. It does not saturate as p does.
+
+        Of a model that gives values, it is the value.
+        """
+        if not self.description.has_rivals:
             return logits[..., label]
         return log_odds_among_rivals(logits, label)
 
+    def on_scale(self, logits: Floats, label: int, scale: Scale) -> Floats:
+        """What is explained, [...], from logits, [..., classes]."""
+        if scale == "probability":
+            return self.probabilities(logits)[..., label]
+        return self.log_odds(logits, label)
+
     def margin(self, logits: Floats, label: int) -> float:
         """What LRP explains: the label's logit, less the mean of its rivals' if it has any."""
-        if self.description.multi_label:
+        if not self.description.has_rivals:
             return float(logits[label])
         return float(logits[label] - np.delete(logits, label).mean())
 
-    def prediction(self, logits: Floats, labels: Sequence[str], warnings: list[Notice]) -> Prediction:
-        """The reply for one text's logits, [labels]."""
+    def prediction(
+        self, logits: Floats, labels: Sequence[str], warnings: list[Notice], *, target: str | None = None
+    ) -> Prediction:
+        """The reply for one text's logits, [labels]. A regression's `value` is that of `target`, or of its first."""
+        raw_outputs = dict(zip(labels, logits.tolist(), strict=True))
+        values = raw_outputs if self.description.has_values else {}
+        if self.description.is_regression:
+            target = labels[0] if target is None else target
+            return Prediction(label=target, probabilities={}, value=values[target], values=values, warnings=warnings)
+
         probabilities = dict(zip(labels, self.probabilities(logits).tolist(), strict=True))
-        likely_labels = [label for label, probability in probabilities.items() if probability >= 0.5]
+        reached = [label for label, threshold in self.thresholds.items() if probabilities[label] >= threshold]
+        likeliest = max(reached or labels, key=raw_outputs.__getitem__)
         return Prediction(
-            label=labels[int(logits.argmax())],
+            label=likeliest,
             probabilities=probabilities,
-            labels=likely_labels if self.description.multi_label else None,
+            labels=reached if self.description.multi_label else None,
+            value=values.get(likeliest),
+            values=values,
             warnings=warnings,
         )

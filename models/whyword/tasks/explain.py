@@ -20,6 +20,7 @@ from whyword.schema import (
     Faithfulness,
     Notice,
     Provenance,
+    Scale,
     Settings,
     Word,
     quote_some,
@@ -73,7 +74,8 @@ class ExplainJob(Job[Explanation]):
             traces = traces or CachingRunner(runner).traces(rows, [None] * len(rows))
             exact_runner.adopt(rows, traces)
 
-        prediction = self._classifier.prediction(text.windowed.logits(exact_runner), text.labels, [])
+        logits = text.windowed.logits(exact_runner)
+        prediction = self._classifier.prediction(logits, text.labels, [], target=request.label)
         label = prediction.label if request.label is None else request.label
         label_index = text.labels.index(label)
 
@@ -83,7 +85,8 @@ class ExplainJob(Job[Explanation]):
         agreed, agreement_warnings = self._agreement(attribution, importance, runner)
         faithful = None
         if request.faithfulness:
-            faithful = self._faithfulness(text.masked(exact_runner, label_index), importance)
+            erasure_scale: Scale = "value" if self._plan.scale == "value" else "probability"
+            faithful = self._faithfulness(text.masked(exact_runner, label_index, erasure_scale), importance)
         chances = {}
         if self._calibrator:
             features = text.features(attribution.scores, traces if calibrator_reads_traces else None)
@@ -132,7 +135,8 @@ class ExplainJob(Job[Explanation]):
         if calibrator.reads_traces:
             return calibrator
         default_plan = make_plan(request.model_copy(update={"scale": None}), self.text)
-        has_same_scores = calibrator.method == request.method and self._plan.scale == default_plan.scale
+        fitted_scale = "probability" if calibrator.format == 1 else default_plan.scale
+        has_same_scores = calibrator.method == request.method and self._plan.scale == fitted_scale
         return calibrator if has_same_scores else None
 
     def _importance(self, scores: Floats) -> Floats:
@@ -204,7 +208,7 @@ class ExplainJob(Job[Explanation]):
         windows = len(self.text.windows)
         return Provenance(
             model=self._classifier.name,
-            fingerprint=self._classifier.description.fingerprint,
+            fingerprint=self._classifier.fingerprint,
             calibrator=self._calibrator.digest if self._calibrator else None,
             version=__version__,
             format=RESULT_FORMAT,
@@ -224,6 +228,7 @@ JOB = ExplainJob
 def _check_options(classifier: Classifier, request: ExplainRequest) -> None:
     if request.options and request.text_pair is not None:
         raise InvalidInput("each option is the question's second text; leave text_pair out", field="text_pair")
+    _check_scale(classifier, request.scale)
     if request.method == "auto":
         return
     method = find_method(request.method)
@@ -238,6 +243,15 @@ def _check_options(classifier: Classifier, request: ExplainRequest) -> None:
         if getattr(request, field) and field not in method.options:
             able = " or ".join(name for name, other in all_methods().items() if field in other.options)
             raise InvalidInput(f"only {able} can stop early; set method to {able}, or leave {field} out", field=field)
+
+
+def _check_scale(classifier: Classifier, scale: Scale | None) -> None:
+    if scale == "value" and not classifier.description.has_values:
+        cause = f"{classifier.name} is no regression model or reranker, and has no value; use logit or probability"
+        raise InvalidInput(cause, field="scale")
+    if scale == "probability" and classifier.description.is_regression:
+        cause = f"{classifier.name} is a regression model, and has no probability; leave scale out"
+        raise InvalidInput(cause, field="scale")
 
 
 def _check_label(label: str | None, text: TextUnderExplanation) -> None:

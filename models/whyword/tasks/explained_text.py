@@ -12,7 +12,7 @@ from whyword.backends.runner import Runner
 from whyword.errors import InvalidInput
 from whyword.evaluation.features import WordTrace, word_features
 from whyword.methods.masked import MaskedText
-from whyword.schema import ExplainRequest, Notice
+from whyword.schema import ExplainRequest, Notice, Scale
 from whyword.tasks.checks import require_options, require_words
 from whyword.tasks.choose import option_labels
 from whyword.tasks.classifier import Classifier
@@ -86,15 +86,15 @@ class TextUnderExplanation:
         by_unit[..., ~self.is_read] = np.nan
         return by_unit
 
-    def masked(self, runner: Runner, label: int) -> MaskedText:
-        """The whole text, valued at the label's probability. A mask reruns only the windows that it touches."""
+    def masked(self, runner: Runner, label: int, scale: Scale = "probability") -> MaskedText:
+        """The whole text, valued on that scale. A mask reruns only the windows that it touches."""
 
-        def probabilities(masks: Masks) -> Floats:
+        def values(masks: Masks) -> Floats:
             by_window = [window.logits(runner, masks[:, window.player_indices]) for window in self.windows]
             pooled = self.windowed.pooling.pool(np.stack(by_window, axis=1))
-            return self.classifier.probabilities(pooled)[:, label]
+            return self.classifier.on_scale(pooled, label, scale)
 
-        return MaskedText([player.text(self.passage) for player in self.players], probabilities)
+        return MaskedText([player.text(self.passage) for player in self.players], values, scale=scale)
 
     def features(self, scores: Floats, traces: Sequence[Trace] | None) -> Floats:
         """What a calibrator sees, [players, features]: each window's trace if there are any, and else `scores`."""

@@ -65,10 +65,7 @@ class WindowUnderExplanation:
         """The window for a method. `noise` is the standard deviation of the runner's error in a mask's log-odds."""
 
         def values(masks: Masks) -> Floats:
-            logits = self.logits(runner, masks)
-            if scale == "logit":
-                return self.classifier.log_odds(logits, label)
-            return self.classifier.probabilities(logits)[:, label]
+            return self.classifier.on_scale(self.logits(runner, masks), label, scale)
 
         gradients = None
         if self.classifier.backend.has_gradients:

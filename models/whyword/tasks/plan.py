@@ -7,6 +7,7 @@ from whyword.methods.by_sentence import BY_SENTENCE, FEWEST_SAMPLES
 from whyword.methods.method import Method
 from whyword.methods.registry import find_method
 from whyword.schema import ExplainRequest, Precision, Scale
+from whyword.schema.requests import SCALE_NAMES
 from whyword.tasks.explained_text import TextUnderExplanation
 
 DEFAULT_SAMPLES = 500
@@ -55,7 +56,8 @@ class Plan:
     @property
     def caption(self) -> str:
         """What its scores mean."""
-        return self.method.caption.replace("{scale}", "log-odds" if self.scale == "logit" else "probability")
+        value_caption = self.method.value_caption if self.scale == "value" else None
+        return (value_caption or self.method.caption).replace("{scale}", SCALE_NAMES[self.scale])
 
     def samples_a_window(self, windows: int) -> int:
         """The budget of each of so many windows."""
@@ -64,8 +66,12 @@ class Plan:
 
 def make_plan(request: ExplainRequest, text: TextUnderExplanation) -> Plan:
     """Fill in whatever the request leaves open."""
-    if request.method != "auto":
-        return plan_of(request.method, request)
+    plan = _auto_plan(request, text) if request.method == "auto" else plan_of(request.method, request)
+    explains_value = text.classifier.description.has_values and request.scale != "probability"
+    return replace(plan, scale="value") if explains_value else plan
+
+
+def _auto_plan(request: ExplainRequest, text: TextUnderExplanation) -> Plan:
     plan = _choose(request, text)
     scale = "logit" if plan.method.gradients else request.scale or "logit"
     return replace(plan, scale=scale, precision=request.precision or "fast")

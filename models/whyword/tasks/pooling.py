@@ -26,13 +26,13 @@ class MeanPooling:
 
 @dataclass(frozen=True)
 class MaxPooling:
-    """The surest window decides. Each label of a multi-label model takes the window in which it is most likely."""
+    """The surest window decides. An output that has no rivals takes the window in which it is highest."""
 
-    multi_label: bool
+    has_rivals: bool
 
     def pool(self, logits: Floats) -> Floats:
         """[..., windows, labels] to [..., labels]."""
-        if self.multi_label:
+        if not self.has_rivals:
             return np.asarray(logits.max(axis=-2))
         surest = _sureness(logits).argmax(axis=-1)
         return np.take_along_axis(logits, surest[..., None, None], axis=-2)[..., 0, :]
@@ -42,7 +42,7 @@ class MaxPooling:
 
         That is when it would decide, as the Shapley value sees it. So the words of the other windows keep a score.
         """
-        sureness = logits[:, label] if self.multi_label else _sureness(logits)
+        sureness = _sureness(logits) if self.has_rivals else logits[:, label]
         return 1 / ranks(sureness)
 
 

@@ -22,6 +22,8 @@ from whyword.text.words import Passage
 # A model that weighs labels against each other blends all that it reads, so one sentence is lost in a full window.
 # Much shorter windows are too sure of themselves. This is about five sentences.
 _TOKENS_A_CONTESTING_WINDOW = 64
+# A reranker is trained on passages far shorter than its window, and misses an answer that is buried in a full one.
+_PASSAGES_A_WINDOW = 4
 
 # What the model reads may be so many times the request's characters, and so many more.
 _MOST_READINGS = 8
@@ -78,17 +80,17 @@ class WindowedText:
     """`texts` are a text, a pair, or a question and then its options. Only `long_text: cut` leaves any unread."""
 
     def __init__(self, classifier: Classifier, texts: Sequence[str], long_text: LongText | None) -> None:
-        multi_label = classifier.description.multi_label
+        self._description = classifier.description
         self._tokens = classifier.backend.tokens
         self._length_cost = classifier.backend.length_cost
         self._texts = tuple(texts)
-        self.long_text: LongText = long_text or ("max" if multi_label else "mean")
+        self.long_text: LongText = long_text or ("max" if self._description.multi_label else "mean")
 
         self._require_few_readings(_characters_in_rows(texts))
-        self.windows = [self._window(pieces) for pieces in self._pieces_by_window(multi_label)]
+        self.windows = [self._window(pieces) for pieces in self._pieces_by_window()]
         self._require_few_readings(self.character_count)
         self.is_cut = self.long_text == "cut" and self.windows[0].texts != self._texts
-        self.pooling = self._pooling(multi_label)
+        self.pooling = self._pooling()
 
     @property
     def exceeds_window(self) -> bool:
@@ -131,17 +133,24 @@ class WindowedText:
         truncation = [self._truncated()] if self.is_cut else []
         return truncation + unknown_words(inputs)
 
-    def _pieces_by_window(self, multi_label: bool) -> list[tuple[Piece, ...]]:
+    def _pieces_by_window(self) -> list[tuple[Piece, ...]]:
         if self.long_text == "cut":
             return [_first_window(self._tokens, self._texts)]
-        windows_contest = self.long_text == "max" and not multi_label
-        aim = _TOKENS_A_CONTESTING_WINDOW if windows_contest else None
         room = self._tokens.room(pair=len(self._texts) > 1)
-        return cut_windows(self._texts, self._tokens.offsets, room, aim=aim)
+        return cut_windows(self._texts, self._tokens.offsets, room, aim=self._aim(room))
 
-    def _pooling(self, multi_label: bool) -> Pooling:
+    def _aim(self, room: int) -> int | None:
+        """The tokens of a window, for a text that must be cut. None stands for as many as fit."""
+        if self.long_text != "max":
+            return None
+        if self._description.has_rivals:
+            return _TOKENS_A_CONTESTING_WINDOW
+        is_reranking = self._description.has_values and len(self._texts) == 2
+        return max(_TOKENS_A_CONTESTING_WINDOW, room // _PASSAGES_A_WINDOW) if is_reranking else None
+
+    def _pooling(self) -> Pooling:
         if self.long_text == "max":
-            return MaxPooling(multi_label)
+            return MaxPooling(self._description.has_rivals)
         lengths = np.array([max(1, window.length) for window in self.windows])
         return MeanPooling(lengths / lengths.sum())
 

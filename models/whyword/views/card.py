@@ -11,6 +11,7 @@ from whyword.views import coloured_text
 from whyword.views.document import render, render_page, stylesheet
 from whyword.views.excerpts import is_long
 from whyword.views.plain import score_meaning
+from whyword.views.values import colour_keys, shown_values
 
 if TYPE_CHECKING:
     from whyword.schema import Explanation, Word
@@ -62,6 +63,8 @@ def _card_values(explanation: Explanation) -> dict[str, object]:
         "explanation": explanation,
         "chosen_labels": chosen_labels,
         "other_labels": other_labels[:_MOST_OTHER_LABELS],
+        "shown_values": shown_values(explanation.prediction) if explanation.prediction.values else [],
+        "colour_keys": colour_keys(explanation),
         "passages": coloured_text.strongest_passages(explanation.words) if is_long(explanation.words) else [],
         "texts": texts,
         "legend": coloured_text.legend_of(texts),

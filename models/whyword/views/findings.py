@@ -16,6 +16,8 @@ def findings(audit: Audit, groups: Sequence[Group]) -> list[str]:
     paragraphs += [test.verdict for test in audit.baseline_tests if test.run == run]
     if paragraphs:
         return paragraphs
+    if all(group.explains_values for group in groups):
+        return ["The results are values, which have no accuracy. `whyword evaluate` compares them with the right ones."]
     if any(group.faithfulness for group in groups):
         return ["No text has a gold label that the model knows, so accuracy was not measured."]
     return [

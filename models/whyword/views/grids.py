@@ -20,6 +20,7 @@ from whyword.evaluation.audit.report import (
 )
 from whyword.evaluation.audit.wording import counted
 from whyword.evaluation.statistics import Estimate
+from whyword.views.values import value_text
 
 NONE = "–"
 """Stands for a figure that is undefined."""
@@ -113,7 +114,8 @@ def caption(groups: Sequence[Group]) -> str:
     shown: list[Figure] = []
     for group in groups:
         shown += filter(None, (group.accuracy, group.roc_auc, group.rbo_ext))
-        shown += group.faithfulness.values()
+        if not group.explains_values:
+            shown += group.faithfulness.values()
     if not shown:
         return ""
     has_intervals = not all(value.has_too_few_texts for value in shown)
@@ -160,10 +162,19 @@ def faithfulness(groups: Sequence[Group]) -> Grid:
     for group in groups:
         for erased, name in _ERASED_WORDS.items():
             if f"{erased}.sufficiency" in group.faithfulness:
-                comprehensiveness = figure(group.faithfulness[f"{erased}.comprehensiveness"], group.count)
-                sufficiency = figure(group.faithfulness[f"{erased}.sufficiency"], group.count)
+                shown = _fall_in_value if group.explains_values else figure
+                comprehensiveness = shown(group.faithfulness[f"{erased}.comprehensiveness"], group.count)
+                sufficiency = shown(group.faithfulness[f"{erased}.sufficiency"], group.count)
                 rows.append([language(group), name, comprehensiveness, sufficiency])
-    return Grid(["language", "erased", "comprehensiveness ↑", "sufficiency ↓"], rows, label_columns=2)
+    erased_heading = "erased (falls in value)" if any(group.explains_values for group in groups) else "erased"
+    return Grid(["language", erased_heading, "comprehensiveness ↑", "sufficiency ↓"], rows, label_columns=2)
+
+
+def _fall_in_value(fall: Figure, texts: int) -> str:
+    """As `figure`, in the value's own unit."""
+    ends = _TOO_FEW if fall.has_too_few_texts else f"{value_text(fall.low)}, {value_text(fall.high)}"
+    shown = f"{value_text(fall.mean)} [{ends}]"
+    return shown if fall.count == texts else f"{shown} ({counted(fall.count, 'text')})"
 
 
 def unmarked_words(groups: Sequence[Group], most: int) -> Grid:

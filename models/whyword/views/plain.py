@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from whyword.schema.requests import SCALE_NAMES
 from whyword.views.strings import one_printable_line, shortened
+from whyword.views.values import colour_keys, shown_values
 
 if TYPE_CHECKING:
     from whyword.schema import Agreement, Choice, Explanation, Failure, Notice, Prediction, Probe, Word
@@ -22,10 +24,11 @@ _LEAST_DECIMAL_SCORE = 0.01
 def explanation_text(explanation: Explanation) -> str:
     """The prediction, the strongest words, what their scores mean, agreement if there is any, and the warnings."""
     strongest = explanation.strongest_words(_MOST_WORDS)
+    keys = colour_keys(explanation)
+    sides = "that raise (+) and lower (-)" if explanation.settings.scale == "value" else "for (+) and against (-)"
     lines = [
         _verdict(explanation.prediction),
-        f"Strongest {explanation.settings.unit}s for (+) and against (-) {_name(explanation.label)}, "
-        f"by {_name(explanation.method)}:",
+        f"Strongest {explanation.settings.unit}s {sides} {_name(keys.subject)}, by {_name(explanation.method)}:",
         *_score_lines(strongest),
         _message(score_meaning(explanation)),
     ]
@@ -73,12 +76,16 @@ def warning_lines(warnings: Sequence[Notice]) -> list[str]:
 
 def score_meaning(explanation: Explanation) -> str:
     """Its caption. A result that was stored without one gets a sentence that holds for any method."""
-    scale = "log-odds" if explanation.settings.scale == "logit" else "probability"
-    return explanation.caption or f"Each word's effect on the {scale}."
+    return explanation.caption or f"Each word's effect on the {SCALE_NAMES[explanation.settings.scale]}."
 
 
 def _verdict(prediction: Prediction) -> str:
-    return _chosen_and_others(prediction.chosen_labels(), prediction.probabilities)
+    if prediction.value is None:
+        return _chosen_and_others(prediction.chosen_labels(), prediction.probabilities)
+    own, *others = [f"{_name(name)} {number}" for name, number in shown_values(prediction)]
+    if len(others) > _MOST_LISTED:
+        others = [*others[:_MOST_LISTED], f"and {len(others) - _MOST_LISTED:,} more"]
+    return f"{own} ({', '.join(others)})" if others else own
 
 
 def _chosen_and_others(chosen: Sequence[str], probabilities: dict[str, float]) -> str:
@@ -98,7 +105,7 @@ def _score_lines(words: Sequence[Word]) -> list[str]:
     """A confident model's probability hardly moves, so scores that three decimals would hide get an exponent."""
     largest = max((abs(word.score or 0) for word in words), default=0)
     number_format = "+.2e" if 0 < largest < _LEAST_DECIMAL_SCORE else "+.3f"
-    return [f"  {word.score:{number_format}}  {_name(word.text)}" for word in words]
+    return [f"  {word.score:{number_format}}  {_name(word.text)}{'  (second text)' * word.segment}" for word in words]
 
 
 def _agreement_line(agreement: Agreement) -> str:

@@ -42,6 +42,7 @@ class _RunCard(NamedTuple):
     has_agreement: bool
     annotators: Grid
     faithfulness: Grid
+    explains_values: bool
     differences: _Differences | None
     translations: report_texts.Gallery | None
     unmarked_words: Grid
@@ -126,6 +127,7 @@ def _run_card(audit: Audit, groups: Sequence[Group], texts_a_gallery: int) -> _R
         has_agreement=any(group.has_agreement for group in groups),
         annotators=grids.annotators(groups),
         faithfulness=grids.faithfulness(groups),
+        explains_values=groups[0].explains_values,
         differences=_differences(language_test) if language_test else None,
         translations=report_texts.translations(language_test, texts_a_gallery) if language_test else None,
         unmarked_words=grids.unmarked_words(groups, _WORDS_A_LANGUAGE),

@@ -9,6 +9,7 @@ from whyword.evaluation.audit.report import Group, LanguageTest
 from whyword.evaluation.audit.results import Result
 from whyword.views.coloured_text import ColouredText, Legend, beginnings, legend_of
 from whyword.views.strings import shortened
+from whyword.views.values import shown_values
 
 _MOST_WORDS = 120
 _MOST_CHARACTERS = 2000
@@ -93,7 +94,11 @@ def _facts(result: Result) -> list[str]:
     if result.name:
         facts.append(f"id {shortened(result.name, _LONGEST_ID)}")
     predicted = result.prediction.label
-    prediction = f"{shortened(predicted, _LONGEST_LABEL)} {result.prediction.probabilities[predicted]:.0%}"
+    if result.prediction.value is None:
+        name, number = predicted, f"{result.prediction.probabilities[predicted]:.0%}"
+    else:
+        name, number = shown_values(result.prediction)[0]
+    prediction = f"{shortened(name, _LONGEST_LABEL)} {number}"
     facts.append(f"{prediction} (wrong)" if result.correct is False else prediction)
     if result.label != predicted:
         facts.append(f"explains {shortened(result.label, _LONGEST_LABEL)}")

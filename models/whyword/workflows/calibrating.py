@@ -153,7 +153,7 @@ def calibrate(
 
 
 def _calibrator_file(model: Model, folder: str | os.PathLike[str] | None) -> Path:
-    fingerprint = model.info().fingerprint
+    fingerprint = model.head().description.fingerprint
     file = calibrators.home(model.location, fingerprint) if folder is None else Path(folder, bundle.CALIBRATOR)
     overwriting.CALIBRATOR.require_room(file)
     if calibrators.is_of_another_model(file, model.location, fingerprint):

@@ -1,4 +1,4 @@
-"""`evaluate`: score a classifier on a labelled table, or a model on questions or probes."""
+"""`evaluate`: score a classifier or a regression model on a labelled table, or a model on questions or probes."""
 
 import logging
 import os
@@ -13,20 +13,23 @@ from whyword.defaults import DEFAULT_CHOOSER, DEFAULT_MODEL, DEFAULT_PROBER
 from whyword.errors import InvalidInput
 from whyword.evaluation.answers import Evaluation
 from whyword.evaluation.classification import ClassifierEvaluation
+from whyword.evaluation.regression import ValueEvaluation
 from whyword.schema import LongText, Masking, parse
 from whyword.views.grids import Grid
 from whyword.views.plain_tables import tables_as_text
 from whyword.workflows.answering import answer_questions
+from whyword.workflows.batches.gold import GoldNames
 from whyword.workflows.batches.outputs import Outputs
 from whyword.workflows.batches.texts import TextItems
 from whyword.workflows.evaluation_data import EvaluationReader, paths_of
-from whyword.workflows.evaluation_tables import classifier_tables, question_tables
+from whyword.workflows.evaluation_tables import classifier_tables, question_tables, value_tables
 from whyword.workflows.memory import Data, output_path_of
 from whyword.workflows.models import AnyModel, choose_model
 from whyword.workflows.predicting import predict_items
 from whyword.workflows.reading import ReadingOptions
 from whyword.workflows.results import Results
 from whyword.workflows.scoring import require_shared_labels, score_predictions
+from whyword.workflows.scoring_values import require_numbers, score_values
 
 log = logging.getLogger("whyword")
 
@@ -36,14 +39,16 @@ _NOTHING_TO_SCORE = "give --predictions FILE.jsonl to write the model's"
 class Evaluated(Results[Any]):
     """The model's `figures`, and its prediction or answer for each row."""
 
-    def __init__(self, rows: Results[Any], figures: Evaluation | ClassifierEvaluation) -> None:
+    def __init__(self, rows: Results[Any], figures: Evaluation | ClassifierEvaluation | ValueEvaluation) -> None:
         super().__init__(rows.journal, rows.line_format, rows.model, rows.frame_index)
         self.figures = figures
 
     def tables(self) -> dict[str, Grid]:
-        """The figures in percent, by title."""
+        """The figures, by title."""
         if isinstance(self.figures, Evaluation):
             return question_tables(self.figures)
+        if isinstance(self.figures, ValueEvaluation):
+            return value_tables(self.figures)
         return classifier_tables(self.figures)
 
     def __repr__(self) -> str:
@@ -66,6 +71,8 @@ def evaluate(
 ) -> Evaluated:
     """Accuracy by language, with intervals and beside baselines. For a classifier, also each label's F1.
 
+    For a model that gives values, and a table of numbers, the figures are correlations and errors.
+
     `data` is a labelled table as for `predict`, or holds questions or probes. Those may also be a list of `Path`s,
     and `max_options` and `masking` are for them. `output` keeps each row's prediction, so that the same call resumes,
     and `json` gets the figures. `model` and `served_model` are as for `batch`, and `options` those of `ReadingOptions`.
@@ -85,10 +92,16 @@ def evaluate(
         prediction_files = Outputs.named(output_path).paths if output_path else []
         require_apart([json_path], [*rows.files, *prediction_files])
         chosen = choose_model(model, verb="predict", default=DEFAULT_MODEL, served_model=served_model, device=device)
-        if chosen.info.labels:
+        has_gold_values = GoldNames.of(chosen.info, rows.golds()).are_values
+        if has_gold_values:
+            require_numbers(rows, chosen.info)
+        elif chosen.info.labels:
             require_shared_labels(rows, chosen.info)
         predicted = predict_items(rows, output_path, chosen, progress=progress, keep_streamed=True)
-        evaluated = Evaluated(predicted, score_predictions(predicted, rows, chosen.info))
+        if has_gold_values:
+            evaluated = Evaluated(predicted, score_values(predicted, chosen.info))
+        else:
+            evaluated = Evaluated(predicted, score_predictions(predicted, rows, chosen.info))
     else:
         _require_answers(rows, output_path)
         are_probes = not any(question.text or question.keys for question in rows)

@@ -107,7 +107,7 @@ def explain_items(
 ) -> Explanations:
     """`batch`, once the data is read and the model is open. `model` is the one that `explain_many` runs."""
     _require_fit(items, model)
-    line_format = LineFormat(_parse_line, flat.EXPLANATION_COLUMNS, flat.explanation_cells)
+    line_format = LineFormat(_parse_line, flat.explanation_columns(model), flat.explanation_cells)
     journal = run_batch(items, output, explain_many, model, line_format, progress=progress, recheck=recheck)
     return Explanations(journal, line_format, model.name, items.frame_index)
 
@@ -148,6 +148,10 @@ def _require_fit(items: BatchItems, model: ModelInfo) -> None:
             code="unknown_label",
             field="label",
         )
+    if defaults.scale == "value" and not model.has_values:
+        raise InvalidInput(f"{model.name} has no value; use logit or probability", field="scale")
+    if defaults.scale == "probability" and model.is_regression:
+        raise InvalidInput(f"{model.name} is a regression model, and has no probability; leave it out", field="scale")
     if defaults.method not in ("auto", *model.methods):
         raise InvalidInput(
             f"{model.name} has no {defaults.method}; use auto, {', '.join(model.methods)}",

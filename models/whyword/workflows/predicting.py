@@ -13,7 +13,7 @@ from whyword.data.journal import Line
 from whyword.defaults import DEFAULT_MODEL
 from whyword.errors import InvalidInput
 from whyword.model import Model
-from whyword.schema import Failure, LongText, Prediction, parse
+from whyword.schema import Failure, LongText, ModelInfo, Prediction, parse
 from whyword.version import __version__
 from whyword.workflows.batches import flat
 from whyword.workflows.batches.recheck import recheck_prediction
@@ -109,7 +109,7 @@ def predict_items(
         if isinstance(model.host, Model):
             recheck_prediction(model.host, line, items.long_text)
 
-    line_format = _line_format(model.info.labels)
+    line_format = _line_format(model.info)
     journal = run_batch(
         items,
         output,
@@ -159,11 +159,12 @@ def _predict_group(
         yield PredictedRow(text=text.text, text_pair=text.text_pair, prediction=prediction, provenance=provenance)
 
 
-def _line_format(labels: Sequence[str]) -> LineFormat[PredictedRow | UnpredictedRow]:
-    label_columns = {label: "probability_" + _STARTS_A_CELL.sub(_escaped, label) for label in labels}
+def _line_format(model: ModelInfo) -> LineFormat[PredictedRow | UnpredictedRow]:
+    prefix, field = ("value_", "values") if model.is_regression else ("probability_", "probabilities")
+    label_columns = {label: prefix + _STARTS_A_CELL.sub(_escaped, label) for label in model.labels}
     columns = {
         **dict.fromkeys(("id", "language", "gold", "text", "text_pair", "prediction"), "string"),
-        **dict.fromkeys(("probability", *label_columns.values()), "double"),
+        **dict.fromkeys(("value", "probability", *label_columns.values()), "double"),
         "warnings": "[string]",
         **dict.fromkeys(("error_code", "error_message", "model", "fingerprint"), "string"),
     }
@@ -173,12 +174,11 @@ def _line_format(labels: Sequence[str]) -> LineFormat[PredictedRow | Unpredicted
         if "error" in line:
             return cells
         prediction = line["prediction"]
-        probabilities = prediction["probabilities"]
-        cells["probability"] = probabilities[prediction["label"]]
+        cells["probability"] = prediction["probabilities"].get(prediction["label"])
         cells["warnings"] = [warning["code"] for warning in prediction.get("warnings", [])]
-        return cells | {column: probabilities[label] for label, column in label_columns.items()}
+        return cells | {column: prediction[field][label] for label, column in label_columns.items()}
 
-    return LineFormat(_parse_line, columns, flatten)
+    return LineFormat(_parse_line, flat.columns_for(model, columns), flatten)
 
 
 def _parse_line(line: Line) -> PredictedRow | UnpredictedRow:

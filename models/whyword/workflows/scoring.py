@@ -41,7 +41,7 @@ def score_predictions(predicted: Predicted, items: TextItems, model: ModelInfo) 
     blank_is_no_label = model.multi_label and len(model.labels) > 1 and items.source.flat and bool(items.golds())
     labelled = []
     unlabelled_rows = 0
-    for line in _each_text_once(predicted.journal.lines()):
+    for line in each_text_once(predicted.journal.lines()):
         if line["gold"] is None and not blank_is_no_label:
             unlabelled_rows += 1
             continue
@@ -69,7 +69,7 @@ def score_predictions(predicted: Predicted, items: TextItems, model: ModelInfo) 
     )
 
 
-def _each_text_once(lines: Iterable[Line]) -> Iterator[Line]:
+def each_text_once(lines: Iterable[Line]) -> Iterator[Line]:
     """The predictions, without those that only repeat a text and its label for another annotator."""
     annotated = set()
     for line in lines:

@@ -19,6 +19,11 @@ export const EXAMPLES = [
   },
 ];
 
+export const QUERY_AND_PASSAGE = {
+  query: "How many people live in Berlin?",
+  passage: "Berlin has 3.5 million inhabitants, and is known for its museums.",
+};
+
 const LANGUAGES = new Map(EXAMPLES.flatMap(({ texts }) => Object.entries(texts).map(([tag, text]) => [text, tag])));
 
 /** The language of an example's text, or else "". */

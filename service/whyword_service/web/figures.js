@@ -4,6 +4,7 @@ import { element, note } from "./dom.js";
 
 const BARS = 8;
 const OTHER_LABELS = 3;
+const LEAST_DECIMAL = 0.01;
 
 export const side = (score) => (score < 0 ? "ww-against" : "ww-for");
 export const scoreOf = ({ score, error }) =>
@@ -11,7 +12,26 @@ export const scoreOf = ({ score, error }) =>
 export const percent = (probability) => `${(100 * probability).toFixed(1)}%`;
 export const stretch = (kind, from, to = from) => element("span", { class: kind, "--from": from, "--to": to });
 
-export function verdict({ label, labels = [label], probabilities }, others = OTHER_LABELS) {
+/** To three decimals, or with an exponent where those would hide it. */
+export const valueText = (value) =>
+  value && Math.abs(value) < LEAST_DECIMAL ? value.toExponential(2).replace(/e-(\d)$/, "e-0$1") : value.toFixed(3);
+
+/** The name that transformers makes up for a lone output says nothing to a reader. */
+export const targetName = (target, values) => (Object.keys(values).join() === "LABEL_0" ? "value" : target);
+
+export const verdict = (prediction, others) => (prediction.values ? valueVerdict : labelVerdict)(prediction, others);
+
+function valueVerdict({ label, values, probabilities }, others = Infinity) {
+  const named = (target) => [element("bdi", {}, targetName(target, values)), ` ${valueText(values[target])}`];
+  const rest = [
+    ...Object.keys(values).filter((target) => target !== label).map(named),
+    ...Object.values(probabilities).map((sigmoid) => [element("bdi", {}, "sigmoid"), ` ${percent(sigmoid)}`]),
+  ];
+  const notes = rest.slice(0, others).map((parts) => note(parts));
+  return element("div", { class: "ww-verdict" }, element("b", {}, named(label)), notes);
+}
+
+function labelVerdict({ label, labels = [label], probabilities }, others = OTHER_LABELS) {
   const named = (name) => [element("bdi", {}, name), ` ${percent(probabilities[name])}`];
   const rest = Object.keys(probabilities).filter((name) => !labels.includes(name));
   rest.sort((a, b) => probabilities[b] - probabilities[a]);
@@ -23,13 +43,15 @@ export function verdict({ label, labels = [label], probabilities }, others = OTH
   );
 }
 
-export function legend({ label, words }, ...more) {
+export function legend({ label, words, settings, prediction }, ...more) {
+  const [above, subject, below] =
+    settings.scale === "value" ? ["raises", targetName(label, prediction.values), "lowers"] : ["for", label, "against"];
   const key = (kind, ...text) => element("span", { class: `ww-word ${kind}` }, text);
   return element(
     "div",
     { class: "ww-legend ww-note" },
-    key("ww-for", "for ", element("bdi", {}, label)),
-    key("ww-against", "against"),
+    key("ww-for", `${above} `, element("bdi", {}, subject)),
+    key("ww-against", below),
     words.some(({ score }) => score === null) && key("ww-unread", "not read by the model"),
     more,
   );
@@ -40,11 +62,11 @@ export function bars({ words, caption }) {
   const low = Math.min(0, ...top.map(({ score, error = 0 }) => score - error));
   const width = Math.max(0, ...top.map(({ score, error = 0 }) => score + error)) - low || 1;
   const between = (kind, ...ends) => stretch(kind, ...ends.map((end) => (end - low) / width).sort((a, b) => a - b));
-  const rows = top.map(({ text, score, error }) =>
+  const rows = top.map(({ text, segment, score, error }) =>
     element(
       "div",
       { class: "ww-row", role: "listitem" },
-      element("bdi", { class: "ww-name" }, text),
+      element("bdi", { class: segment ? "ww-name ww-second" : "ww-name" }, text),
       element(
         "div",
         { class: "ww-track" },
@@ -56,12 +78,13 @@ export function bars({ words, caption }) {
     ),
   );
   const whiskers = top.some(({ error }) => error > 0) && " Whiskers are one standard error.";
+  const second = top.some(({ segment }) => segment) && " A ² marks the second text.";
   return element(
     "div",
     {},
     element("h2", { class: "ww-heading" }, "Top words"),
     element("div", { class: "ww-bars", role: "list" }, rows),
-    element("p", { class: "ww-note" }, caption, whiskers),
+    element("p", { class: "ww-note" }, caption, whiskers, second),
   );
 }
 

@@ -1,7 +1,7 @@
 // The form, which describes one explain request, or several to set side by side.
 
 import { element, fill, smallButton } from "./dom.js";
-import { EXAMPLES } from "./examples.js";
+import { EXAMPLES, QUERY_AND_PASSAGE } from "./examples.js";
 import { INSTANT_METHOD, methodsOf } from "./methods.js";
 
 // Browsers open six connections to a host. Slow explanations must leave some for marking and striking.
@@ -10,6 +10,8 @@ const ROOM_FOR_ANSWER = 220; // Pixels.
 
 const form = document.querySelector("#request");
 const fields = form.elements;
+const pairField = fields.text_pair.closest("label");
+const pairExample = smallButton("Query and passage", explainQueryAndPassage);
 let models = [];
 
 /** Prepare the form for the `served` models. `onRequests` gets a list of requests whenever it is sent. */
@@ -17,6 +19,7 @@ export function startForm(served, onRequests) {
   models = served;
   offer(fields.model, models.map(({ name }) => [name, name]));
   fields.compare.querySelector("[value=model]").disabled = models.length < 2;
+  document.querySelector("#examples").append(pairExample);
   for (const { name, texts } of EXAMPLES) {
     document.querySelector("#examples").append(smallButton(name, () => explainTexts(Object.values(texts))));
   }
@@ -44,6 +47,16 @@ export function explainAgain() {
   return Boolean(fields.text.value);
 }
 
+/** Send an example that suits the chosen model. */
+export function explainExample() {
+  if (isReranker(named(fields.model.value))) explainQueryAndPassage();
+  else explainTexts(Object.values(EXAMPLES[0].texts));
+}
+
+function explainQueryAndPassage() {
+  explainTexts([QUERY_AND_PASSAGE.query], QUERY_AND_PASSAGE.passage);
+}
+
 /** Fill in a text and its translations, and send the form. */
 export function explainTexts([text, ...others], pair = "") {
   fields.text.value = text;
@@ -51,8 +64,8 @@ export function explainTexts([text, ...others], pair = "") {
   fields.translations.value = others.join("\n");
   if (others.length) fields.compare.value = "translations";
   else if (fields.compare.value === "translations") fields.compare.value = "";
-  if (pair) showOptions(true);
   refresh();
+  if (pair && !isReranker(named(fields.model.value))) showOptions(true);
   form.requestSubmit();
 }
 
@@ -68,11 +81,30 @@ function refresh() {
   offer(fields.method, methods);
   offer(fields.second_method, methods.filter(([method]) => method !== fields.method.value));
   offer(fields.second_model, models.filter((other) => other !== model).map(({ name }) => [name, name]));
-  offer(fields.label, [["", "the predicted one"], ...model.labels.map((label) => [label, label])]);
+  const usualLabel = model.has_values ? "the first" : "the predicted one";
+  offer(fields.label, [["", usualLabel], ...model.labels.map((label) => [label, label])]);
+  offer(fields.scale, [["", "default"], ...scalesOf(model)]);
+  placePairField(isReranker(model));
   const shown = { method: fields.second_method, model: fields.second_model, translations: fields.translations };
   for (const [kind, field] of Object.entries(shown)) field.closest("label").hidden = fields.compare.value !== kind;
   const tooMany = translations().length > MOST_TRANSLATIONS;
   fields.translations.setCustomValidity(tooMany ? `Give at most ${MOST_TRANSLATIONS} translations.` : "");
+}
+
+function scalesOf(model) {
+  const probability = ["probability", "probability"];
+  if (!model.has_values) return [["logit", "log-odds"], probability];
+  return isReranker(model) ? [["value", "value"], probability] : [["value", "value"]];
+}
+
+/** A reranker needs its passage, so that field then stands below the query, and not among the options. */
+function placePairField(belowText) {
+  pairExample.hidden = !belowText;
+  const isBelowText = pairField.parentElement === form;
+  if (belowText === isBelowText) return;
+  if (belowText) fields.text.closest("label").after(pairField);
+  else document.querySelector("#options").append(pairField);
+  if (!belowText && fields.text_pair.value) showOptions(true);
 }
 
 function offer(select, choices) {
@@ -106,4 +138,5 @@ function translations() {
   return fields.translations.value.split("\n").filter((line) => line.trim());
 }
 
+const isReranker = ({ has_values, multi_label }) => has_values && multi_label;
 const named = (name) => models.find((model) => model.name === name);

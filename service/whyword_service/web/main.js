@@ -4,9 +4,8 @@ import { call } from "./api.js";
 import { startChoose } from "./choose.js";
 import { startCollection } from "./collection.js";
 import { fill, smallButton } from "./dom.js";
-import { EXAMPLES } from "./examples.js";
 import { failure } from "./figures.js";
-import { explainAgain, explainTexts, startForm } from "./form.js";
+import { explainAgain, explainExample, explainTexts, startForm } from "./form.js";
 import { clear, marksOf } from "./marks.js";
 import { INSTANT_METHOD } from "./methods.js";
 import { Panel } from "./panel.js";
@@ -28,7 +27,7 @@ function start({ models }) {
   const onRequests = (requests) => explain(requests, models);
   startForm(modelsFor("explain", models), onRequests);
   const views = {
-    explain: { open: () => explainAgain() || explainTexts(Object.values(EXAMPLES[0].texts)) },
+    explain: { open: () => explainAgain() || explainExample() },
     choose: startChoose(modelsFor("choose", models), onRequests),
     probe: startProbe(modelsFor("probe", models)),
   };

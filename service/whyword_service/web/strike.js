@@ -2,7 +2,7 @@
 
 import { call } from "./api.js";
 import { element, note } from "./dom.js";
-import { percent, verdict } from "./figures.js";
+import { percent, valueText, verdict } from "./figures.js";
 import { follow } from "./following.js";
 import { marksOf } from "./marks.js";
 
@@ -18,8 +18,12 @@ export function withoutStruck(explanation, signal) {
       .map((source, segment) => remove(source, struck.filter((word) => word.segment === segment)));
     if (left.some((rest) => !rest.trim())) return "No word is left for the model to read.";
     const now = await predict(explanation, left, signal);
-    const [before, after] = [prediction, now].map(({ probabilities }) => percent(probabilities[label]));
     const what = struck.length > 1 ? `${struck.length} words` : ["“", element("bdi", {}, struck[0].text), "”"];
+    if (now.values) {
+      const was = note(`It was ${valueText(prediction.value)}.`);
+      return [element("span", {}, "Without ", what), verdict({ ...now, label }, 0), was];
+    }
+    const [before, after] = [prediction, now].map(({ probabilities }) => percent(probabilities[label]));
     const change = now.label === label && !now.labels
       ? note(`It was ${before}.`)
       : note(element("bdi", {}, label), ` goes from ${before} to ${after}.`);

@@ -12,6 +12,7 @@ def describe(manifest: Manifest, device: Device) -> ModelDescription:
         head=manifest.head,
         labels=manifest.labels,
         multi_label=manifest.multi_label,
+        has_values=manifest.has_values,
         fingerprint=manifest.fingerprint,
         device=device.name,
     )

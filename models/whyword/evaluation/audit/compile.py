@@ -78,7 +78,8 @@ def _as_list(paths: Paths) -> list[Path]:
 
 
 def _group(tally: GroupTally, wrong_reasons: list[WrongReason], seed: int) -> Group:
-    by_column = figures(tally.table, COLUMNS, seed=seed)
+    explains_values = tally.settings.scale == "value"
+    by_column = figures(tally.table, COLUMNS, seed=seed, erases_values=explains_values)
     erasures = {column: by_column[column] for column in ERASURE_COLUMNS}
     return Group(
         model=tally.model,
@@ -96,6 +97,7 @@ def _group(tally: GroupTally, wrong_reasons: list[WrongReason], seed: int) -> Gr
         token_f1_words=tally.token_f1_words,
         annotators=tally.annotator_spans.agreement(),
         faithfulness={column: figure for column, figure in erasures.items() if figure},
+        explains_values=explains_values,
         wrong_reasons=wrong_reasons,
         unmarked_words=tally.word_usage.unmarked(),
     )

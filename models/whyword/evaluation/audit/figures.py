@@ -10,10 +10,27 @@ from whyword.evaluation.statistics import Estimate, bootstrap, proportion
 _NO_WIDTH = 1e-9
 
 
-def figures(table: Floats, columns: Sequence[str], *, seed: int) -> dict[str, Figure | None]:
-    """A figure for each column of `table`, [texts, columns]. None where no text has a value."""
-    estimates = zip(columns, bootstrap(table, seed=seed), strict=True)
-    return {column: _figure(column, estimate) if estimate else None for column, estimate in estimates}
+def figures(
+    table: Floats, columns: Sequence[str], *, seed: int, erases_values: bool = False
+) -> dict[str, Figure | None]:
+    """A figure for each column of `table`, [texts, columns]. None where no text has a value.
+
+    With `erases_values`, faithfulness is in the unit of a model's value, and is no fraction.
+    """
+    by_column: dict[str, Figure | None] = dict.fromkeys(columns)
+    for column, estimate in zip(columns, bootstrap(table, seed=seed), strict=True):
+        is_unbounded = erases_values and column in ERASURE_COLUMNS
+        if estimate:
+            by_column[column] = _unbounded_figure(estimate) if is_unbounded else _figure(column, estimate)
+    return by_column
+
+
+def _unbounded_figure(resampled: Estimate) -> Figure:
+    """Its scale has no ends to stand in for an interval, so with too few texts it has the mean alone."""
+    if resampled.count < FEWEST_TEXTS:
+        mean = resampled.mean
+        return Figure(mean=mean, low=mean, high=mean, count=resampled.count, interval="too_few_texts")
+    return Figure(**dict(resampled), interval="bootstrap")
 
 
 def _figure(column: str, resampled: Estimate) -> Figure:

@@ -128,6 +128,7 @@ class Group(Agreements, RunFinding):
     token_f1_words: int | None = Field(description="How many top words token F1 takes: the mean span's length.")
     annotators: Annotators | None
     faithfulness: dict[str, Figure]
+    explains_values: bool = Field(False, description="If so, `faithfulness` is in the unit of the model's value.")
     wrong_reasons: list[WrongReason]
     unmarked_words: list[UnmarkedWord]
 

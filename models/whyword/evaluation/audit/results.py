@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from whyword.data.corpora import files
+from whyword.data.labels import as_values
 from whyword.data.tables import as_id, fold_label
 from whyword.data.tables.columns import unreadable
 from whyword.data.tables.decoding import undecoded
@@ -39,9 +40,17 @@ class Result(Explanation):
         return self.text, self.text_pair, tuple(self.options or ())
 
     @property
+    def has_gold_label(self) -> bool:
+        """Whether `gold` is meant as a class. That of a regression model never is, and a reranker's may be a grade."""
+        if self.gold is None or not self.prediction.probabilities:
+            return False
+        is_grade = self.prediction.value is not None and as_values(str(self.gold)) is not None
+        return not is_grade
+
+    @property
     def truth(self) -> set[str] | None:
         """`gold` in the model's spelling. None if there is none, or if the model has no such label."""
-        if self.gold is None:
+        if not self.has_gold_label:
             return None
         gold_labels = set(map(str, self.gold)) if isinstance(self.gold, list) else {str(self.gold)}
         if gold_labels <= self.prediction.probabilities.keys():

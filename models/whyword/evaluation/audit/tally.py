@@ -163,7 +163,7 @@ class GroupTally:
     def _store_values(self, result: Result) -> None:
         """One for each of `_STORED_COLUMNS`, in that order."""
         is_correct = result.correct
-        if is_correct is None and result.gold is not None:
+        if is_correct is None and result.has_gold_label:
             self.unknown_gold[str(result.gold)] += 1
         accuracy = math.nan if is_correct is None else is_correct
         confidence = result.prediction.probabilities.get(result.prediction.label, math.nan)
@@ -226,7 +226,8 @@ class GroupTally:
 
 def unlike_settings(one: Settings, other: Settings) -> list[str]:
     """The differences that keep two results' figures apart. Under `auto` the scale goes with the method that ran."""
-    decisive = _DECISIVE_SETTINGS if one.auto else (*_DECISIVE_SETTINGS, "scale")
+    scale_may_differ = one.auto and "value" not in (one.scale, other.scale)
+    decisive = _DECISIVE_SETTINGS if scale_may_differ else (*_DECISIVE_SETTINGS, "scale")
     return [name for name in decisive if getattr(one, name) != getattr(other, name)]
 
 

@@ -8,14 +8,15 @@ from typing import Any
 from whyword.data.files import replacing
 from whyword.data.journal import Line
 from whyword.data.tables.writing import LONGEST_CELL, write_csv
+from whyword.schema import ModelInfo
 
 log = logging.getLogger("whyword")
 
 Cells = dict[str, Any]
 
-EXPLANATION_COLUMNS = {
+_EXPLANATION_COLUMNS = {
     **dict.fromkeys(("id", "language", "gold", "text", "text_pair", "prediction"), "string"),
-    "probability": "double",
+    **dict.fromkeys(("probability", "value"), "double"),
     **dict.fromkeys(("label", "method"), "string"),
     "top_words": "[string]",
     **dict.fromkeys(("rbo_ext", "roc_auc", "comprehensiveness", "sufficiency", "base_value"), "double"),
@@ -29,6 +30,19 @@ EXPLANATION_COLUMNS = {
 _MOST_ROWS_A_GROUP = 2048
 _MOST_WORDS_A_GROUP = 1_000_000
 _MOST_ROWS_NAMED = 20
+
+
+def explanation_columns(model: ModelInfo) -> dict[str, str]:
+    """Those of `batch`, with their types."""
+    return columns_for(model, _EXPLANATION_COLUMNS)
+
+
+def columns_for(model: ModelInfo, columns: Mapping[str, str]) -> dict[str, str]:
+    """Without the columns that would be empty or untrue for this kind of model."""
+    unused = set() if model.has_values else {"value"}
+    if model.is_regression:
+        unused |= {"prediction", "probability"}
+    return {name: kind for name, kind in columns.items() if name not in unused}
 
 
 def shared_cells(line: Line) -> Cells:
@@ -47,13 +61,14 @@ def shared_cells(line: Line) -> Cells:
         "text": line["text"],
         "text_pair": line.get("text_pair"),
         "prediction": "|".join(prediction.get("labels", [prediction["label"]])),
+        "value": prediction.get("value"),
         "model": line["provenance"]["model"],
         "fingerprint": line["provenance"]["fingerprint"],
     }
 
 
 def explanation_cells(line: Line) -> Cells:
-    """A line of `batch`, by `EXPLANATION_COLUMNS`."""
+    """A line of `batch`, by `explanation_columns`."""
     cells = shared_cells(line)
     if "error" in line:
         return cells
@@ -64,7 +79,7 @@ def explanation_cells(line: Line) -> Cells:
     erasure = line.get("faithfulness", {}).get("top_words", {})
     return cells | {
         "label": line["label"],
-        "probability": line["prediction"]["probabilities"][line["label"]],
+        "probability": line["prediction"]["probabilities"].get(line["label"]),
         "method": line["method"],
         "base_value": line["base_value"],
         "top_words": [word["text"] for word in top_words],

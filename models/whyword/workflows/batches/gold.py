@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from whyword.data.labels import Label, are_flags, flagged, is_number
+from whyword.data.labels import Label, are_flags, as_values, flagged, is_number
 from whyword.data.tables import fold_label
 from whyword.errors import InvalidInput
 from whyword.schema import ModelInfo, quote_some
@@ -19,11 +19,16 @@ class GoldNames:
     """Whether the table has the numbers of the model's labels, from 0."""
     by_flag: bool = False
     """Whether it has a 0 or a 1 for each of them."""
+    are_values: bool = False
+    """Whether it has the values that the model should give, which stay as they are written."""
 
     @classmethod
     def of(cls, model: ModelInfo, golds: Collection[Label]) -> "GoldNames":
         """`golds` are the table's distinct ones. Numbers that could be read in more than one way are refused."""
         used = set[str]().union(*map(label_set, golds))
+        is_graded = as_values(list(used)) is not None and not used <= {"0", "1"}
+        if model.is_regression or (model.has_values and is_graded):
+            return cls(model, are_values=True)
         own_names = set(map(_without_decimals, model.labels))
         if not model.labels or not used or not all(map(is_number, used)):
             return cls(model)
@@ -44,8 +49,8 @@ class GoldNames:
 
     def named(self, gold: Label | None) -> Label | None:
         """A row's right answer, in the model's names."""
-        if gold is None:
-            return None
+        if gold is None or self.are_values:
+            return gold
         if self.by_flag and len(gold) == len(self.model.labels):
             return flagged(gold, self.model.labels)
         return self._name(gold) if isinstance(gold, str) else list(map(self._name, gold))

@@ -3,6 +3,8 @@
 A wrapped object can be trained again after its fingerprint was taken, and a registered method can be edited.
 """
 
+import math
+
 import numpy as np
 
 from whyword.data.journal import Line
@@ -12,6 +14,9 @@ from whyword.schema import ExplainRequest, LongText
 from whyword.workflows.batches.record import batch_changed
 
 _MOST_PROBABILITY_CHANGE = 1e-3
+_MOST_VALUE_CHANGE = 1e-3
+"""As a share of the value."""
+_LEAST_NOTED_VALUE_CHANGE = 1e-5
 _MOST_SCORE_CHANGE = 0.05
 """As a share of the largest score. It leaves room for int8 on another kind of CPU."""
 
@@ -24,8 +29,12 @@ def recheck_prediction(model: Model, line: Line, long_text: LongText | None) -> 
     (prediction,) = model.predict([passage], long_text=long_text)
     stored = line["prediction"]["probabilities"]
     changes = [abs(stored.get(label, np.inf) - now) for label, now in prediction.probabilities.items()]
-    if max(changes) > _MOST_PROBABILITY_CHANGE:
+    if max(changes, default=0) > _MOST_PROBABILITY_CHANGE:
         raise batch_changed(f"the model {model.name} now gives other probabilities for a row that is finished")
+    for target, stored_value in line["prediction"].get("values", {}).items():
+        now = prediction.values.get(target, math.inf)
+        if not math.isclose(now, stored_value, rel_tol=_MOST_VALUE_CHANGE, abs_tol=_LEAST_NOTED_VALUE_CHANGE):
+            raise batch_changed(f"the model {model.name} now gives other values for a row that is finished")
 
 
 def recheck_explanation(model: Model, line: Line, request: ExplainRequest) -> None:

@@ -22,6 +22,7 @@ _DEFAULTS_OF_FORMAT_1 = {
     "unit": "word",
     "samples": 500,
     "long_text": "cut",
+    "scale": "probability",
     "seed": 0,
     "importance": "absolute",
     "rbo_p": 0.68,
@@ -49,6 +50,8 @@ class Record(BaseModel):
     fingerprint: str
     calibrator: str | None
     """Its digest, or None for none."""
+    thresholds: dict[str, float] = {}
+    """A multi-label model's. The fingerprint covers them, and they are here to say what changed."""
     tables: list[str] = []
     """The CSV and Parquet files that were written from the output, and so may stand beside it."""
 
@@ -65,7 +68,9 @@ class Record(BaseModel):
         return self.calibrator == _UNRECORDED
 
     @classmethod
-    def of(cls, items: TaggedRows[Any], model: str, fingerprint: str, calibrator: str | None) -> "Record":
+    def of(
+        cls, items: TaggedRows[Any], model: str, fingerprint: str, calibrator: str | None, thresholds: dict[str, float]
+    ) -> "Record":
         """Of a batch that begins now. A calibrator changes no prediction, so only an explanation's is recorded."""
         return cls(
             verb=items.verb,
@@ -78,6 +83,7 @@ class Record(BaseModel):
             model=model,
             fingerprint=fingerprint,
             calibrator=calibrator if items.verb == "explain" else None,
+            thresholds=thresholds,
         )
 
     @classmethod
@@ -124,7 +130,14 @@ class Record(BaseModel):
         changes = []
         if self.input_sha256 != earlier.input_sha256:
             changes.append("the input's content")
-        if self.model != earlier.model or not fingerprints.matches(earlier.fingerprint, self.fingerprint):
+        changed_thresholds = [
+            f"the threshold of {label} (was {old})"
+            for label, old in earlier.thresholds.items()
+            if self.thresholds.get(label, old) != old
+        ]
+        if self.model == earlier.model and changed_thresholds:
+            changes += changed_thresholds
+        elif self.model != earlier.model or not fingerprints.matches(earlier.fingerprint, self.fingerprint):
             changes.append(f"the model (was {earlier.model} with fingerprint {earlier.fingerprint})")
         elif earlier.calibrator != self.calibrator and not earlier.began_under_format_1:
             changes.append(f"the calibrator (was {earlier.calibrator or 'none'})")

@@ -43,7 +43,7 @@ def run_batch(
     An output that ends in .csv or .parquet is written at the end, from lines that are kept beside it in a .jsonl.
     Lines that stay in memory, or go to a pipe or a device, cannot be resumed.
     """
-    record = Record.of(items, model.name, model.fingerprint, model.calibrator)
+    record = Record.of(items, model.name, model.fingerprint, model.calibrator, model.thresholds)
     outputs = None if output is None else Outputs.named(output)
     if outputs:
         outputs.require_apart_from(items.files, items.path)
@@ -76,7 +76,7 @@ def is_finished(items: TaggedRows[Any], output: Path, fingerprint: str) -> bool:
     if not output.exists():
         return False
     earlier = Record.read(output)
-    current = Record.of(items, earlier.model, fingerprint, earlier.calibrator)
+    current = Record.of(items, earlier.model, fingerprint, earlier.calibrator, earlier.thresholds)
     return not current.changes_since(earlier) and sum(1 for _ in read_lines(output)) == len(items)
 
 

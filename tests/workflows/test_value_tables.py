@@ -1,0 +1,125 @@
+"""Tables of a model that gives values: predict, evaluate, batch and audit, against scipy and scikit-learn."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas
+import pytest
+from scipy import stats
+from sklearn import metrics
+
+import whyword
+from whyword import workflows
+from whyword.views import grids
+from whyword.views.report import report
+from whyword_cli.main import main
+
+WEIGHTS = {"superb": 40.0, "good": 15.0, "dull": -12.5, "film": 0.0}
+RANDOM = np.random.default_rng(0)
+TEXTS = [" ".join(RANDOM.choice(list(WEIGHTS), 4)) for _ in range(60)]
+
+
+def points(texts):
+    return np.array([sum(WEIGHTS[word] for word in text.split()) for text in texts])
+
+
+GOLD = points(TEXTS) + RANDOM.normal(0, 20, len(TEXTS))
+FRAME = pandas.DataFrame({"text": TEXTS, "label": GOLD})
+critic = whyword.wrap(points, labels=["points"], regression=True)
+two_critics = whyword.wrap(
+    lambda texts: np.column_stack([points(texts), -points(texts)]), labels=["kind", "harsh"], regression=True
+)
+CRITIC = "python:tests.workflows.test_value_tables:critic"
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def reranker(checkpoints):
+    return whyword.load(checkpoints("bert", labels=("LABEL_0",)), device="cpu")
+
+
+@pytest.mark.parametrize("dialect", [{}, {"sep": ";", "decimal": ","}])
+def test_evaluate_gives_the_figures_of_scipy(dialect, capsys):
+    FRAME.to_csv("reviews.csv", index=False, **dialect)
+
+    assert main(["evaluate", "reviews.csv", "--model", CRITIC, "--json", "figures.json"]) == 0
+
+    (score,) = json.loads(Path("figures.json").read_text())["targets"]
+    pearson = stats.pearsonr(GOLD, points(TEXTS))
+    assert score["pearson"]["mean"] == pytest.approx(pearson.statistic)
+    assert (score["pearson"]["low"], score["pearson"]["high"]) == pytest.approx(pearson.confidence_interval())
+    assert score["spearman"]["mean"] == pytest.approx(stats.spearmanr(GOLD, points(TEXTS)).statistic)
+    assert score["mean_absolute_error"]["mean"] == pytest.approx(metrics.mean_absolute_error(GOLD, points(TEXTS)))
+    assert score["root_mean_square_error"] == pytest.approx(metrics.root_mean_squared_error(GOLD, points(TEXTS)))
+    assert score["median_baseline"]["mean"] == pytest.approx(np.abs(GOLD - np.median(GOLD)).mean())
+    assert f"{pearson.statistic:.3f}" in capsys.readouterr().out
+
+
+def test_each_target_is_scored_against_its_own_number():
+    rows = [{"text": text, "gold": [value, value]} for text, value in zip(TEXTS, points(TEXTS), strict=True)]
+
+    kind, harsh = workflows.evaluate(rows, model=two_critics).figures.targets
+
+    assert (kind.pearson.mean, harsh.pearson.mean) == pytest.approx((1, -1))
+    assert kind.mean_absolute_error.mean == 0
+
+
+@pytest.mark.parametrize(("model", "gold"), [(critic, "positive"), (critic, "1,200"), (two_critics, 3)])
+def test_a_gold_that_is_no_value_is_refused(model, gold):
+    with pytest.raises(whyword.InvalidInput, match="predicts values"):
+        workflows.evaluate([{"text": "good", "gold": gold}], model=model)
+
+
+def test_a_reranker_gets_correlations_for_grades_and_accuracy_for_flags(reranker):
+    values = np.array([prediction.value for prediction in reranker.predict(TEXTS)])
+    grades = np.arange(len(TEXTS)) % 4
+
+    (graded,) = workflows.evaluate({"text": TEXTS, "gold": grades}, model=reranker).figures.targets
+    flagged = workflows.evaluate({"text": TEXTS, "gold": grades % 2}, model=reranker).figures.overall
+
+    assert graded.spearman.mean == pytest.approx(stats.spearmanr(grades, values).statistic)
+    assert graded.mean_absolute_error is None
+    assert flagged.accuracy.mean == np.mean((values >= 0) == grades % 2)
+
+
+def test_tables_have_values_and_no_probability():
+    workflows.predict(TEXTS, "values.csv", model=two_critics)
+    workflows.batch(TEXTS, "explained.parquet", model=two_critics, label="harsh")
+
+    predicted, explained = pandas.read_csv("values.csv"), pandas.read_parquet("explained.parquet")
+    assert list(predicted.value) == list(predicted.value_kind) == list(points(TEXTS))
+    assert list(explained.value) == list(predicted.value_harsh) == list(-points(TEXTS))
+    assert not {"prediction", "probability"} & {*predicted, *explained}
+
+
+def test_an_audit_has_agreement_and_falls_in_value_and_no_accuracy():
+    rows = [{"text": f"superb film{' film' * count}", "gold": 3, "rationale": {"span": [0]}} for count in range(30)]
+
+    audited = workflows.batch(rows, model=critic, method="shap", top_k=1, faithfulness=True).audit()
+
+    (group,) = audited.groups
+    assert (group.accuracy, group.roc_auc.mean, audited.warnings) == (None, 1, [])
+    assert grids.faithfulness([group]).rows[0][2] == "40.000 [40.000, 40.000]"
+    assert "probability" not in report(audited)
+
+
+def test_a_run_does_not_resume_once_the_function_gives_other_values(monkeypatch):
+    workflows.predict(["good", "dull"], "values.jsonl", model=critic)
+    Path("values.jsonl").write_text(Path("values.jsonl").read_text().splitlines(keepends=True)[0])
+    monkeypatch.setitem(WEIGHTS, "good", 16.0)
+
+    with pytest.raises(whyword.InvalidInput, match="other values"):
+        workflows.predict(["good", "dull"], "values.jsonl", model=critic)
+
+
+def test_the_terminal_shows_the_value(capsys):
+    assert main(["explain", "good dull film", "--model", CRITIC]) == 0
+
+    shown = capsys.readouterr().out
+    assert shown.startswith("points 2.500\n")
+    assert "+15.000" in shown
