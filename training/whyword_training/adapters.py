@@ -7,26 +7,19 @@ import peft
 
 from whyword.bundles import hub
 from whyword.errors import InvalidInput
+from whyword_training import anatomy
 
-_TARGETS = ("query", "value", "intermediate.dense", "q_lin", "v_lin", "lin1")
 _ALPHA_PER_RANK = 2
 
 
 def with_new_adapter(model: Any, *, rank: int, base: hub.Snapshot, peft_task: str | None) -> Any:
-    """Adapt the query, the value and the first feed-forward matrix.
+    """Adapt the query, the value and the first feed-forward matrix, and train the head in full.
 
     The lowest third of the layers is left alone, and so needs no gradient. `base` is where `model` came from.
     """
-    module_names = [name for name, _ in model.named_modules()]
-    targets = [target for target in _TARGETS if any(name.endswith(target) for name in module_names)]
+    targets = anatomy.lora_targets(model)
     if not targets:
         raise InvalidInput(f"LoRA knows no matrices of a {model.config.model_type} model; tune it in full")
-
-    # Not every base model's weights hold a pooler, and one drawn at random must travel with the adapter.
-    head_modules = ["pooler", "pre_classifier"]
-    if peft_task is None:  # For a task that it knows, peft adds the classifier itself.
-        head_modules.append("classifier")
-    short_names = {name.rpartition(".")[2] for name in module_names}
 
     layers = model.config.num_hidden_layers
     config = peft.LoraConfig(
@@ -35,7 +28,8 @@ def with_new_adapter(model: Any, *, rank: int, base: hub.Snapshot, peft_task: st
         lora_alpha=_ALPHA_PER_RANK * rank,
         target_modules=targets,
         layers_to_transform=list(range(layers // 3, layers)),
-        modules_to_save=[name for name in head_modules if name in short_names],
+        # Any part of the head may have been drawn at random, so all of it travels with the adapter.
+        modules_to_save=anatomy.head_modules(model),
     )
     adapted = peft.get_peft_model(model, config)
     # peft has recorded the folder that the model was loaded from, which another machine does not have.
