@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 
 from whyword.errors import InvalidInput
+from whyword_training import memory
 from whyword_training.batching import batched
 from whyword_training.objectives import TokenisedExamples
 
@@ -33,5 +34,6 @@ def accuracy(examples: TokenisedExamples, indices: Sequence[int]) -> float:
     right_count = 0
     with torch.no_grad():
         for batch in batched(by_length, _EXAMPLES_AT_ONCE):
-            right_count += int(examples.are_right(batch).sum())
+            for part in memory.in_parts(batch, examples.lengths, _EXAMPLES_AT_ONCE * memory.TOKENS_AN_EXAMPLE):
+                right_count += int(examples.are_right(part).sum())
     return right_count / len(indices)

@@ -14,6 +14,7 @@ from transformers import get_linear_schedule_with_warmup
 
 from whyword.data.files import replacing
 from whyword.errors import InvalidInput
+from whyword_training import memory
 from whyword_training.batching import batched
 from whyword_training.objectives import TokenisedExamples
 from whyword_training.recipe import Recipe
@@ -22,7 +23,6 @@ from whyword_training.saving import raising_os_errors
 _WEIGHT_DECAY = 0.01
 _LONGEST_GRADIENT = 1.0
 _BATCHES_SORTED_TOGETHER = 50
-_TOKENS_AN_EXAMPLE = 256  # A batch of longer examples runs in parts, so that it needs no more memory.
 _LOSSES_SHOWN_AS_ONE = 50
 _SECONDS_BETWEEN_SAVES = 30.0
 _WORK_PER_SAVE = 20  # A full model's state is gigabytes, so the next save waits this many times as long as one takes.
@@ -64,7 +64,9 @@ def fit(
         for step in range(first_step, len(steps)):
             # A seed per step gives a resumed run the dropout of an undisturbed one, on any device.
             torch.manual_seed(recipe.seed * len(steps) + step)
-            loss = _accumulate_gradients(examples, steps[step], recipe.batch_size * _TOKENS_AN_EXAMPLE)
+            batch = steps[step]
+            with memory.sparing_memory(model, longest_row=max(examples.lengths[index] for index in batch)):
+                loss = _accumulate_gradients(examples, batch, recipe.batch_size * memory.TOKENS_AN_EXAMPLE)
             if not math.isfinite(loss):
                 raise InvalidInput(f"the loss is {loss} at step {step + 1}; lower the learning rate")
             optimisation.step()
@@ -126,10 +128,8 @@ class _Optimisation:
 
 def _accumulate_gradients(examples: TokenisedExamples, batch: list[int], most_tokens: int) -> float:
     """Take the gradient of the batch's mean loss in parts of at most `most_tokens`, and return that loss."""
-    longest = max(examples.lengths[index] for index in batch)
-    part_size = max(1, most_tokens // longest)
     batch_loss = 0.0
-    for part in batched(batch, part_size):
+    for part in memory.in_parts(batch, examples.lengths, most_tokens):
         share_of_batch = len(part) / len(batch)
         loss = examples.loss_of(part) * share_of_batch
         torch.autograd.backward(loss)
