@@ -82,9 +82,15 @@ def _run(objective: Objective, folder: RunFolder, *, base: str, recipe: Recipe, 
 
 def _fetch_base(base: str, earlier: EarlierRun | None) -> hub.Snapshot:
     """A run that resumes takes the commit that it began with, since the branch may have moved."""
-    if earlier and earlier.base == hub.full_name(base):
-        return hub.fetch(base, earlier.revision)
-    return hub.fetch(base)
+    revision = earlier.revision if earlier and earlier.base == hub.full_name(base) else None
+    try:
+        return hub.fetch(base, revision)
+    except hub.PickleOnly:  # Its own advice is to export a bundle, from which nothing can be trained.
+        raise hub.PickleOnly(
+            f"cannot train from {base}: it holds no safetensors weights, and a pickle can run code; if you trust "
+            "its pickle, load it with transformers' AutoModel and AutoTokenizer, call `save_pretrained` on both "
+            "with one folder, and give that folder as --base"
+        ) from None
 
 
 def _train(

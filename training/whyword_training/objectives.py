@@ -13,8 +13,10 @@ from whyword.data.examples import Example
 from whyword.data.labels import is_number
 from whyword.data.tables import fold_label
 from whyword.errors import InvalidInput
+from whyword_training.pretrained import with_new_head
 
 _DEVIATION_OF_A_NEW_HEAD = 0.02
+_HEADS_OF_TOKENS = ("TokenClassification", "QuestionAnswering")
 
 
 @dataclass(frozen=True)
@@ -71,10 +73,10 @@ class ClassifyObjective:
     def load(self, folder: Path, **options: Any) -> Any:
         """A base model that has these labels already keeps their order, and so what its head has learnt."""
         base_config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-        base_labels = [str(base_config.id2label[index]) for index in sorted(base_config.id2label)]
-        inherited = self._sorted_labels if self._alphabetical else _in_base_order(self._sorted_labels, base_labels)
+        inherited = self._sorted_labels if self._alphabetical else _inherited(self._sorted_labels, base_config)
         labels = inherited or _in_natural_order(self._sorted_labels)
-        model = AutoModelForSequenceClassification.from_pretrained(
+        model = with_new_head(
+            AutoModelForSequenceClassification,
             folder,
             id2label=dict(enumerate(labels)),
             label2id={label: index for index, label in enumerate(labels)},
@@ -82,8 +84,8 @@ class ClassifyObjective:
             **options,
         )
         # transformers draws a new head only if the old one has another size.
-        base_is_classifier = any("SequenceClassification" in name for name in base_config.architectures or [])
-        kept_old_head = base_is_classifier and len(base_labels) == len(labels)
+        base_has_head = _is_saved_from(base_config, ("SequenceClassification", *_HEADS_OF_TOKENS))
+        kept_old_head = base_has_head and base_config.num_labels == len(labels)
         if kept_old_head and not inherited:
             _forget_classes(model)
         return model
@@ -134,7 +136,10 @@ class ChoiceObjective:
         self.texts = [question.text.strip() or repr(question.options) for question in questions]
 
     def load(self, folder: Path, **options: Any) -> Any:
-        return AutoModelForMultipleChoice.from_pretrained(folder, **options)
+        """The base may be a regression model, which this one must not claim to be."""
+        model = with_new_head(AutoModelForMultipleChoice, folder, **options)
+        model.config.problem_type = None
+        return model
 
     def tokenise(self, model: Any, tokenizer: Any, window: int) -> TokenisedExamples:
         questions = self._questions
@@ -176,8 +181,15 @@ def _labels_of(example: Example) -> tuple[str, ...]:
     return example.label if isinstance(example.label, tuple) else (example.label,)
 
 
-def _in_base_order(labels: Sequence[str], base_labels: Sequence[str]) -> list[str] | None:
-    """The labels in the order of the base model's outputs, if they are its labels or their numbers."""
+def _is_saved_from(config: Any, heads: tuple[str, ...]) -> bool:
+    return any(head in saved_class for saved_class in config.architectures or [] for head in heads)
+
+
+def _inherited(labels: Sequence[str], base_config: Any) -> list[str] | None:
+    """The labels in the order of the base model's classes, if they are its labels or their numbers."""
+    if base_config.problem_type == "regression" or _is_saved_from(base_config, _HEADS_OF_TOKENS):
+        return None
+    base_labels = [str(base_config.id2label[index]) for index in sorted(base_config.id2label)]
     by_folded = {fold_label(label): label for label in labels}
     if sorted(by_folded) == sorted(map(fold_label, base_labels)):
         return [by_folded[fold_label(label)] for label in base_labels]
