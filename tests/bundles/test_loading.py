@@ -61,7 +61,7 @@ def test_each_label_of_a_multi_label_model_has_a_sigmoid(checkpoints, options):
     ]
 
 
-@pytest.mark.parametrize("head", ["MaskedLM", "TokenClassification", "MultipleChoice"])
+@pytest.mark.parametrize("head", ["MaskedLM", "MultipleChoice"])
 def test_a_checkpoint_without_a_classification_head_loads_and_is_refused_by_name(checkpoints, head):
     model = whyword.load(checkpoints("bert", head=getattr(transformers, f"AutoModelFor{head}")))
 

@@ -9,7 +9,7 @@ import transformers
 from safetensors.torch import load_file
 
 from whyword.bundles import hub, known_keys
-from whyword.bundles.checkpoint import Checkpoint
+from whyword.bundles.checkpoint import Checkpoint, head_not_saved
 from whyword.bundles.convert import require_runnable
 from whyword.bundles.weights import is_idle
 from whyword.errors import InvalidInput, UnsupportedModel
@@ -33,9 +33,12 @@ def load_torch(checkpoint: Checkpoint, name: str) -> ModelAndTokenizer:
         model = _with_head(checkpoint, name, head)
         if model is not None:
             return ModelAndTokenizer(model.eval(), _tokenizer(checkpoint, name))
+        if checkpoint.adapter_has_classifier():
+            raise head_not_saved(name)
     raise InvalidInput(
         f"the weights of {name} hold no classification head, and none for multiple choice or masked words; "
-        "fine-tune it with `whyword train`",
+        "fine-tune it with `whyword train`. If it is for embeddings, docs/other-tasks.md shows how whyword.wrap "
+        "explains it. DeBERTa-v3 and ELECTRA cannot be probed, since they learnt to spot replaced words",
         code="missing_head",
     )
 

@@ -61,6 +61,10 @@ class Checkpoint:
         """The shape of each tensor that the adapter saved, by its key."""
         return saved_shapes(self.adapter / hub.ADAPTER_WEIGHTS) if self.adapter else {}
 
+    def adapter_has_classifier(self) -> bool:
+        """Whether an adapter saved the last layer of a head."""
+        return any(_LAST_LAYER.fullmatch(plain_name(key)) for key in self.adapter_shapes())
+
     def config(self) -> dict[str, Any]:
         """The base model's config.json, as peft takes it, but with the keys of an adapter's own head."""
         config = read_json(self.folder / "config.json")
@@ -123,6 +127,15 @@ class Checkpoint:
         tokenizer_files = hub.matching(self.tokenizer_folder, hub.TOKENIZER_FILES)
         other_files = [path for path in (*config_files, *tokenizer_files) if path not in main_files]
         return _digest(main_files)[: fingerprints.SHORT_DIGITS] + _digest(other_files)[:_DIGITS_FOR_SETTINGS]
+
+
+def head_not_saved(name: str) -> UnsupportedModel:
+    """The refusal of an adapter whose classifier stands on a layer that neither it nor its base model holds."""
+    return UnsupportedModel(
+        f"{name} holds a classifier, but neither it nor its base model holds the layer below that, so that was drawn "
+        "at random and is lost; train it again with the layer in modules_to_save: `pooler` for DeBERTa and BERT, and "
+        "`head` for ModernBERT"
+    )
 
 
 def _without_head(config: dict[str, Any]) -> dict[str, Any]:

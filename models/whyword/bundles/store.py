@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from whyword.bundles import bundle, hub, integrity
+from whyword.bundles import bundle, hub, integrity, other_tasks
 from whyword.bundles.cache import cache_folder, cached
 from whyword.data.json_files import read_json_if_there
 from whyword.errors import ModelNotFound, UnsupportedModel
@@ -62,7 +62,7 @@ def is_users(model: str | Path) -> bool:
 
 
 def find_source(model: str | Path, *, allow_pickle: bool = False) -> NamedFolder:
-    """Resolve an embedded name, a folder or a hub id. A hub id is downloaded."""
+    """Resolve an embedded name, a folder or a hub id. A hub id is downloaded. A model for another task is refused."""
     if _is_embedded(model):
         return NamedFolder(str(model), EMBEDDED / model)
     path = hub.local_path(model)
@@ -73,10 +73,16 @@ def find_source(model: str | Path, *, allow_pickle: bool = False) -> NamedFolder
     cannot_be_a_hub_id = isinstance(model, Path) or path.is_absolute() or model.startswith(".")
     if cannot_be_a_hub_id and not path.is_dir():
         raise ModelNotFound(f"there is no folder {path}")
-    snapshot = hub.fetch(str(model), allow_pickle=allow_pickle)
-    if snapshot.revision is None:
-        return NamedFolder(snapshot.folder.name, snapshot.folder)
-    return NamedFolder(hub.full_name(str(model)), snapshot.folder)
+    if path.is_dir():
+        name = path.resolve().name
+        other_tasks.refuse(path, name)
+        return NamedFolder(name, hub.fetch(str(model), allow_pickle=allow_pickle).folder)
+
+    name = hub.full_name(str(model))
+    other_tasks.refuse_before_download(name)
+    folder = hub.fetch(name, allow_pickle=allow_pickle).folder
+    other_tasks.refuse(folder, name)
+    return NamedFolder(name, folder)
 
 
 def locate(model: str | Path) -> BundleLocation:
@@ -100,7 +106,7 @@ def build_bundle(model: str, name: str, source: Path, folder: Path, *, may_expor
     What cannot be converted directly is exported by torch, if `may_export` allows that.
     """
     # A warm start needs neither, and both import slow packages.
-    from whyword.bundles.checkpoint import Checkpoint
+    from whyword.bundles.checkpoint import Checkpoint, head_not_saved
     from whyword.bundles.convert import convert
 
     checkpoint = Checkpoint.at(source)
@@ -118,6 +124,8 @@ def build_bundle(model: str, name: str, source: Path, folder: Path, *, may_expor
             ) from None
         log.info("%s %s, so torch exports it", name, error.message)
         _torch_exporter()(checkpoint, folder, name)
+    if bundle.Manifest.read(folder).head is None and checkpoint.adapter_has_classifier():
+        raise head_not_saved(name)
 
 
 def _torch_exporter() -> Callable[..., object]:

@@ -21,6 +21,8 @@ _IDLE = re.compile(
     # The heads of pre-training, and a pooler that the model's own head does not read.
     r"|(^|\.)pooler\.|^(cls|lm_head|vocab_\w+|\w+_predictions|pred_layer|generator_lm_head)\."
     r"|^decoder\.(weight|bias)$"
+    # The head of a model for question answering, on which an adapter has put another.
+    r"|^qa_outputs\."
     # What the pre-training of DeBERTa-v3 left in its embeddings.
     r"|(^|\.)embeddings\.\w+\._weight$"
     # What only a loss reads.
