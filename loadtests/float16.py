@@ -34,10 +34,29 @@ class _Fused(OpRun):
     op_domain = "com.microsoft"
 
 
+def _gelu(value: Array) -> Array:
+    wide = value.astype(np.float32)
+    return np.asarray(wide * (1 + erf(wide / 2**0.5)) / 2, value.dtype)
+
+
+class Gelu(_Fused):
+    def _run(self, value: Array, **_: str) -> tuple[Array]:
+        return (_gelu(value),)
+
+
 class BiasGelu(_Fused):
     def _run(self, value: Array, bias: Array) -> tuple[Array]:
-        total = (value + bias).astype(np.float32)
-        return ((total * (1 + erf(total / 2**0.5)) / 2).astype(value.dtype),)
+        return (_gelu(value + bias),)
+
+
+class RotaryEmbedding(_Fused):
+    def _run(self, value: Array, positions: Array, cosines: Array, sines: Array, **_: int) -> tuple[Array]:
+        """Each head's first half and second half are the two coordinates of its points."""
+        halves = value.reshape(*positions.shape, -1, 2, cosines.shape[1])
+        first, second = halves[..., 0, :], halves[..., 1, :]
+        cosine, sine = cosines[positions][..., None, :], sines[positions][..., None, :]
+        turned = np.stack([first * cosine - second * sine, second * cosine + first * sine], axis=-2)
+        return (turned.reshape(value.shape),)
 
 
 class SkipLayerNormalization(_Fused):
@@ -52,9 +71,19 @@ class PackedMultiHeadAttention(_Fused):
     """As its plain kernel: pad the rows by `offsets`, attend within the lengths in `bounds`, and drop the padding."""
 
     def _run(
-        self, query: Array, key: Array, value: Array, biases: Array, offsets: Array, bounds: Array, num_heads: int
+        self,
+        query: Array,
+        key: Array,
+        value: Array,
+        biases: Array | None,
+        offsets: Array,
+        bounds: Array,
+        num_heads: int,
+        scale: float,
     ) -> tuple[Array]:
         tokens, width = query.shape
+        if biases is None:
+            biases = np.zeros(3 * width, query.dtype)
         places = offsets.ravel()[:tokens]
 
         def padded(packed: Array, bias: Array) -> Array:
@@ -65,10 +94,9 @@ class PackedMultiHeadAttention(_Fused):
 
         queries, keys, values = map(padded, (query, key, value), np.split(biases, 3))
         attended = np.zeros_like(queries)
-        head_width = width / num_heads
         for row, (start, end) in enumerate(pairwise(bounds)):
             length = end - start
-            scores = queries[row] @ keys[row, :, :length].swapaxes(1, 2) / head_width**0.5
+            scores = queries[row] @ keys[row, :, :length].swapaxes(1, 2) * scale
             attended[row] = softmax(scores, axis=-1) @ values[row, :, :length]
         by_slot = attended.swapaxes(1, 2).reshape(-1, width)
         return (by_slot[places].astype(query.dtype),)
@@ -81,7 +109,7 @@ class ReferenceSession:
         model = onnx.load_from_string(graph)
         onnx.load_external_data_for_model(model, str(weights_folder))
         self._graph = model.graph
-        operators = [MatMul, BiasGelu, SkipLayerNormalization, PackedMultiHeadAttention]
+        operators = [MatMul, Gelu, BiasGelu, RotaryEmbedding, SkipLayerNormalization, PackedMultiHeadAttention]
         self.evaluator = ReferenceEvaluator(model, new_ops=operators)
 
     def get_inputs(self) -> list[Any]:
@@ -93,10 +121,10 @@ class ReferenceSession:
 def emulated_gpu() -> Iterator[devices.Device]:
     """A device with CUDA's graphs and budgets. Its float32 runs on the CPU provider, and its float16 in numpy."""
 
-    def run(session: Any, inputs: runtime.Inputs, *, name: str) -> Any:
+    def run(session: Any, inputs: runtime.Inputs, **options: Any) -> Any:
         if isinstance(session, ReferenceSession):
             return session.evaluator.run(None, runtime.inputs_for(session, inputs))
-        return runtime.run_session(session, inputs, name=name)
+        return runtime.run_session(session, inputs, **options)
 
     with (
         mock.patch.object(sessions, "open_float16_session", ReferenceSession),

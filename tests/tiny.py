@@ -20,7 +20,7 @@ SENTENCES = [
     'the parcel came today (quickly) & "whole"; x < y > z / [0123456789] - \' ` jqk',
     "这部电影很好看，但是结尾太慢 यह फ़िल्म बहुत अच्छी है หนังเรื่องนี้ดีมาก",
 ]
-FAMILIES = ["bert", "roberta", "xlm-roberta", "distilbert"]
+FAMILIES = ["bert", "roberta", "xlm-roberta", "distilbert", "modernbert", "deberta-v2"]
 WINDOW = 64
 ROBERTA_CONTROLS = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
 BERT_CONTROLS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]

@@ -18,8 +18,8 @@ from whyword.backends.onnx.packing import pack_without_lanes
 from whyword.backends.runner import DirectRunner
 from whyword.bundles import bundle
 from whyword.bundles.graphs.half import derive_half
-from whyword.bundles.graphs.stored_model import StoredModel
 from whyword.bundles.store import locate
+from whyword.bundles.stored_network import read_stored_model
 from whyword.data.corpora.questions import Question
 from whyword.opening import open_bundle
 from whyword.workflows.answering import answer_questions
@@ -86,7 +86,7 @@ def test_a_bundle_of_the_release_gains_the_float16_graph(on_gpu):
 def test_the_layers_are_float16_and_no_value_overflows(model):
     folder = model.location.bundle
     session = ReferenceSession(
-        derive_half(StoredModel.read(folder, bundle.Manifest.read(folder))), devices.CUDA, weights_folder=folder
+        derive_half(read_stored_model(folder, bundle.Manifest.read(folder))), devices.CUDA, weights_folder=folder
     )
 
     values = session.evaluator.run(None, pack_without_lanes(rows_of(model)), intermediate=True)

@@ -13,10 +13,10 @@ from tests import tiny
 from tests.serving import serve
 from whyword.backends.onnx import int8, int8_trial
 from whyword.backends.onnx.devices import CPU, open_session
-from whyword.backends.onnx.packing import pack
-from whyword.bundles.graphs.lean import build_lean_forward
-from whyword.bundles.graphs.stored_model import StoredModel
+from whyword.backends.onnx.runtime import run_session
+from whyword.bundles.graphs.forward import build_plain_forward
 from whyword.bundles.graphs.writer import Graph
+from whyword.bundles.stored_network import read_stored_model
 from whyword_client import Client
 
 WIDE = {"hidden_size": 256, "intermediate_size": 512, "num_hidden_layers": 2, "initializer_range": 0.06}
@@ -58,12 +58,12 @@ def rows_of(model):
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_the_lean_graph_gives_torchs_logits(checkpoints, family):
     model = whyword.load(checkpoints(family), device="cpu")
-    stored = StoredModel.read(model.location.bundle, model.classifier.backend.manifest)
+    stored = read_stored_model(model.location.bundle, model.classifier.backend.manifest)
     graph = Graph(stored.weights)
-    build_lean_forward(graph, stored.shape)
+    build_plain_forward(graph, stored.network)
 
     session = open_session(graph.serialise("lean"), CPU, weights_folder=stored.folder)
-    (logits,) = session.run(None, pack(rows_of(model), multiple=CPU.lane_multiple))
+    (logits,) = run_session(session, model.classifier.backend._inputs(rows_of(model), session), name=family)
 
     np.testing.assert_allclose(logits, tiny.torch_logits(checkpoints(family), PASSAGES), atol=1e-4)
 

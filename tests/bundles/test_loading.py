@@ -247,14 +247,14 @@ def test_a_failed_download_names_its_cause(monkeypatch, fault, cause):
 FIRST_USE = """
 import os, resource, signal, sys, time
 import whyword
-from whyword.bundles.architectures import bert
+from whyword.bundles import architecture
 
-build = bert.build_lrp  # It runs when the weights are written, and the manifest is not.
+build = architecture.build_lrp  # It runs when the weights are written, and the manifest is not.
 def disturbed(*args, **options):
     print("building", flush=True)
     {fault}
     build(*args, **options)
-bert.build_lrp = disturbed
+architecture.build_lrp = disturbed
 print(whyword.load(sys.argv[1]).predict("good")[0].label, "torch" in sys.modules or "transformers" in sys.modules)
 """
 

@@ -12,7 +12,7 @@ from loadtests.float16 import emulated_gpu
 from loadtests.gpu import __main__ as command
 from loadtests.gpu import checks, stock
 from loadtests.gpu.random_models import TINY, write_models
-from whyword.backends.onnx import backend, cuda
+from whyword.backends.onnx import call_inputs, cuda
 from whyword.bundles.store import locate
 from whyword.opening import open_bundle
 
@@ -38,7 +38,7 @@ def written(tmp_path_factory):
 
 @pytest.mark.parametrize("rows_apart", [True, False])
 def test_the_checks_pass_float16_and_catch_rows_that_attend_to_each_other(written, monkeypatch, rows_apart):
-    pack = backend.pack_without_lanes
+    pack = call_inputs.pack_without_lanes
 
     def pack_as_one_row(rows):
         inputs = pack(rows)
@@ -46,7 +46,7 @@ def test_the_checks_pass_float16_and_catch_rows_that_attend_to_each_other(writte
         return inputs | {"bounds": inputs["bounds"][[0, -1]], "offsets": np.arange(tokens, dtype=np.int32)[None]}
 
     if not rows_apart:
-        monkeypatch.setattr(backend, "pack_without_lanes", pack_as_one_row)
+        monkeypatch.setattr(call_inputs, "pack_without_lanes", pack_as_one_row)
     cases = [case for case in checks.cases(TINY.window) if case.name in ("predict", "choose", "probe")]
     references = written.load("cpu")
 

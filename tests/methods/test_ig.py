@@ -5,54 +5,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 import transformers
 from scipy.special import logit
 
 import whyword
 from tests import tiny
+from tests.autograd import autograd_ig, classifier_and_encoding
 from tests.results import scores
 from whyword.bundles.checkpoint import Checkpoint
 from whyword_training.loading import load_torch
 
 TEXT = "the plot is dull but a warm funny cast and great music"
-STEPS = (np.arange(4) + 0.5) / 4
-
-
-def autograd_ig(model, encoding, label, *, gated_segments=(0, 1)):
-    """The gradient to each word's gate at t², integrated over t. All rows of `encoding` share the first's words."""
-    places = [list(zip(row.sequence_ids, row.word_ids, strict=True)) for row in encoding.encodings]
-    words = [word for word in dict.fromkeys(places[0]) if word[0] in gated_segments]
-    membership = torch.tensor([[[place == word for word in words] for place in row] for row in places]).float()
-    gates = None
-
-    def gated_attention(module, query, key, value, attention_mask, **_):
-        token_gates = (1 - membership @ (1 - gates)) * encoding["attention_mask"]
-        held = (query @ key.transpose(2, 3) / query.shape[-1] ** 0.5).detach()
-        weights = held.softmax(-1) * token_gates[:, None, None, :]
-        weights = weights / weights.sum(-1, keepdim=True)
-        return (weights @ value).transpose(1, 2).contiguous(), weights
-
-    transformers.AttentionInterface.register("gated", gated_attention)
-    model.eval().set_attn_implementation("gated")
-    is_choice = "MultipleChoice" in type(model).__name__
-    inputs = {name: values[None] if is_choice else values for name, values in encoding.items()}
-    integral = np.zeros(len(words))
-    for step in STEPS:
-        gates = torch.full([len(words)], step**2, requires_grad=True)
-        logits = model(**inputs).logits[0]
-        log_odds = logits[label]
-        if model.config.problem_type != "multi_label_classification":
-            log_odds = log_odds - torch.cat([logits[:label], logits[label + 1 :]]).logsumexp(0)
-        (gradient,) = torch.autograd.grad(log_odds, gates)
-        integral += gradient.numpy() * 2 * step / len(STEPS)
-    return integral
 
 
 def classifier_ig(folder, passage, label):
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
-    encoding = transformers.AutoTokenizer.from_pretrained(folder)(*passage, return_tensors="pt")
-    return autograd_ig(model, encoding, label)
+    return autograd_ig(*classifier_and_encoding(folder, passage), label)
 
 
 def assert_matches(explanation, expected):
@@ -83,8 +50,9 @@ def test_ig_covers_a_full_window_of_a_multi_label_model(checkpoints):
     assert_matches(ours, classifier_ig(folder, (text,), 0))
 
 
-def test_ig_of_a_choice_gates_the_question_in_every_options_row(heads):
-    folder, options = heads("choice"), ["bad", "a warm film", "good music"]
+@pytest.mark.parametrize("family", ["xlm-roberta", "modernbert", "deberta-v2"])
+def test_ig_of_a_choice_gates_the_question_in_every_options_row(heads, family):
+    folder, options = heads("choice", family), ["bad", "a warm film", "good music"]
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     encoding = tokenizer([TEXT] * len(options), options, padding=True, return_tensors="pt")
     model = transformers.AutoModelForMultipleChoice.from_pretrained(folder)

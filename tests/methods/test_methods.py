@@ -17,6 +17,7 @@ from shap.maskers._text import partition_tree
 
 import whyword
 from tests import tiny
+from tests.autograd import autograd_lrp, classifier_and_encoding
 from tests.noise import with_noise
 from tests.results import scores
 from whyword.methods.lime import lime
@@ -194,80 +195,39 @@ def test_limes_intervals_and_draws_include_the_models_noise(scale, words):
     np.testing.assert_allclose(runs[0].draws.std(axis=0), runs[0].errors, rtol=0.25)
 
 
-def autograd_lrp(folder, passage, label, monkeypatch):
-    """AttnLRP by torch's autograd on the transformers model: each rule is a change to a gradient."""
-
-    def scaled(value, share):
-        return value * share + (value * (1 - share)).detach()
-
-    def identity_rule(function):
-        return lambda x: x * (function(x) / x).detach()
-
-    def layer_norm(self, x):
-        centred = x - x.mean(-1, keepdim=True)
-        return centred / (centred.pow(2).mean(-1, keepdim=True) + self.eps).sqrt().detach() * self.weight + self.bias
-
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, attn_implementation="eager").eval()
-    monkeypatch.setattr(torch.nn.LayerNorm, "forward", layer_norm)
-    monkeypatch.setattr(torch, "tanh", identity_rule(torch.tanh))
-    for name, module in model.named_modules():
-        if share := {"query": 0.25, "key": 0.25, "value": 0.5, "q_lin": 0.25, "k_lin": 0.25, "v_lin": 0.5}.get(
-            name.split(".")[-1]
-        ):
-            module.register_forward_hook(lambda _, __, output, share=share: scaled(output, share))
-        if "GELU" in type(module).__name__:
-            module.forward = identity_rule(torch.nn.functional.gelu)
-    vectors = []
-    model.base_model.embeddings.register_forward_hook(lambda _, __, output: vectors.append(output))
-    encoding = transformers.AutoTokenizer.from_pretrained(folder)(*passage, return_tensors="pt")
-    logits = model(**encoding).logits[0]
-    rivals = 0 if model.config.problem_type else (logits.sum() - logits[label]) / (len(logits) - 1)
-    (gradient,) = torch.autograd.grad(margin := logits[label] - rivals, vectors[0])
-    relevance = (gradient * vectors[0]).sum(-1)[0].detach().numpy()
-    words = list(zip(encoding.sequence_ids(), encoding.word_ids(), strict=True))
-    distinct = [word for word in dict.fromkeys(words) if word[0] is not None]
-    return np.array([relevance[[each == word for each in words]].sum() for word in distinct]), margin.item()
-
-
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 @pytest.mark.parametrize("passage", [(SHORT,), ("an engaging film", "a boring plot")])
-def test_lrp_is_torch_autograds(checkpoints, family, passage, monkeypatch):
+def test_lrp_is_torch_autograds(checkpoints, family, passage):
     folder = checkpoints(family, labels=("a", "b", "c"))
     for label in range(3):
         ours = whyword.load(folder).explain(passage[0], text_pair=(*passage, None)[1], method="lrp", label="abc"[label])
-        with monkeypatch.context() as patch:
-            expected, margin = autograd_lrp(folder, passage, label, patch)
+        expected, margin = autograd_lrp(*classifier_and_encoding(folder, passage), label)
 
         np.testing.assert_allclose(scores(ours), expected, atol=1e-3 * np.abs(expected).max())
         assert ours.base_value + scores(ours).sum() == pytest.approx(margin, abs=1e-4)
 
 
-def test_lrp_covers_a_full_window_of_a_multi_label_model(checkpoints, monkeypatch):
+def test_lrp_covers_a_full_window_of_a_multi_label_model(checkpoints):
     folder, text = checkpoints("bert", window=512, problem_type="multi_label_classification"), "good dull film " * 170
 
     ours = whyword.load(folder).explain(text, method="lrp", label="negative")
 
-    expected, _ = autograd_lrp(folder, (text,), 0, monkeypatch)
+    expected, _ = autograd_lrp(*classifier_and_encoding(folder, (text,)), 0)
     assert (len(expected), ours.warnings) == (510, [])
     np.testing.assert_allclose(scores(ours), expected, atol=1e-3 * np.abs(expected).max())
 
 
 @pytest.mark.embedded
-def test_lrp_of_the_real_model_is_torch_autograds(embedded, tmp_path, monkeypatch):
+def test_lrp_of_the_real_model_is_torch_autograds(embedded):
     from whyword.bundles.checkpoint import Checkpoint
     from whyword_training.loading import load_torch
 
     text = "En varm sjov men alt for langtrukken film"
     merged, tokenizer = load_torch(Checkpoint.at(embedded().location.source), "xlmr-sentiment")
-    merged.config.problem_type = None
-    monkeypatch.setattr(
-        transformers.AutoModelForSequenceClassification, "from_pretrained", lambda *_, **__: merged.requires_grad_()
-    )
-    monkeypatch.setattr(transformers.AutoTokenizer, "from_pretrained", lambda *_: tokenizer)
 
     ours = embedded().explain(text, method="lrp", label="positive")
 
-    expected, margin = autograd_lrp(tmp_path, (text,), 1, monkeypatch)
+    expected, margin = autograd_lrp(merged, tokenizer(text, return_tensors="pt"), 1)
     np.testing.assert_allclose(scores(ours), expected, atol=1e-3 * np.abs(expected).max())
     assert ours.base_value + scores(ours).sum() == pytest.approx(margin, abs=1e-4)
 

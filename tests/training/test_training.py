@@ -181,7 +181,7 @@ def test_a_wrong_setting_is_refused_with_its_field(field, make):
 
 
 def test_export_fails_and_leaves_nothing_when_onnx_and_torch_disagree(checkpoints, tmp_path, monkeypatch):
-    monkeypatch.setattr("whyword.bundles.graphs.inputs._BIAS_BETWEEN_ROWS", -3.0)  # Rows now leak into each other.
+    monkeypatch.setattr("whyword.bundles.graphs.lanes._BIAS_OF_UNSEEN_KEYS", -3.0)  # Rows now leak into each other.
 
     with pytest.raises(whyword.UnsupportedModel, match="ONNX and torch disagree"):
         export.export(checkpoints("bert"), tmp_path / "bundle")

@@ -5,7 +5,7 @@ from pathlib import Path
 from whyword.bundles import bundle, hub, known_keys
 from whyword.bundles.architectures import find_architecture
 from whyword.bundles.checkpoint import Checkpoint
-from whyword.bundles.graphs.writer import WeightReferences, write_weights
+from whyword.bundles.graphs.weights_file import WeightReferences, write_weights
 from whyword.bundles.tokenizer_files import TokenizerSetup, read_tokenizer
 from whyword.bundles.weights import require_floats
 from whyword.data.json_files import read_json_if_there

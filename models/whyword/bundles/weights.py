@@ -98,6 +98,10 @@ class Weights:
             raise UnsupportedModel(f"the weight {name} holds NaN or infinity")
         return tensor
 
+    def pass_over(self, *names: str) -> None:
+        """Allow these weights to be left over, since transformers does not compute with them either."""
+        self._unread.difference_update(names)
+
     def require_all_used(self) -> None:
         """Call it when the model has read its weights. One that is left over was trained for something."""
         left_over = sorted(name for name in self._unread if not is_idle(name))

@@ -10,11 +10,12 @@ from whyword.arrays import Floats
 from whyword.backends.backend import Backend
 from whyword.backends.calls import Budget, count_tokens
 from whyword.backends.graphs import TOKEN_COST, Arithmetic, GateGradient, GateQuery, GraphName, Trace
+from whyword.backends.onnx.call_inputs import has_long_row, packed_inputs
 from whyword.backends.onnx.description import describe
 from whyword.backends.onnx.devices import Device
 from whyword.backends.onnx.int8 import Int8Model
-from whyword.backends.onnx.packing import MaskedToken, TokenRow, pack, pack_without_lanes, pad, split_by_row
-from whyword.backends.onnx.runtime import Inputs, run_session, shrink_session
+from whyword.backends.onnx.packing import MaskedToken, TokenRow, pad, split_by_row
+from whyword.backends.onnx.runtime import Inputs, Session, input_names, run_session, shrink_session
 from whyword.backends.onnx.sessions import Sessions
 from whyword.backends.onnx.tokens import BundleTokenizer
 from whyword.bundles import bundle
@@ -97,34 +98,31 @@ class OnnxBackend(Backend):
         return f"fast ran in float32, since {cause}"
 
     def logits(self, rows: Sequence[TokenRow], precision: Precision | None = None) -> Floats:
-        inputs = self._inputs(rows, self.arithmetic("forward", precision))
-        (logits,) = self._run("forward", precision, rows, inputs)
+        (logits,) = self._run("forward", precision, rows, {})
         return logits
 
     def traces(
         self, rows: Sequence[TokenRow], labels: Sequence[int | None], precision: Precision | None = None
     ) -> list[Trace]:
-        packed = pack(rows, multiple=self.device.lane_multiple)
         label_ids = np.array([_PREDICTED_LABEL if label is None else label for label in labels], np.int64)
-        logits, relevance, sensitivity = self._run("lrp", precision, rows, {**packed, **_FOR_LRP, "labels": label_ids})
-        return list(map(Trace, logits, split_by_row(relevance, packed), split_by_row(sensitivity, packed)))
+        logits, relevance, sensitivity = self._run("lrp", precision, rows, {**_FOR_LRP, "labels": label_ids})
+        return list(map(Trace, logits, split_by_row(relevance, rows), split_by_row(sensitivity, rows)))
 
     def gate_gradients(
         self, rows: Sequence[TokenRow], queries: Sequence[GateQuery], precision: Precision | None = None
     ) -> list[GateGradient]:
-        packed = pack(rows, multiple=self.device.lane_multiple)
         label_ids = np.array([query.label for query in queries], np.int64)
         gates = np.concatenate([query.gates for query in queries], dtype=np.float32)
-        inputs = {**packed, **_FOR_IG, "labels": label_ids, "gates": gates}
+        inputs = {**_FOR_IG, "labels": label_ids, "gates": gates}
         logits, gradient, *_ = self._run("ig", precision, rows, inputs)  # A joint session has a spare third output.
-        return list(map(GateGradient, logits, split_by_row(gradient, packed)))
+        return list(map(GateGradient, logits, split_by_row(gradient, rows)))
 
     def release_memory(self) -> None:
         """Each open session makes one small call, at whose end it frees what its largest calls have left."""
         row = self._made_up_row(min(_TOKENS_OF_A_SHRINKING_CALL, self.manifest.window))
         backward_inputs = {**_FOR_IG, "labels": np.zeros(1, np.int64), "gates": np.ones(row.size, np.float32)}
-        for session, arithmetic in self._sessions.opened().items():
-            shrink_session(session, {**self._inputs([row], arithmetic), **backward_inputs})
+        for session in self._sessions.opened():
+            shrink_session(session, {**self._inputs([row], session), **backward_inputs})
 
     def _made_up_row(self, size: int) -> TokenRow:
         asked = MaskedToken(position=1, token_id=1) if self.manifest.head == "mask" else None
@@ -151,22 +149,25 @@ class OnnxBackend(Backend):
             return 1
         return self.device.lane_multiple if self.device.counts_padding else None
 
-    def _inputs(self, rows: Sequence[TokenRow], arithmetic: Arithmetic) -> Inputs:
+    def _inputs(self, rows: Sequence[TokenRow], session: Session) -> Inputs:
         if self._is_padded:
             return pad(rows, pad_id=self.manifest.pad_id)
-        if arithmetic == "float16":
-            return pack_without_lanes(rows)
-        return pack(rows, multiple=self.device.lane_multiple)
+        reach = self.manifest.network.get("reach")
+        return packed_inputs(rows, input_names(session), multiple=self.device.lane_multiple, reach=reach)
 
     def _run(
-        self, graph: GraphName, precision: Precision | None, rows: Sequence[TokenRow], inputs: Inputs
+        self, graph: GraphName, precision: Precision | None, rows: Sequence[TokenRow], queries: Inputs
     ) -> list[Floats]:
         """The graph's outputs, in float64 and all finite. The call counts towards the pace."""
         arithmetic = self.arithmetic(graph, precision)
         session = self._sessions.get(graph, arithmetic)
+        inputs = {**self._inputs(rows, session), **queries}
         began = time.perf_counter()
-        outputs = [output.astype(np.float64) for output in run_session(session, inputs, name=self.manifest.name)]
-        self._pace.record(time.perf_counter() - began, count_tokens(rows) * self.token_cost(graph, precision))
+        # Each session has its own reserve, and after a long row they would add up to gigabytes.
+        outputs = run_session(session, inputs, name=self.manifest.name, then_shrink=has_long_row(rows))
+        outputs = [output.astype(np.float64) for output in outputs]
+        tokens = count_tokens(rows) * self.length_cost(max(row.size for row in rows))
+        self._pace.record(time.perf_counter() - began, tokens * self.token_cost(graph, precision))
         if not all(np.isfinite(output).all() for output in outputs):
             hint = "; it overflows float16, so run it on the CPU" if arithmetic == "float16" else ""
             raise UnsupportedModel(f"{self.manifest.name} gave NaN or infinity{hint}")

@@ -18,7 +18,7 @@ from whyword.errors import StorageError
 
 log = logging.getLogger("whyword")
 
-RECIPE = 1
+RECIPE = 2
 """Raise it when a bundle would get another int8 graph or outcome, so that cached ones are made again."""
 
 GRAPH_FILE = "model.int8.onnx"

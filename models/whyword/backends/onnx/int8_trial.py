@@ -16,18 +16,20 @@ from whyword.arrays import Floats
 from whyword.backends.calls import Budget, split_calls
 from whyword.backends.graphs import GraphName
 from whyword.backends.onnx import trial_texts
+from whyword.backends.onnx.call_inputs import packed_inputs
 from whyword.backends.onnx.devices import CPU, open_session
 from whyword.backends.onnx.int8_outcome import TrialOutcome
-from whyword.backends.onnx.packing import TokenRow, pack
-from whyword.backends.onnx.runtime import Inputs, Session, run_session
+from whyword.backends.onnx.packing import TokenRow
+from whyword.backends.onnx.runtime import Inputs, Session, input_names, run_session
 from whyword.backends.onnx.saturation import pairs_saturate
 from whyword.backends.onnx.tokens import BundleTokenizer
 from whyword.bundles import bundle
-from whyword.bundles.graphs.ig import build_ig
+from whyword.bundles.graphs.forward import build_plain_forward
+from whyword.bundles.graphs.ig import build_ig, derive_ig
 from whyword.bundles.graphs.int8 import Factor, Int8Graph, ObservingGraph, fit_equalisers
-from whyword.bundles.graphs.lean import build_lean_forward
-from whyword.bundles.graphs.stored_model import StoredModel, derive_ig
+from whyword.bundles.graphs.stored_model import StoredModel
 from whyword.bundles.graphs.writer import Graph
+from whyword.bundles.stored_network import read_stored_model
 from whyword.methods.algebra import log_odds_among_rivals
 
 log = logging.getLogger("whyword")
@@ -53,8 +55,8 @@ def make_and_try(
     folder: Path, manifest: bundle.Manifest, tokens: BundleTokenizer, graph: GraphName, file: Path
 ) -> TrialOutcome:
     """Write the int8 form of a bundle's graph to `file`, and try it on other texts than those it was fitted to."""
-    model = StoredModel.read(folder, manifest)
-    if model.shape.width < NARROWEST:
+    model = read_stored_model(folder, manifest)
+    if model.network.width < NARROWEST:
         return TrialOutcome(obstacle="the model is too small to gain from int8")
     if _weights_in_layers(model) > MOST_WEIGHTS:
         return TrialOutcome(obstacle="the model is too large for an int8 graph")
@@ -86,7 +88,7 @@ class _Int8Maker(ABC):
         observing = ObservingGraph(self._model)
         self._build(observing)
         session = self._open(observing.serialise("observing"))
-        inputs = self._inputs(self._rows(trial_texts.FOR_TUNING, self.variants_to_fit))
+        inputs = self._inputs(self._rows(trial_texts.FOR_TUNING, self.variants_to_fit), session)
         names = [output.name for output in session.get_outputs()]
         activations = dict(zip(names, _run(session, inputs), strict=True))
 
@@ -97,13 +99,13 @@ class _Int8Maker(ABC):
 
     def try_out(self, file: Path) -> TrialOutcome:
         """The error and the speed of the graph in `file`, against float32."""
+        float32_session = self._open(self._float32_graph())
+        int8_session = self._open(file)
         rows = self._rows(trial_texts.FOR_TRIAL, self.variants_to_try)
         calls = []
         for indices in split_calls(rows, Budget(CPU.backward_budget)):
-            calls.append(self._inputs([rows[index] for index in indices]))
+            calls.append(self._inputs([rows[index] for index in indices], int8_session))
 
-        float32_session = self._open(self._float32_graph())
-        int8_session = self._open(file)
         exact = np.concatenate([self._measure(float32_session, call) for call in calls], dtype=float)
         rounded = np.concatenate([self._measure(int8_session, call) for call in calls], dtype=float)
         outcome = self._judge(exact, rounded)
@@ -120,15 +122,15 @@ class _Int8Maker(ABC):
     def _float32_graph(self) -> Path | bytes: ...
 
     @abstractmethod
-    def _inputs(self, rows: Sequence[TokenRow]) -> Inputs: ...
-
-    @abstractmethod
     def _measure(self, session: Session, inputs: Inputs) -> NDArray[Any]:
         """The values of one call by which the graph is judged."""
 
     @abstractmethod
     def _judge(self, exact: Floats, rounded: Floats) -> TrialOutcome:
         """Whether the measured values of int8, `rounded`, are close enough to those of float32."""
+
+    def _inputs(self, rows: Sequence[TokenRow], session: Session) -> Inputs:
+        return packed_inputs(rows, input_names(session), multiple=CPU.lane_multiple, reach=self._model.network.reach)
 
     def _rows(self, texts: Sequence[str], variants: int) -> list[TokenRow]:
         """The distinct rows of single texts with deletions, of a few pairs, and of one long text."""
@@ -147,18 +149,15 @@ class _ForwardMaker(_Int8Maker):
     variants_to_try = 12
 
     def _build(self, graph: Graph) -> None:
-        build_lean_forward(graph, self._model.shape)
+        build_plain_forward(graph, self._model.network)
 
     def _float32_graph(self) -> Path:
         return self._model.folder / bundle.GRAPH
 
-    def _inputs(self, rows: Sequence[TokenRow]) -> Inputs:
-        return pack(rows, multiple=CPU.lane_multiple)
-
     def _measure(self, session: Session, inputs: Inputs) -> NDArray[Any]:
         """Each label's log-odds, [rows, labels]. An option's score stands for its own."""
         (logits,) = _run(session, inputs)
-        if not self._model.shape.has_rivals:
+        if not self._model.has_rivals:
             return logits
         return np.column_stack([log_odds_among_rivals(logits, label) for label in range(logits.shape[1])])
 
@@ -176,20 +175,20 @@ class _GradientMaker(_Int8Maker):
     variants_to_try = 1
 
     def _build(self, graph: Graph) -> None:
-        build_ig(graph, self._model.shape)
+        build_ig(graph, self._model.network, has_rivals=self._model.has_rivals)
 
     def _float32_graph(self) -> bytes:
         return derive_ig(self._model)
 
-    def _inputs(self, rows: Sequence[TokenRow]) -> Inputs:
+    def _inputs(self, rows: Sequence[TokenRow], session: Session) -> Inputs:
         """The rows take turns at the openings and the labels. Their first and last tokens stay open."""
         gates_by_row = []
         for index, row in enumerate(rows):
             gates = np.full(row.size, _OPENINGS[index % len(_OPENINGS)], np.float32)
             gates[[0, -1]] = 1
             gates_by_row.append(gates)
-        labels = np.arange(len(rows), dtype=np.int64) % self._model.shape.classes
-        return {**pack(rows, multiple=CPU.lane_multiple), "gates": np.concatenate(gates_by_row), "labels": labels}
+        labels = np.arange(len(rows), dtype=np.int64) % self._model.classes
+        return {**super()._inputs(rows, session), "gates": np.concatenate(gates_by_row), "labels": labels}
 
     def _measure(self, session: Session, inputs: Inputs) -> NDArray[Any]:
         """Each gated token's gradient, [tokens], weighed as `methods.ig` weighs its steps."""

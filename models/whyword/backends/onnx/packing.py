@@ -5,7 +5,7 @@ laid into lanes, [lanes, slots], in which short rows stand side by side.
 """
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from whyword.arrays import Floats, Ints
 SHORTEST_LANE = 16
 """Attention costs the square of a lane's length, so a lane is otherwise as short as the longest row allows."""
 
-_NO_ROW = -1
+NO_ROW = -1
 
 
 class MaskedToken(NamedTuple):
@@ -45,7 +45,7 @@ def pack(rows: Sequence[TokenRow], *, multiple: int = 1) -> dict[str, Ints]:
     - `token_ids`, `type_ids` and `position_ids`, [tokens], are the rows end to end.
     - `firsts`, [rows], is the token of each row that the head reads: the first, or the one that is asked for.
     - `slots`, [lanes, slots], is the token in each slot, and `owners` is its row, or -1 for an empty slot.
-    - `places`, [tokens], is the slot of each token, counted through all lanes.
+    - `places`, [tokens], is the slot of each token, counted through all lanes, of which there are `slot_count`, [1].
     """
     inputs, lengths = _end_to_end(rows)
     widths = (lengths + -lengths % multiple).tolist()  # Rounded up to the multiple.
@@ -55,15 +55,16 @@ def pack(rows: Sequence[TokenRow], *, multiple: int = 1) -> dict[str, Ints]:
     places = np.array(first_slots, np.int64).repeat(lengths) + inputs["position_ids"]
     slots = np.zeros(slot_count, np.int64)
     slots[places] = np.arange(len(places))
-    owners = np.full(slot_count, _NO_ROW, np.int64)
+    owners = np.full(slot_count, NO_ROW, np.int64)
     owners[places] = np.arange(len(rows)).repeat(lengths)
     lanes = {"slots": slots.reshape(-1, lane_length), "owners": owners.reshape(-1, lane_length), "places": places}
-    return inputs | lanes
+    return inputs | lanes | {"slot_count": np.array([slot_count])}
 
 
-def split_by_row(by_token: Floats, packed: Mapping[str, Ints]) -> list[Floats]:
-    """A backward graph's output, [tokens, ...], as an array for each row. `packed` is what `pack` gave for the call."""
-    return np.split(by_token, packed["firsts"][1:])
+def split_by_row(by_token: Floats, rows: Sequence[TokenRow]) -> list[Floats]:
+    """A backward graph's output, [tokens, ...], as an array for each of the call's rows."""
+    ends = np.cumsum([row.size for row in rows])
+    return np.split(by_token, ends[:-1])
 
 
 def pack_without_lanes(rows: Sequence[TokenRow]) -> dict[str, NDArray[np.integer]]:

@@ -74,15 +74,16 @@ def create_session(
     return session
 
 
-def run_session(session: Session, inputs: Inputs, *, name: str) -> list[NDArray[Any]]:
+def run_session(session: Session, inputs: Inputs, *, name: str, then_shrink: bool = False) -> list[NDArray[Any]]:
     """One call, with one copy to or from the device for each input and output. `inputs` may hold spare ones.
 
+    `then_shrink` is as `shrink_session`, on the CPU.
     It raises `MemoryError`, `DeviceUnavailable`, or `UnsupportedModel` with the model's `name`.
     """
     expected_inputs = inputs_for(session, inputs)
     try:
         if session.get_providers()[0] == CPU_PROVIDER:  # There is nothing to copy, and binding would only take time.
-            return list(session.run(None, expected_inputs))
+            return list(session.run(None, expected_inputs, _shrinking() if then_shrink else None))
         return _run_bound(session, expected_inputs)
     except MemoryError:
         raise
@@ -96,14 +97,23 @@ def run_session(session: Session, inputs: Inputs, *, name: str) -> list[NDArray[
 
 def shrink_session(session: Session, inputs: Inputs) -> None:
     """Free the main memory that a session holds in reserve. The runtime does that only at the end of a call."""
-    options = ort.RunOptions()
-    options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
-    session.run(None, inputs_for(session, inputs), options)
+    session.run(None, inputs_for(session, inputs), _shrinking())
+
+
+def input_names(session: Session) -> list[str]:
+    """Those that the session's graph takes."""
+    return [expected.name for expected in session.get_inputs()]
 
 
 def inputs_for(session: Session, inputs: Inputs) -> dict[str, NDArray[Any]]:
     """Those of the inputs that the session's graph takes. The runtime refuses any other."""
-    return {expected.name: inputs[expected.name] for expected in session.get_inputs()}
+    return {name: inputs[name] for name in input_names(session)}
+
+
+def _shrinking() -> ort.RunOptions:
+    options = ort.RunOptions()
+    options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+    return options
 
 
 def _run_bound(session: Session, inputs: Inputs) -> list[NDArray[Any]]:

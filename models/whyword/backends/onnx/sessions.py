@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from whyword.backends.graphs import Arithmetic, GraphName
 from whyword.backends.onnx.devices import CPU, Device, inspect_graph, open_float16_session, open_session
 from whyword.backends.onnx.int8 import Int8Model
-from whyword.backends.onnx.runtime import Session
+from whyword.backends.onnx.runtime import Session, input_names
 from whyword.bundles import bundle
 from whyword.errors import UnsupportedModel
 
@@ -48,10 +48,10 @@ class Sessions:
                 self._open_sessions[graph, arithmetic] = self._open(graph, arithmetic)
             return self._open_sessions[graph, arithmetic]
 
-    def opened(self) -> dict[Session, Arithmetic]:
-        """Each open session once, with its arithmetic."""
+    def opened(self) -> set[Session]:
+        """Each open session once."""
         snapshot = self._open_sessions.copy()  # Another thread may open one meanwhile.
-        return {session: arithmetic for (_, arithmetic), session in snapshot.items()}
+        return set(snapshot.values())
 
     def _open(self, graph: GraphName, arithmetic: Arithmetic) -> Session:
         if self._int8 and arithmetic == "int8":
@@ -76,8 +76,8 @@ class Sessions:
 
     def _open_ig(self) -> Session:
         """On the CPU its session serves `lrp` too from now on, in the memory that `lrp`'s own had."""
+        from whyword.bundles.graphs.ig import derive_ig
         from whyword.bundles.graphs.joint import join_backward
-        from whyword.bundles.graphs.stored_model import derive_ig
 
         ig_graph = derive_ig(self._stored_model())
         if self._device.provider != CPU.provider:
@@ -90,17 +90,17 @@ class Sessions:
         return joint
 
     def _stored_model(self) -> "StoredModel":
-        from whyword.bundles.graphs.stored_model import StoredModel
+        from whyword.bundles.stored_network import read_stored_model
 
-        return StoredModel.read(self._folder, self._manifest)
+        return read_stored_model(self._folder, self._manifest)
 
     def _require_fitting(self, forward: Session) -> None:
         """A graph's kind shows in the names of its inputs."""
         manifest = self._manifest
-        input_names = {graph_input.name for graph_input in forward.get_inputs()}
-        is_backward = "labels" in input_names
-        is_packed = "firsts" in input_names
-        is_of_a_masked_model = "wanted" in input_names
+        inputs = input_names(forward)
+        is_backward = "labels" in inputs
+        is_packed = "token_ids" in inputs
+        is_of_a_masked_model = "wanted" in inputs
         if is_backward:
             raise self._misfit(f"{bundle.GRAPH} is another graph")
         if is_packed == (manifest.layout == "padded"):

@@ -1,7 +1,8 @@
-"""The ONNX graphs of the BERT block, all on one file of weights.
+"""The ONNX graphs of an encoder, all on one file of weights.
 
-`forward` gives logits, and `half` and `lean` give the same in float16 and for int8. `backward` adds a backward pass,
-which `lrp` and `ig` complete. A value in a graph is its name, a string, so comments give the shapes, by these axes:
+An architecture describes its forward pass once, as a `network.Network` that calls `steps.Steps`. Each graph is that
+pass with other steps: `forward` and `half` fuse them, and `backward` records the way back, which `lrp` and `ig`
+complete. A value in a graph is its name, a string, so comments give the shapes, by these axes:
 
     rows       the passages of one call
     tokens     the tokens of all rows, end to end
@@ -10,6 +11,6 @@ which `lrp` and `ig` complete. A value in a graph is its name, a string, so comm
     width      the size of a token's vector, which is heads * head_size
     inner      the size of a token's vector inside the feed-forward part
 
-The names of a layer's weights start with its number: `query`, `key` and `value`; `mix`, which mixes the heads; `up` and
-`down`, the feed-forward part; and `mix_norm` and `down_norm`, the layer norms that follow `mix` and `down`.
+The names of a layer's weights start with its number: `query`, `key` and `value`; `mix`, which mixes the heads; and `up`
+and `down`, the feed-forward part.
 """

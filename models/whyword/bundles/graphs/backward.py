@@ -1,33 +1,40 @@
-"""The encoder's forward pass with a backward pass written out by hand, as ONNX nodes.
+"""A forward pass that records its way back, and adds that as ONNX nodes too.
 
 ONNX Runtime has no autograd. `lrp` and `ig` fill in the steps in which their gradients differ. A value named `grad_x`
 is the gradient with respect to `x`, and has its shape.
 """
 
-import math
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import NamedTuple
 
-from whyword.bundles.graphs.inputs import packed_inputs
-from whyword.bundles.graphs.shape import ATTENTION_PARTS, EncoderShape
+from onnx import TensorProto
+
+from whyword.bundles.graphs.activations import ACTIVATIONS, Activation, ActivationName
+from whyword.bundles.graphs.attention import Attention, LaneAttention
+from whyword.bundles.graphs.network import Network
+from whyword.bundles.graphs.shape import Shape
+from whyword.bundles.graphs.steps import Steps
 from whyword.bundles.graphs.writer import Graph
 
+Gradients = list[tuple[str, str]]
+"""Inputs of a step, each with a term of its gradient."""
 
-class Step(NamedTuple):
+
+class _TapeEntry(NamedTuple):
+    output: str
+    backward: Callable[[str], Gradients]
+    """Adds the nodes that take the gradient at the output to those at the inputs."""
+
+
+class Recording(NamedTuple):
     """A part of the forward pass that is in the graph, and the way back through it."""
 
     output: str
     backward: Callable[[str], str]
-    """Adds the nodes that take the gradient at the step's output to the gradient at its input."""
-
-
-class Projections(NamedTuple):
-    """A layer's inputs to attention, each [lanes, heads, lane, head_size]."""
-
-    query: str
-    key: str
-    value: str
+    """Adds the nodes that take the gradient at the part's output to the gradient at its input."""
 
 
 class NormStatistics(NamedTuple):
@@ -37,157 +44,178 @@ class NormStatistics(NamedTuple):
     inverse_deviation: str
 
 
-class DifferentiableSteps(ABC):
-    """The steps of an encoder over packed rows. Making one declares the graph's packed inputs."""
+class BothPasses(NamedTuple):
+    """The lists have an entry for each layer, [tokens, width]."""
 
-    def __init__(self, graph: Graph, shape: EncoderShape) -> None:
-        self.graph = graph
-        self.shape = shape
-        self.packed = packed_inputs(graph)
+    logits: str
+    layer_inputs: list[str]
+    gradients: list[str]
+    """At the layers' inputs."""
+
+
+class DifferentiableSteps(Steps, ABC):
+    """Each step notes on a tape how a gradient goes back through it."""
+
+    def __init__(self, graph: Graph, shape: Shape) -> None:
+        super().__init__(graph, shape)
+        self._tape: list[_TapeEntry] = []
 
     @abstractmethod
-    def attention(self, hidden: str, layer: int) -> Step:
-        """[tokens, width] to the same shape, before the heads are mixed."""
+    def slope(self, activation: Activation, value: str) -> str:
+        """What the activation of `value` multiplies a gradient by."""
 
     @abstractmethod
-    def pool_slope(self, pool_input: str, pool_output: str) -> str:
-        """What the head's activation multiplies a gradient by, [rows, width]."""
-
-    @abstractmethod
-    def gelu_slope(self, gelu_input: str, gelu_ratio: str) -> str:
-        """What GELU multiplies a gradient by, [tokens, inner]. `gelu_ratio` is GELU(x) / x."""
+    def share_of_a_factor(self, gradient: str) -> str:
+        """What each factor gets of the gradient at a product of two activations."""
 
     @abstractmethod
     def back_through_deviation(self, centred_gradient: str, norm_input: str, statistics: NormStatistics) -> str:
-        """Take a gradient of mean 0, [tokens, width], back through a layer norm's division by the deviation."""
+        """Take a gradient of mean 0 back through a layer norm's division by the deviation."""
 
-    def embedding(self) -> str:
-        """The first layer's input, [tokens, width]. No gradient goes further back."""
-        return self._norm(self.packed.embedded, "embed_norm").output
+    @abstractmethod
+    def back_through_attention(self, attention: LaneAttention, grad_output: str) -> Gradients:
+        """To those of its projections that get a gradient."""
 
-    def layer(self, hidden: str, layer: int) -> Step:
-        """[tokens, width] to the same shape. The last layer gives [rows, width], for the tokens that the head reads."""
-        graph = self.graph
-        is_last = self.shape.is_last(layer)
+    def lane_attention(self, hidden: str, layer: int, attention: Attention) -> LaneAttention:
+        """What `attend` computes with."""
+        return LaneAttention(self.graph, self.shape, attention, self.project(hidden, layer, attention))
 
-        def keep_read_tokens(value: str) -> str:
-            return graph.op("Gather", value, self.packed.read_token_of_row) if is_last else value
-
-        def spread_to_tokens(gradient: str) -> str:
-            """The way back through `keep_read_tokens`."""
-            if not is_last:
-                return gradient
-            zeros = graph.op("ConstantOfShape", graph.op("Shape", hidden))
-            read_tokens = graph.op("Unsqueeze", self.packed.read_token_of_row, graph.ints(1))  # [rows, 1]
-            return graph.op("ScatterND", zeros, read_tokens, gradient)
-
-        attention = self.attention(hidden, layer)
-        mixed = graph.linear(keep_read_tokens(attention.output), f"{layer}.mix")
-        with_residual = graph.op("Add", mixed, keep_read_tokens(hidden))
-        mix_norm = self._norm(with_residual, f"{layer}.mix_norm")
-        feed_forward = self._feed_forward(mix_norm.output, layer)
+    def record(self, part: Callable[[str], str], value: str) -> Recording:
+        """Add the steps that `part` takes from `value`."""
+        tape: list[_TapeEntry] = []
+        self._tape = tape
+        output = part(value)
 
         def backward(grad_output: str) -> str:
-            grad_mixed = mix_norm.backward(feed_forward.backward(grad_output))
-            grad_attended = spread_to_tokens(self.back_through_linear(grad_mixed, f"{layer}.mix"))
-            by_residual = spread_to_tokens(grad_mixed)
-            by_attention = attention.backward(grad_attended)
-            return graph.op("Add", by_residual, by_attention)
+            terms: defaultdict[str, list[str]] = defaultdict(list, {output: [grad_output]})
+            for entry in reversed(tape):
+                if entry.output in terms:
+                    for step_input, term in entry.backward(self.sum(terms.pop(entry.output))):
+                        terms[step_input].append(term)
+            return self.sum(terms[value])
 
-        return Step(feed_forward.output, backward)
+        return Recording(output, backward)
 
-    def head(self, hidden: str) -> Step:
-        """[rows, width] to the logits, [rows, classes]."""
+    def on_tape(self, output: str, backward: Callable[[str], Gradients]) -> str:
+        """Note a step's way back, and return its `output`."""
+        self._tape.append(_TapeEntry(output, backward))
+        return output
+
+    def linear(self, value: str, name: str) -> str:
+        def backward(gradient: str) -> Gradients:
+            return [(value, self.graph.product(gradient, f"{name}.weight", transposed=True))]
+
+        return self.on_tape(super().linear(value, name), backward)
+
+    def norm(self, value: str, name: str) -> str:
         graph = self.graph
-        pool_input = graph.linear(hidden, "pool")
-        pool_output = graph.op(self.shape.pool_activation, pool_input)
-        slope = self.pool_slope(pool_input, pool_output)
+        weights = self.norm_weights(name)
+        output, *statistics = graph.op_with_outputs(
+            3, "LayerNormalization", value, *weights, epsilon=self.shape.epsilon
+        )
 
-        def backward(grad_logits: str) -> str:
-            grad_pool_output = self.back_through_linear(grad_logits, "classify")
-            grad_pool_input = graph.op("Mul", grad_pool_output, slope)
-            return self.back_through_linear(grad_pool_input, "pool")
+        def backward(gradient: str) -> Gradients:
+            grad_standardised = graph.op("Mul", gradient, weights[0])
+            mean_gradient = graph.op("ReduceMean", grad_standardised, axes=[-1])
+            centred_gradient = graph.op("Sub", grad_standardised, mean_gradient)
+            return [(value, self.back_through_deviation(centred_gradient, value, NormStatistics(*statistics)))]
 
-        return Step(graph.linear(pool_output, "classify"), backward)
+        return self.on_tape(output, backward)
 
-    def project(self, hidden: str, layer: int) -> Projections:
-        """From a layer's input, [tokens, width]."""
-        return Projections(*(self.to_lanes(self.graph.linear(hidden, f"{layer}.{part}")) for part in ATTENTION_PARTS))
+    def add(self, first: str, second: str) -> str:
+        return self.on_tape(super().add(first, second), lambda gradient: [(first, gradient), (second, gradient)])
 
-    def attention_weights(self, projections: Projections, bias: str) -> str:
-        """[lanes, heads, lane, lane]. A query's weights lie along the last axis, and add up to 1."""
+    def multiply(self, first: str, second: str) -> str:
+        def backward(gradient: str) -> Gradients:
+            share = self.share_of_a_factor(gradient)
+            return [(first, self.graph.op("Mul", share, second)), (second, self.graph.op("Mul", share, first))]
+
+        return self.on_tape(super().multiply(first, second), backward)
+
+    def activate(self, value: str, activation: ActivationName) -> str:
+        def backward(gradient: str) -> Gradients:
+            return [(value, self.graph.op("Mul", gradient, self.slope(ACTIVATIONS[activation], value)))]
+
+        return self.on_tape(super().activate(value, activation), backward)
+
+    def rotate(self, value: str, rotation: str) -> str:
+        def backward(gradient: str) -> Gradients:
+            opposite_sines = self.graph.op("Neg", self.weight(f"{rotation}.sin"))
+            return [(value, self.turn(gradient, self.weight(f"{rotation}.cos"), opposite_sines))]
+
+        return self.on_tape(super().rotate(value, rotation), backward)
+
+    def attend(self, hidden: str, layer: int, attention: Attention) -> str:
+        in_lanes = self.lane_attention(hidden, layer, attention)
+        return self.on_tape(in_lanes.output(), partial(self.back_through_attention, in_lanes))
+
+    def read_tokens(self, value: str) -> str:
         graph = self.graph
-        products = graph.op("MatMul", projections.query, self.transposed(projections.key))
-        scores = graph.op("Mul", products, graph.constant(self.shape.score_scale))
-        return graph.op("Softmax", graph.op("Add", scores, bias), axis=-1)
 
-    def back_through_linear(self, grad_output: str, name: str) -> str:
-        """The gradient at the input of the linear layer `name`."""
-        return self.graph.product(grad_output, f"{name}.weight", transposed=True)
+        def backward(gradient: str) -> Gradients:
+            zeros = graph.op("ConstantOfShape", graph.op("Shape", value))
+            read_tokens = graph.op("Unsqueeze", graph.input("firsts", ["rows"]), graph.ints(1))  # [rows, 1]
+            return [(value, graph.op("ScatterND", zeros, read_tokens, gradient))]
 
-    def to_lanes(self, by_token: str) -> str:
-        """[tokens, width] to [lanes, heads, lane, head_size].
+        return self.on_tape(super().read_tokens(value), backward)
 
-        Empty slots get the first token's vector. They attend only to each other, and `to_tokens` drops them.
-        """
-        graph = self.graph
-        by_slot = graph.op("Gather", by_token, self.packed.token_of_slot)  # [lanes, lane, width]
-        by_head = graph.op("Reshape", by_slot, graph.ints(0, 0, self.shape.heads, -1))  # A 0 keeps its axis.
-        return graph.op("Transpose", by_head, perm=[0, 2, 1, 3])
+    def mean_of_rows(self, value: str) -> str:
+        def backward(gradient: str) -> Gradients:
+            of_one_token = self.graph.op("Div", gradient, self.total(self.is_row_token()))
+            return [(value, self.to_each_token(of_one_token))]
 
-    def to_tokens(self, in_lanes: str) -> str:
-        """[lanes, heads, lane, head_size] to [tokens, width]."""
-        graph = self.graph
-        by_head = graph.op("Transpose", in_lanes, perm=[0, 2, 1, 3])
-        by_slot = graph.op("Reshape", by_head, graph.ints(-1, self.shape.width))  # [lanes * lane, width]
-        return graph.op("Gather", by_slot, self.packed.slot_of_token)
+        return self.on_tape(super().mean_of_rows(value), backward)
 
-    def transposed(self, in_lanes: str) -> str:
-        """With the last two of its four axes swapped."""
-        return self.graph.op("Transpose", in_lanes, perm=[0, 1, 3, 2])
+    def neighbours(self, value: str, offset: int) -> str:
+        unrecorded = super().neighbours
+        return self.on_tape(unrecorded(value, offset), lambda gradient: [(value, unrecorded(gradient, -offset))])
+
+    def to_each_token(self, by_row: str) -> str:
+        """[rows, any] to [tokens, any]."""
+        return self.graph.op("Gather", by_row, self.graph.input("row_of_token", ["tokens"]))
+
+    def sum(self, terms: list[str]) -> str:
+        """Of one term or more, off the tape."""
+        return reduce(partial(self.graph.op, "Add"), terms)
 
     def dot(self, first: str, second: str) -> str:
         """The dot product over the last axis, which stays with the size 1."""
-        products = self.graph.op("Mul", first, second)
-        return self.graph.op("ReduceSum", products, self.graph.ints(-1))
+        return self.total(self.graph.op("Mul", first, second))
 
-    def _feed_forward(self, hidden: str, layer: int) -> Step:
-        """A layer's second half, with its residual and its norm: [tokens, width] to the same shape."""
-        graph = self.graph
-        gelu_input = graph.linear(hidden, f"{layer}.up")  # [tokens, inner]
-        gelu_ratio = self._normal_cdf(gelu_input)
-        gelu_output = graph.op("Mul", gelu_input, gelu_ratio)
-        with_residual = graph.op("Add", graph.linear(gelu_output, f"{layer}.down"), hidden)
-        norm = self._norm(with_residual, f"{layer}.down_norm")
 
-        def backward(grad_output: str) -> str:
-            grad_with_residual = norm.backward(grad_output)
-            grad_gelu_output = self.back_through_linear(grad_with_residual, f"{layer}.down")
-            grad_gelu_input = graph.op("Mul", grad_gelu_output, self.gelu_slope(gelu_input, gelu_ratio))
-            by_feed_forward = self.back_through_linear(grad_gelu_input, f"{layer}.up")
-            return graph.op("Add", grad_with_residual, by_feed_forward)
+def for_rows_of_any_length(graph: Graph, shape: Shape, build: Callable[[bool], list[str]]) -> list[str]:
+    """The values of `build(recompute)`. A model with long rows has both forms, and the input `is_long` picks one."""
+    if not shape.has_long_rows:
+        return build(False)
+    is_long = graph.input("is_long", [1], TensorProto.BOOL)
+    return graph.either(is_long, when_true=partial(build, True), when_false=partial(build, False))
 
-        return Step(norm.output, backward)
 
-    def _normal_cdf(self, value: str) -> str:
-        """erf(x / √2) / 2 + 1 / 2. GELU is x times this."""
-        graph = self.graph
-        erf = graph.op("Erf", graph.op("Mul", value, graph.constant(math.sqrt(0.5))))
-        half_erf = graph.op("Mul", erf, graph.constant(0.5))
-        return graph.op("Add", half_erf, graph.constant(0.5))
+def run_both_passes(
+    steps: DifferentiableSteps, network: Network, grad_logits: Callable[[str], str], *, recompute: bool
+) -> BothPasses:
+    """`grad_logits` makes the gradient at the logits from them.
 
-    def _norm(self, norm_input: str, name: str) -> Step:
-        graph = self.graph
-        scale = graph.weight(f"{name}.weight")
-        shift = graph.weight(f"{name}.bias")
-        output, mean, inverse_deviation = graph.op_with_outputs(
-            3, "LayerNormalization", norm_input, scale, shift, epsilon=self.shape.epsilon
-        )
+    With `recompute`, only the layers' inputs stay in memory, and each layer runs again when the gradient reaches it.
+    """
+    layers = [partial(network.layer, steps, layer=layer) for layer in range(network.layers)]
+    hidden = network.embed(steps)
+    layer_inputs = []
+    recordings = []
+    for layer in layers:
+        layer_inputs.append(hidden)
+        recordings.append(steps.record(layer, hidden))
+        hidden = recordings[-1].output
+    head = steps.record(partial(network.logits, steps), hidden)
 
-        def backward(grad_output: str) -> str:
-            grad_standardised = graph.op("Mul", grad_output, scale)
-            mean_gradient = graph.op("ReduceMean", grad_standardised, axes=[-1])
-            centred_gradient = graph.op("Sub", grad_standardised, mean_gradient)
-            return self.back_through_deviation(centred_gradient, norm_input, NormStatistics(mean, inverse_deviation))
-
-        return Step(output, backward)
+    gradient = head.backward(grad_logits(head.output))
+    gradients: list[str] = []
+    for number in reversed(range(network.layers)):
+        recording = recordings[number]
+        if recompute and not network.is_last(number):
+            # To take its shape from the gradient makes the layer wait for that, and keeps it from being merged away.
+            late_input = steps.graph.op("Reshape", layer_inputs[number], steps.graph.op("Shape", gradient))
+            recording = steps.record(layers[number], late_input)
+        gradient = recording.backward(gradient)
+        gradients.insert(0, gradient)
+    return BothPasses(head.output, layer_inputs, gradients)

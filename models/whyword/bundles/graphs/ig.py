@@ -1,50 +1,63 @@
 """The gradient of a label's log-odds to attention gates, as an ONNX graph. `methods.ig` integrates it.
 
 Each token has a gate from 0 to 1. In every layer, the attention weights to a token are multiplied by its gate and
-normalised again, so a closed gate is close to a deleted token. The backward pass holds the attention scores constant,
-and takes the true gradient elsewhere.
+normalised again, and so is its weight in a mean of its row. A closed gate is then close to a deleted token. The
+backward pass holds the attention scores constant, and takes the true gradient elsewhere.
 
-The graph is derived from a bundle's forward graph whenever it is opened, so no bundle has to hold it.
+The graph is derived whenever it is opened, so no bundle has to hold it.
 """
 
-import math
+from functools import partial
 
 import numpy as np
 from onnx import TensorProto
 
-from whyword.bundles.graphs.backward import DifferentiableSteps, NormStatistics, Step
-from whyword.bundles.graphs.shape import EncoderShape
+from whyword.bundles.graphs.activations import Activation
+from whyword.bundles.graphs.attention import Attention, HeadGroup, LaneAttention
+from whyword.bundles.graphs.backward import (
+    DifferentiableSteps,
+    Gradients,
+    NormStatistics,
+    for_rows_of_any_length,
+    run_both_passes,
+)
+from whyword.bundles.graphs.forward import count_classes, output_logits
+from whyword.bundles.graphs.network import Network
+from whyword.bundles.graphs.shape import Shape
+from whyword.bundles.graphs.stored_model import StoredModel
 from whyword.bundles.graphs.writer import Graph
 
 _OUT_OF_THE_SOFTMAX = -1e30
 
 
-def build_ig(graph: Graph, shape: EncoderShape) -> None:
+def derive_ig(model: StoredModel) -> bytes:
+    """The serialised graph, which refers to the bundle's file of weights."""
+    graph = Graph(model.weights)
+    build_ig(graph, model.network, has_rivals=model.has_rivals)
+    return graph.serialise("ig")
+
+
+def build_ig(graph: Graph, network: Network, *, has_rivals: bool) -> None:
     """Take the packed inputs, `gates`, [tokens], all above 0, and `labels`, [rows].
 
-    Output `logits`, [rows, classes], and `gradient`, [tokens].
+    Output `logits`, [rows, classes], and `gradient`, [tokens]. `has_rivals` is whether the logits share a softmax.
     """
-    steps = _GatedSteps(graph, shape)
-    hidden = steps.embedding()
-    layer_steps = []
-    for layer in range(shape.layers):
-        step = steps.layer(hidden, layer)
-        layer_steps.append(step)
-        hidden = step.output
-    head = steps.head(hidden)
-    graph.output("logits", head.output, ["rows", shape.classes])
 
-    # Each layer's way back leaves its part of the gates' gradient in `steps`.
-    gradient = head.backward(_log_odds_gradient(graph, head.output, shape))
-    for step in reversed(layer_steps):
-        gradient = step.backward(gradient)
-    graph.output("gradient", steps.gradient_to_gates(), ["tokens"])
+    def build(recompute: bool) -> list[str]:
+        steps = _GatedSteps(graph, network)
+        grad_logits = partial(_log_odds_gradient, graph, has_rivals=has_rivals)
+        passes = run_both_passes(steps, network, grad_logits, recompute=recompute)
+        return [passes.logits, steps.gradient_to_gates()]
+
+    logits, gradient = for_rows_of_any_length(graph, network, build)
+    output_logits(graph, logits)
+    graph.output("gradient", gradient, ["tokens"])
 
 
-def _log_odds_gradient(graph: Graph, logits: str, shape: EncoderShape) -> str:
+def _log_odds_gradient(graph: Graph, logits: str, *, has_rivals: bool) -> str:
     """[rows, classes]. The log-odds are the label's logit less the log of the sum of its rivals' exponentials."""
-    is_label = graph.op("Gather", graph.constant(np.eye(shape.classes)), graph.input("labels", ["rows"]))
-    if not shape.has_rivals:
+    is_label = graph.op("Gather", graph.constant(np.eye(count_classes(graph))), graph.input("labels", ["rows"]))
+    if not has_rivals:
         return is_label
     label_bias = graph.op("Mul", is_label, graph.constant(_OUT_OF_THE_SOFTMAX))
     rival_logits = graph.op("Add", logits, label_bias)
@@ -53,40 +66,24 @@ def _log_odds_gradient(graph: Graph, logits: str, shape: EncoderShape) -> str:
 
 
 class _GatedSteps(DifferentiableSteps):
-    """To multiply a softmax's weights by gates and normalise them is to add the gates' logs to its scores."""
+    """Opening a gate brings in more of its token's vector, and pushes out as much of what was there."""
 
-    def __init__(self, graph: Graph, shape: EncoderShape) -> None:
+    def __init__(self, graph: Graph, shape: Shape) -> None:
         super().__init__(graph, shape)
         self._gates = graph.input("gates", ["tokens"], TensorProto.FLOAT)
-        log_gates = graph.op("Log", self._gates)
-        by_slot = graph.op("Gather", log_gates, self.packed.token_of_slot)  # [lanes, lane]
-        by_key = graph.op("Unsqueeze", by_slot, graph.ints(1, 2))  # [lanes, 1, 1, lane]
-        self._gated_bias = graph.op("Add", self.packed.attention_bias, by_key)
-        self._grad_log_gates_by_layer: list[str] = []  # Each is [lanes, heads, lane, 1].
+        self._grad_log_gates: list[str] = []  # A term, [tokens, 1], from each gated step on the way back.
 
     def gradient_to_gates(self) -> str:
-        """[tokens], summed over the layers whose backward step has been taken, and over their heads."""
+        """[tokens], once the way back has been taken."""
         graph = self.graph
-        by_head = graph.op("Sum", *self._grad_log_gates_by_layer)
-        by_lane = graph.op("ReduceSum", by_head, graph.ints(1))  # [lanes, 1, lane, 1]
-        by_slot = graph.op("Reshape", by_lane, graph.ints(-1))  # [lanes * lane]
-        grad_log_gates = graph.op("Gather", by_slot, self.packed.slot_of_token)
+        grad_log_gates = graph.op("Reshape", graph.op("Sum", *self._grad_log_gates), graph.ints(-1))
         return graph.op("Div", grad_log_gates, self._gates)
 
-    def pool_slope(self, pool_input: str, pool_output: str) -> str:
-        graph = self.graph
-        if self.shape.pool_activation == "Relu":
-            return graph.op("Sign", pool_output)
-        tanh_squared = graph.op("Mul", pool_output, pool_output)
-        return graph.op("Sub", graph.constant(1), tanh_squared)
+    def slope(self, activation: Activation, value: str) -> str:
+        return activation.slope(self.graph, value)
 
-    def gelu_slope(self, gelu_input: str, gelu_ratio: str) -> str:
-        """Φ(x) + x φ(x), where Φ is the normal distribution and φ its density."""
-        graph = self.graph
-        squared = graph.op("Mul", gelu_input, gelu_input)
-        bell = graph.op("Exp", graph.op("Mul", squared, graph.constant(-0.5)))
-        density = graph.op("Mul", bell, graph.constant(1 / math.sqrt(2 * math.pi)))
-        return graph.op("Add", gelu_ratio, graph.op("Mul", gelu_input, density))
+    def share_of_a_factor(self, gradient: str) -> str:
+        return gradient
 
     def back_through_deviation(self, centred_gradient: str, norm_input: str, statistics: NormStatistics) -> str:
         """To stretch the input changes no output, so the gradient loses its part along the standardised input."""
@@ -99,21 +96,41 @@ class _GatedSteps(DifferentiableSteps):
         part_across = graph.op("Sub", centred_gradient, part_along)
         return graph.op("Mul", part_across, statistics.inverse_deviation)
 
-    def attention(self, hidden: str, layer: int) -> Step:
+    def lane_attention(self, hidden: str, layer: int, attention: Attention) -> LaneAttention:
+        """To multiply a softmax's weights by gates and normalise them is to add the gates' logs to its scores."""
         graph = self.graph
-        projections = self.project(hidden, layer)
-        weights = self.attention_weights(projections, self._gated_bias)  # [lanes, heads, lane, lane]
-        attended = graph.op("MatMul", weights, projections.value)  # [lanes, heads, lane, head_size]
+        gated = super().lane_attention(hidden, layer, attention)
+        log_gates = graph.op("Gather", graph.op("Log", self._gates), gated.lanes.keys.token_of_slot)
+        gated.bias = graph.op("Add", gated.bias, gated.lanes.by_key(log_gates))
+        return gated
 
-        def backward(grad_output: str) -> str:
-            grad_attended = self.to_lanes(grad_output)
-            grad_value = graph.op("MatMul", self.transposed(weights), grad_attended)
-            # Opening a gate brings in more of its token's value, and pushes out as much of what each query had.
-            brought_in = self.dot(grad_value, projections.value)  # [lanes, heads, lane, 1]
-            weights_by_key = self.transposed(weights)
-            held_by_query = self.dot(grad_attended, attended)  # [lanes, heads, lane, 1]
-            pushed_out = graph.op("MatMul", weights_by_key, held_by_query)
-            self._grad_log_gates_by_layer.append(graph.op("Sub", brought_in, pushed_out))
-            return self.back_through_linear(self.to_tokens(grad_value), f"{layer}.value")
+    def back_through_attention(self, attention: LaneAttention, grad_output: str) -> Gradients:
+        graph = self.graph
 
-        return Step(self.to_tokens(attended), backward)
+        def of_a_group(group: HeadGroup, grad_attended: str) -> list[str]:
+            weights = attention.weights(group)  # [heads, lanes, queries, keys]
+            grad_value = graph.op("MatMul", attention.transposed(weights), grad_attended)
+            brought_in = self.dot(grad_value, group.value)  # [heads, lanes, keys, 1]
+            held_by_query = self.dot(grad_attended, attention.attended(group))  # [heads, lanes, queries, 1]
+            pushed_out = graph.op("MatMul", attention.transposed(held_by_query), weights)
+            return [grad_value, graph.op("Sub", brought_in, attention.transposed(pushed_out))]
+
+        grad_value, grad_log_gates = attention.for_each_group(of_a_group, grad_output)
+        lanes = attention.lanes
+        by_head = lanes.to_tokens(grad_log_gates, lanes.keys, head_size=1)  # [tokens, heads]
+        self._grad_log_gates.append(self.total(by_head))
+        return [(attention.projections.value, lanes.to_tokens(grad_value, lanes.keys))]
+
+    def mean_of_rows(self, value: str) -> str:
+        graph = self.graph
+        weights = graph.op("Mul", graph.op("Gather", self._gates, self.tokens_of_rows()), self.is_row_token())
+        mean = self.weighted_mean(value, weights)
+
+        def backward(gradient: str) -> Gradients:
+            of_an_open_token = self.to_each_token(graph.op("Div", gradient, self.total(weights)))
+            grad_value = graph.op("Mul", of_an_open_token, graph.op("Unsqueeze", self._gates, graph.ints(1)))
+            above_the_mean = graph.op("Sub", value, self.to_each_token(mean))
+            self._grad_log_gates.append(self.dot(grad_value, above_the_mean))
+            return [(value, grad_value)]
+
+        return self.on_tape(mean, backward)

@@ -4,14 +4,14 @@ The graph is built twice. An `ObservingGraph` outputs what goes into each produc
 `quantise` has the arithmetic.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from whyword.arrays import Tensor
-from whyword.bundles.graphs.quantise import LARGEST_LEVEL, Equaliser, quantise
+from whyword.bundles.graphs.quantise import LARGEST_LEVEL, Equaliser, Int8Matrix, quantise
 from whyword.bundles.graphs.stored_model import StoredModel
 from whyword.bundles.graphs.writer import Graph
 
@@ -54,6 +54,12 @@ class ObservingGraph(Graph):
             self.factors[output_name].append(factor)
         return super().product(value, matrix, bias, transposed=transposed)
 
+    def either(
+        self, condition: str, *, when_true: Callable[[], list[str]], when_false: Callable[[], list[str]]
+    ) -> list[str]:
+        """Nothing within a branch can be an output. Both have the same products, so one stands for both."""
+        return when_false()
+
 
 def fit_equalisers(
     model: StoredModel, observing: ObservingGraph, outputs: Mapping[str, Tensor]
@@ -90,17 +96,17 @@ class Int8Graph(Graph):
         self._model = model
         self._equalisers = equalisers
         self._bound_pairs = bound_pairs
-        self._int8_inputs: dict[str, _Int8Input] = {}
+        self._int8_matrices: dict[Factor, Int8Matrix] = {}
 
     def product(self, value: str, matrix: str, bias: str | None = None, *, transposed: bool = False) -> str:
         factor = Factor(matrix, transposed)
         if factor not in self._equalisers:
             return super().product(value, matrix, bias, transposed=transposed)
         equaliser = self._equalisers[factor]
-        if value not in self._int8_inputs:
-            self._int8_inputs[value] = self._to_int8(value, equaliser)
-        int8_input = self._int8_inputs[value]
-        int8_matrix = quantise(factor.read(self._model), equaliser, bound_pairs=self._bound_pairs)
+        int8_input = self._to_int8(value, equaliser)
+        if factor not in self._int8_matrices:
+            self._int8_matrices[factor] = quantise(factor.read(self._model), equaliser, bound_pairs=self._bound_pairs)
+        int8_matrix = self._int8_matrices[factor]
 
         scaled_by_column = self.op(  # [tokens, outputs]
             "MatMulIntegerToFloat",
@@ -110,8 +116,10 @@ class Int8Graph(Graph):
             self.constant(int8_matrix.scales),
             self.constant(ZERO_POINT, np.uint8),
         )
-        # Only a gradient has no bias, and its mean is too close to zero for the shift to matter.
-        bias_row = int8_matrix.shift + self._model.tensor(bias) if bias else np.zeros_like(int8_matrix.shift)
+        # A gradient's mean is too close to zero for the shift to matter.
+        bias_row = np.zeros_like(int8_matrix.shift) if transposed else int8_matrix.shift
+        if bias:
+            bias_row = bias_row + self._model.tensor(bias)
         float_rows = np.vstack([int8_matrix.outlier_rows, bias_row])  # [outliers + 1, outputs]
         float_part = self.op("MatMul", int8_input.outliers, self.constant(float_rows))
         int8_part = self.op("Mul", scaled_by_column, int8_input.scales)

@@ -8,11 +8,12 @@ from pathlib import Path
 import onnx
 from onnx import GraphProto, TensorProto, helper
 
-from whyword.bundles.graphs.writer import is_reference, serialise
+from whyword.bundles.graphs.weights_file import is_reference
+from whyword.bundles.graphs.writer import serialise
 
 
 def join_backward(lrp_file: Path, ig_graph: bytes) -> bytes:
-    """The serialised graph. It takes the ig graph's inputs and `is_ig`, bool[1], which picks the branch.
+    """The serialised graph. It takes both graphs' inputs and `is_ig`, bool[1], which picks the branch.
 
     It has three outputs: those of the LRP graph, or the two of the ig graph and its last one again.
     """
@@ -24,7 +25,8 @@ def join_backward(lrp_file: Path, ig_graph: bytes) -> bytes:
 
     output_names = [f"either_{output.name}" for output in lrp.output]
     switch = helper.make_node("If", ["is_ig"], output_names, then_branch=_as_branch(ig), else_branch=_as_branch(lrp))
-    inputs = [*ig.input, helper.make_tensor_value_info("is_ig", TensorProto.BOOL, [1])]
+    inputs_by_name = {each.name: each for each in [*lrp.input, *ig.input]}
+    inputs = [*inputs_by_name.values(), helper.make_tensor_value_info("is_ig", TensorProto.BOOL, [1])]
     outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in output_names]
     weights = {tensor.name: tensor for tensor in [*lrp.initializer, *ig.initializer] if is_reference(tensor)}
     return serialise(helper.make_graph([switch], "backward", inputs, outputs, list(weights.values())))

@@ -1,102 +1,102 @@
 """AttnLRP (Achtibat et al. 2024) as an ONNX graph.
 
 Relevance is input times gradient, with three changes to the gradient. A layer norm's deviation is a constant. So is
-an activation's ratio of output to input. A product of two activations gives each factor half, which leaves a half
-to the values and a quarter each to queries and keys.
+an activation's ratio of output to input. A product of two activations gives each factor half, which in attention
+leaves a half to the values and a quarter each to queries and keys.
 """
+
+from functools import partial
 
 import numpy as np
 
-from whyword.bundles.graphs.backward import DifferentiableSteps, NormStatistics, Step
-from whyword.bundles.graphs.shape import EncoderShape
+from whyword.bundles.graphs.activations import Activation
+from whyword.bundles.graphs.attention import HeadGroup, LaneAttention
+from whyword.bundles.graphs.backward import (
+    DifferentiableSteps,
+    Gradients,
+    NormStatistics,
+    for_rows_of_any_length,
+    run_both_passes,
+)
+from whyword.bundles.graphs.forward import count_classes, output_logits
+from whyword.bundles.graphs.network import Network
 from whyword.bundles.graphs.writer import Graph
 
 _SHARE_OF_A_FACTOR = 0.5
 
 
-def build_lrp(graph: Graph, shape: EncoderShape) -> None:
+def build_lrp(graph: Graph, network: Network, *, has_rivals: bool) -> None:
     """Take the packed inputs and `labels`, [rows], where -1 stands for the predicted one.
 
     Output `logits`, and `relevance` and `sensitivity`, both [tokens, layers], at each layer's input. The first is
     the embedding layer's output, whose relevance is a token's score. Sensitivity is the length of the gradient.
+    `has_rivals` is whether the logits share a softmax.
     """
-    steps = _LrpSteps(graph, shape)
-    hidden = steps.embedding()
-    layer_inputs = []
-    layer_steps = []
-    for layer in range(shape.layers):
-        step = steps.layer(hidden, layer)
-        layer_inputs.append(hidden)
-        layer_steps.append(step)
-        hidden = step.output
-    head = steps.head(hidden)
-    graph.output("logits", head.output, ["rows", shape.classes])
 
-    gradient = head.backward(_margin_gradient(graph, head.output, shape))
-    relevance: list[str] = []  # [tokens, 1] for each layer
-    sensitivity: list[str] = []
-    for layer in reversed(range(shape.layers)):
-        gradient = layer_steps[layer].backward(gradient)
-        relevance.insert(0, steps.dot(layer_inputs[layer], gradient))
-        sensitivity.insert(0, graph.op("ReduceL2", gradient, axes=[-1]))
-    graph.output("relevance", graph.op("Concat", *relevance, axis=1), ["tokens", shape.layers])
-    graph.output("sensitivity", graph.op("Concat", *sensitivity, axis=1), ["tokens", shape.layers])
+    def build(recompute: bool) -> list[str]:
+        steps = _LrpSteps(graph, network)
+        grad_logits = partial(_margin_gradient, graph, has_rivals=has_rivals)
+        passes = run_both_passes(steps, network, grad_logits, recompute=recompute)
+        relevance = map(steps.dot, passes.layer_inputs, passes.gradients)  # [tokens, 1] for each layer
+        sensitivity = [graph.op("ReduceL2", gradient, axes=[-1]) for gradient in passes.gradients]
+        return [passes.logits, graph.op("Concat", *relevance, axis=1), graph.op("Concat", *sensitivity, axis=1)]
+
+    logits, relevance, sensitivity = for_rows_of_any_length(graph, network, build)
+    output_logits(graph, logits)
+    graph.output("relevance", relevance, ["tokens", network.layers])
+    graph.output("sensitivity", sensitivity, ["tokens", network.layers])
 
 
-def _margin_gradient(graph: Graph, logits: str, shape: EncoderShape) -> str:
+def _margin_gradient(graph: Graph, logits: str, *, has_rivals: bool) -> str:
     """[rows, classes]. The margin is the label's logit less the mean of its rivals."""
     asked_labels = graph.input("labels", ["rows"])
     predicted_labels = graph.op("ArgMax", logits, axis=1, keepdims=0)
     asks_for_predicted = graph.op("Less", asked_labels, graph.ints(0))
     labels = graph.op("Where", asks_for_predicted, predicted_labels, asked_labels)
 
-    gradient_by_label = np.eye(shape.classes)
-    if shape.has_rivals:
-        is_rival = 1 - np.eye(shape.classes)
-        gradient_by_label -= is_rival / (shape.classes - 1)
+    classes = count_classes(graph)
+    gradient_by_label = np.eye(classes)
+    if has_rivals:
+        is_rival = 1 - np.eye(classes)
+        gradient_by_label -= is_rival / (classes - 1)
     return graph.op("Gather", graph.constant(gradient_by_label), labels)
 
 
 class _LrpSteps(DifferentiableSteps):
-    def pool_slope(self, pool_input: str, pool_output: str) -> str:
-        graph = self.graph
-        ratio_at_zero = graph.constant(1 if self.shape.pool_activation == "Tanh" else 0)
-        is_zero = graph.op("Equal", pool_input, graph.constant(0))
-        ratio = graph.op("Div", pool_output, pool_input)
-        return graph.op("Where", is_zero, ratio_at_zero, ratio)
+    def slope(self, activation: Activation, value: str) -> str:
+        return activation.ratio(self.graph, value)
 
-    def gelu_slope(self, gelu_input: str, gelu_ratio: str) -> str:
-        return gelu_ratio
+    def share_of_a_factor(self, gradient: str) -> str:
+        return self.graph.op("Mul", gradient, self.graph.constant(_SHARE_OF_A_FACTOR))
 
     def back_through_deviation(self, centred_gradient: str, norm_input: str, statistics: NormStatistics) -> str:
         return self.graph.op("Mul", centred_gradient, statistics.inverse_deviation)
 
-    def attention(self, hidden: str, layer: int) -> Step:
+    def back_through_attention(self, attention: LaneAttention, grad_output: str) -> Gradients:
         graph = self.graph
-        projections = self.project(hidden, layer)
-        weights = self.attention_weights(projections, self.packed.attention_bias)  # [lanes, heads, lane, lane]
-        attended = graph.op("MatMul", weights, projections.value)  # [lanes, heads, lane, head_size]
 
-        def backward(grad_output: str) -> str:
-            # The weights and the values are the factors of one product.
-            halved = graph.op("Mul", grad_output, graph.constant(_SHARE_OF_A_FACTOR))
-            grad_attended = self.to_lanes(halved)
-            grad_weights = graph.op("MatMul", grad_attended, self.transposed(projections.value))
+        def of_a_group(group: HeadGroup, grad_attended: str) -> list[str]:
+            weights = attention.weights(group)  # [heads, lanes, queries, keys]
+            grad_value = graph.op("MatMul", attention.transposed(weights), grad_attended)
+            grad_weights = graph.op("MatMul", grad_attended, attention.transposed(group.value))
             grad_scores = self._back_through_softmax(grad_weights, weights)
-            # The queries and the keys are the factors of another.
-            grad_products = graph.op("Mul", grad_scores, graph.constant(self.shape.score_scale * _SHARE_OF_A_FACTOR))
-            grad_query = graph.op("MatMul", grad_products, projections.key)
-            grad_key = graph.op("MatMul", self.transposed(grad_products), projections.query)
-            grad_value = graph.op("MatMul", self.transposed(weights), grad_attended)
+            # The queries and the keys are the factors of one product. A table by distance is a weight, and takes none.
+            grad_products = graph.op("Mul", grad_scores, graph.constant(attention.scale * _SHARE_OF_A_FACTOR))
+            query_terms, key_terms = attention.back_through_distances(group, grad_scores)
+            query_terms.append(graph.op("MatMul", grad_products, group.key))
+            key_terms.append(graph.op("MatMul", attention.transposed(grad_products), group.query))
+            return [self.sum(query_terms), self.sum(key_terms), grad_value]
 
-            by_query = self.back_through_linear(self.to_tokens(grad_query), f"{layer}.query")
-            by_key = self.back_through_linear(self.to_tokens(grad_key), f"{layer}.key")
-            by_value = self.back_through_linear(self.to_tokens(grad_value), f"{layer}.value")
-            return graph.op("Sum", by_query, by_key, by_value)
-
-        return Step(self.to_tokens(attended), backward)
+        # The weights and the values are the factors of another.
+        grad_query, grad_key, grad_value = attention.for_each_group(of_a_group, self.share_of_a_factor(grad_output))
+        lanes = attention.lanes
+        return [
+            (attention.projections.query, lanes.to_tokens(grad_query, lanes.queries)),
+            (attention.projections.key, lanes.to_tokens(grad_key, lanes.keys)),
+            (attention.projections.value, lanes.to_tokens(grad_value, lanes.keys)),
+        ]
 
     def _back_through_softmax(self, grad_weights: str, weights: str) -> str:
-        weighted_mean = self.dot(grad_weights, weights)  # [lanes, heads, lane, 1]
+        weighted_mean = self.dot(grad_weights, weights)  # [heads, lanes, queries, 1]
         above_mean = self.graph.op("Sub", grad_weights, weighted_mean)
         return self.graph.op("Mul", above_mean, weights)
