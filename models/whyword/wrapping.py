@@ -107,6 +107,8 @@ def _applies_sigmoid(pipeline: Any) -> bool:
 
 def _is_regressor(model: Any) -> bool:
     """As scikit-learn says it, of an estimator or of a pipeline's last step."""
+    if hasattr(model, "predict_proba"):
+        return False
     if getattr(model, "__name__", None) == "predict":
         model = getattr(model, "__self__", None)
     tags = getattr(model, "__sklearn_tags__", None)

@@ -5,13 +5,14 @@ from typing import get_args
 
 import whyword
 from whyword.backends.runner import DirectRunner
-from whyword.schema import ModelRequest, Precision
+from whyword.schema import ModelRequest, Precision, PredictRequest
 from whyword.schema.verbs import EXPLAIN, VERBS, head_for
 from whyword.tasks.job import prepare_job
 
 log = logging.getLogger("whyword.service")
 
 _TEXT = "A warm and funny film with a fine cast."
+_PAIR = "Is it good?"
 _OPTIONS = ["yes", "no"]
 _RATIONALE = whyword.Rationale(span=["warm", "funny"], rank=["funny", "warm"])
 # Enough to fill a call, so that its memory is there. Too few for exact values, so that `shapley` estimates.
@@ -23,8 +24,10 @@ def warm_up(model: whyword.Model) -> None:
     """Run the example of each of the model's verbs, and each method at each precision."""
     info = model.info()
     for verb in VERBS:
-        if verb.name in info.verbs and verb is not EXPLAIN:
-            _run(model, verb.example())
+        if verb.name not in info.verbs or verb is EXPLAIN:
+            continue
+        needs_a_pair = verb.request is PredictRequest and model.head().backend.may_need_pairs
+        _run(model, PredictRequest(texts=[[_TEXT, _PAIR]]) if needs_a_pair else verb.example())
     if EXPLAIN.name in info.verbs:
         for method in info.methods:  # `auto` runs one of these.
             _warm_up_method(model, method)
@@ -33,7 +36,10 @@ def warm_up(model: whyword.Model) -> None:
 def _warm_up_method(model: whyword.Model, method: str) -> None:
     """A user's method or function may fail on this text and work on others, so its fault does not stop the start."""
     options = _OPTIONS if model.head().description.head == "choice" else None
-    request = whyword.ExplainRequest(text=_TEXT, options=options, method=method, samples=_SAMPLES, rationale=_RATIONALE)
+    pair = _PAIR if model.head().backend.may_need_pairs else None
+    request = whyword.ExplainRequest(
+        text=_TEXT, text_pair=pair, options=options, method=method, samples=_SAMPLES, rationale=_RATIONALE
+    )
     try:
         for precision in get_args(Precision):
             _run(model, request.model_copy(update={"precision": precision}))

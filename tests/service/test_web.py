@@ -151,6 +151,33 @@ def test_the_page_draws_an_explanation_as_a_notebook_does(page, server, tmp_path
     assert drawn() == (texts, colours, pytest.approx(ends, abs=1e-4))
 
 
+def test_a_reranker_and_a_regression_show_values_on_the_page_and_on_each_protocol(tab, checkpoints, tmp_path):
+    reranker = checkpoints("bert", labels=("LABEL_0",))
+    regression = checkpoints(labels=("valence", "arousal"), problem_type="regression")
+    parts = ".ww-verdict > *, .ww-text .ww-word, .ww-legend .ww-word, .ww-name.ww-second, .ww-row .ww-number"
+    with serve(reranker, regression) as server, Client(server.grpc_url) as client:
+        tab.goto(server.url)
+        settle(tab)
+        choose(tab, method="lrp")
+        expect(tab.locator("[name=text_pair]")).to_be_visible()
+        query, passage = (tab.input_value(f"[name={name}]") for name in ("text", "text_pair"))
+        result = ask(server, query, text_pair=passage)
+        assert client.explain(query, text_pair=passage, method="lrp") == result
+        drawn_by_the_page = tab.locator(parts).all_text_contents()
+
+        choose(tab, model="xlm-roberta", label="arousal")
+        click(tab, "Strike out", 0)
+        (rest,) = client.predict([[query.partition(" ")[2], passage]], model="xlm-roberta")
+        expect(tab.locator(".without b")).to_have_text(f"arousal {rest.values['arousal']:.3f}")
+        expect(tab.locator(".ww-legend .ww-word")).to_have_text(["raises arousal", "lowers"])
+        assert "%" not in tab.inner_text(".panel")
+
+    result.save_html(tmp_path / "saved.html")
+    tab.goto((tmp_path / "saved.html").as_uri())
+    assert drawn_by_the_page[0] == f"value {result.prediction.value:.3f}"
+    assert tab.locator(parts).all_text_contents() == drawn_by_the_page
+
+
 def test_marks_and_ranks_are_scored_without_the_model(page, server):
     explain(page)
     routes = set()

@@ -18,6 +18,7 @@ from tests import tiny
 from whyword.rpc import convert
 from whyword.schema import ModelInfo
 from whyword.tasks.windows import WindowedText
+from whyword_service.warm_up import warm_up
 
 QUERY = "A good film?"
 PASSAGE = "The plot is dull and bad."
@@ -149,6 +150,30 @@ def test_a_wrapped_function_is_explained_in_its_own_unit(method, filler):
     assert scores == pytest.approx([-1200, 5000] + [0] * filler, abs=250 if method == "lime" else 10)
     assert explanation.faithfulness.top_words.comprehensiveness == 5000
     assert explanation.faithfulness.top_words.sufficiency == -1200
+
+
+def test_a_function_that_takes_pairs_alone_is_never_sent_a_single_text():
+    def overlap(pairs):
+        return [len(set(query.split()) & set(passage.split())) for query, passage in pairs]
+
+    model = whyword.wrap(overlap, regression=True, pairs=True)
+    warm_up(model)
+
+    explanation = model.explain("red wine", text_pair="cheap wine", timeout=60)
+    assert [word.score for word in explanation.words] == pytest.approx([0, 0.5, 0, 0.5])
+
+
+def test_a_cross_encoder_of_version_3_keeps_its_max_length(checkpoints, reranker):
+    source = checkpoints("bert", **KINDS["reranker"])
+    encoder = type("CrossEncoder", (), {"__module__": "sentence_transformers.cross_encoder"})()
+    encoder.model = transformers.AutoModelForSequenceClassification.from_pretrained(source)
+    encoder.tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+    encoder.max_length = 32
+
+    model = whyword.wrap(encoder, device="cpu")
+
+    assert model.info().window == 32
+    assert model.predict([[QUERY, PASSAGE]]) == reranker.predict([[QUERY, PASSAGE]])
 
 
 def test_a_regressor_of_scikit_learn_is_wrapped_without_options():

@@ -10,6 +10,7 @@ from scipy import stats
 from sklearn import metrics
 
 import whyword
+from tests import tiny
 from whyword import workflows
 from whyword.views import grids
 from whyword.views.report import report
@@ -115,6 +116,20 @@ def test_a_run_does_not_resume_once_the_function_gives_other_values(monkeypatch)
 
     with pytest.raises(whyword.InvalidInput, match="other values"):
         workflows.predict(["good", "dull"], "values.jsonl", model=critic)
+
+
+def test_a_rerankers_batch_that_the_release_began_goes_on_in_probability(reranker):
+    output, record = Path("old.jsonl"), Path("old.jsonl.run")
+    workflows.batch(TEXTS[:2], output, model=reranker)
+    output.write_text("")
+    tiny.edit(record, format=1, verb=..., defaults=..., label_is_gold=..., calibrator=..., thresholds=...)
+    (first,) = workflows.batch(TEXTS[:1], model=reranker, method="shap", scale="probability").journal.lines()
+    output.write_text(json.dumps(first) + "\n")
+
+    resumed = workflows.batch(TEXTS[:2], output, model=reranker)
+
+    assert resumed.earlier == 1
+    assert (resumed[1].method, resumed[1].settings.scale) == ("shap", "probability")
 
 
 def test_the_terminal_shows_the_value(capsys):

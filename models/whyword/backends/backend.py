@@ -59,6 +59,8 @@ class Backend(ABC):
     """Whether the rows of several requests may stand in one call."""
     rows_ride_free = False
     """Whether more rows hardly lengthen a call, so that a small call should carry others' rows too."""
+    may_need_pairs = False
+    """Whether it may fail on a single text, as a reranking function does, so that a made-up input must be a pair."""
     read_ahead = 1
     """How many items of a batch are prepared together."""
 
@@ -172,5 +174,6 @@ class TextBackend(Backend):
 
     def _made_up_row(self, size: int) -> Row:
         word = "text".ljust(CHARACTERS_A_TOKEN)
-        word_count = size - self.tokens.control_count(pair=False)
-        return self.tokens.encode((word * word_count,)).row
+        word_count = size - self.tokens.control_count(pair=self.may_need_pairs)
+        passage = (word, word * (word_count - 1)) if self.may_need_pairs else (word * word_count,)
+        return self.tokens.encode(passage).row

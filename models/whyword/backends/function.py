@@ -36,10 +36,11 @@ class FunctionBackend(TextBackend):
     ) -> None:
         self._function = function
         self._takes_pairs = takes_pairs
+        self.may_need_pairs = takes_pairs
         self._name = name
         users_code = getattr(function, "predict_proba", function)
         digest = fingerprint_of(fingerprint or users_code, labels, "regression" if regression else multi_label)
-        labels = labels or label_names(self._outputs, name)
+        labels = labels or label_names(self._outputs, name, of_a_pair=takes_pairs)
         description = ModelDescription(
             name=name,
             head="classify",

@@ -68,9 +68,11 @@ def choose_labels(given: tuple[str, ...] | None, own: tuple[str, ...] | None) ->
     return given
 
 
-def label_names(outputs_of: Callable[[Sequence[Passage]], Any], name: str) -> tuple[str, ...]:
+def label_names(
+    outputs_of: Callable[[Sequence[Passage]], Any], name: str, *, of_a_pair: bool = False
+) -> tuple[str, ...]:
     """The columns of the data frame that a model gives, or else as transformers names a model's that has no names."""
-    outputs = outputs_of([("A text.",)])
+    outputs = outputs_of([("A text.", "Another.") if of_a_pair else ("A text.",)])
     column_count = max(1, as_numbers(outputs, name).size)
     return _column_names(outputs) or tuple(f"LABEL_{column}" for column in range(column_count))
 
