@@ -103,8 +103,10 @@ def test_scores_add_up_to_the_value_of_the_target(folder, method, passage):
 
 
 @pytest.mark.parametrize("method", ["ig", "lrp"])
-def test_the_gradients_of_one_target_do_not_depend_on_the_others(regression, checkpoints, tmp_path, method):
-    source = checkpoints("bert", **KINDS["two targets"])
+@pytest.mark.parametrize("family", ["bert", "modernbert", "deberta-v2"])
+def test_the_gradients_of_one_target_do_not_depend_on_the_others(checkpoints, tmp_path, family, method):
+    source = checkpoints(family, **KINDS["two targets"])
+    regression = whyword.load(source, device="cpu")
     network = transformers.AutoModelForSequenceClassification.from_pretrained(source)
     with torch.no_grad():
         network.classifier.weight[0] *= -5

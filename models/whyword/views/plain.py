@@ -105,7 +105,11 @@ def _score_lines(words: Sequence[Word]) -> list[str]:
     """A confident model's probability hardly moves, so scores that three decimals would hide get an exponent."""
     largest = max((abs(word.score or 0) for word in words), default=0)
     number_format = "+.2e" if 0 < largest < _LEAST_DECIMAL_SCORE else "+.3f"
-    return [f"  {word.score:{number_format}}  {_name(word.text)}{'  (second text)' * word.segment}" for word in words]
+    lines = []
+    for word in words:
+        place = "  (second text)" if word.segment else ""
+        lines.append(f"  {word.score:{number_format}}  {_name(word.text)}{place}")
+    return lines
 
 
 def _agreement_line(agreement: Agreement) -> str:

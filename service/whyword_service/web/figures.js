@@ -78,7 +78,7 @@ export function bars({ words, caption }) {
     ),
   );
   const whiskers = top.some(({ error }) => error > 0) && " Whiskers are one standard error.";
-  const second = top.some(({ segment }) => segment) && " A ² marks the second text.";
+  const second = top.some(({ segment }) => segment) && " A † marks the second text.";
   return element(
     "div",
     {},
