@@ -54,7 +54,6 @@ _TASKS_OF_PEFT = {
 }
 _CLASSES_WITH_ANSWERS = ("ForSequenceClassification", "ForMultipleChoice")
 _SENTENCE_TRANSFORMERS_MODULES = "modules.json"
-_SENTENCE_TRANSFORMERS_CONFIG = "config_sentence_transformers.json"
 _CONFIGS = ("config.json", hub.ADAPTER_CONFIG)
 
 
@@ -124,8 +123,8 @@ def _classes_in_config(folder: Path) -> list[str]:
 
 def _is_sentence_encoder(folder: Path) -> bool:
     """sentence-transformers writes the same files for a cross-encoder."""
-    has_its_files = hub.matching(folder, [_SENTENCE_TRANSFORMERS_MODULES, _SENTENCE_TRANSFORMERS_CONFIG])
-    kind = read_json_if_there(folder / _SENTENCE_TRANSFORMERS_CONFIG).get("model_type")
+    has_its_files = hub.matching(folder, [_SENTENCE_TRANSFORMERS_MODULES, hub.CROSS_ENCODER_CONFIG])
+    kind = read_json_if_there(folder / hub.CROSS_ENCODER_CONFIG).get("model_type")
     return bool(has_its_files) and kind != "CrossEncoder"
 
 
@@ -145,5 +144,5 @@ def _download_settings(repository: str, revision: str | None) -> Path:
         def __init__(self, *arguments: object, **options: object) -> None:
             super().__init__(*arguments, **options | {"disable": True})
 
-    files = [*_CONFIGS, _SENTENCE_TRANSFORMERS_MODULES, _SENTENCE_TRANSFORMERS_CONFIG]
+    files = [*_CONFIGS, _SENTENCE_TRANSFORMERS_MODULES, hub.CROSS_ENCODER_CONFIG]
     return Path(snapshot_download(repository, revision=revision, allow_patterns=files, tqdm_class=NoBar))

@@ -25,6 +25,8 @@ _IDLE = re.compile(
     r"|^qa_outputs\."
     # What the pre-training of DeBERTa-v3 left in its embeddings.
     r"|(^|\.)embeddings\.\w+\._weight$"
+    # With `bias="all"`, peft saves further copies of the head's biases, and does not read them.
+    r"|\.(modules_to_save|original_module)\.([\w.]+\.)?bias$"
     # What only a loss reads.
     r"|^(loss\w*|criterion|class_weights?)\b"
 )
