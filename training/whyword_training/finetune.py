@@ -125,14 +125,20 @@ def _train(
     with folder.saving_model() as staged:
         if recipe.lora_rank is None:
             model.save_pretrained(staged)
-            # The one that tokenised the examples would save the truncation of its last call.
-            AutoTokenizer.from_pretrained(checkpoint.tokenizer_folder, trust_remote_code=False).save_pretrained(staged)
         else:
             model.save_pretrained(staged, save_embedding_layers=False)
             plain_model.config.save_pretrained(staged)  # An adapter names neither its labels nor its kind of head.
             (staged / "README.md").unlink(missing_ok=True)  # PEFT's empty form.
+        if recipe.lora_rank is None or _has_sentence_pieces_alone(checkpoint.tokenizer_folder):
+            # The one that tokenised the examples would save the truncation of its last call.
+            AutoTokenizer.from_pretrained(checkpoint.tokenizer_folder, trust_remote_code=False).save_pretrained(staged)
     folder.write_record(identity, window=window, examples_cut=examples.cut, finished=True, held_out_accuracy=accuracy)
     return accuracy
+
+
+def _has_sentence_pieces_alone(folder: Path) -> bool:
+    """An adapter on such a base, as Microsoft's DeBERTa is, would need torch to load without a tokenizer of its own."""
+    return bool(hub.matching(folder, [hub.SENTENCE_PIECES])) and not (folder / "tokenizer.json").is_file()
 
 
 def _load(objective: Objective, checkpoint: Checkpoint, name: str) -> ModelAndTokenizer:
