@@ -13,6 +13,7 @@ import transformers
 
 import whyword
 from tests import tiny
+from tests.bundles import tiny_tokenizers
 from tests.tiny import edit
 from whyword.bundles import known_keys
 from whyword.bundles.architectures import find_architecture
@@ -44,11 +45,22 @@ TOKENIZER_SETTINGS = {
     "never_split": [["FUNNY"]],
     "sep_token": ["[END]"],
 }
+LATER_TOKENIZER_SETTINGS = TOKENIZER_SETTINGS | {
+    "split_by_punct": [True, False],
+    "unk_id": [2],
+    "cls_token": ["[START]"],
+    "bos_token": ["[START]"],
+    "add_eos_token": [True],
+    "truncation_side": ["left"],
+}
+BERT_FAMILIES = ["bert", "roberta", "xlm-roberta", "distilbert"]
 OTHER_CLASSES = {
     "bert": ["DistilBertTokenizer", "BertTokenizerFast", "ElectraTokenizer"],
     "distilbert": ["BertTokenizer", "DistilBertTokenizerFast"],
     "roberta": ["RobertaTokenizerFast", "BartTokenizer"],
     "xlm-roberta": ["XLMRobertaTokenizerFast", "CamembertTokenizer"],
+    "modernbert": ["RobertaTokenizer", "GemmaTokenizerFast", "BertTokenizer"],
+    "deberta-v2": ["DebertaV2TokenizerFast", "XLMRobertaTokenizer", "CamembertTokenizer"],
 }
 CONFIG_SETTINGS = {
     "layer_norm_eps": [0.1],
@@ -73,6 +85,25 @@ ADAPTER_SETTINGS = {
     "modules_to_save": [["LayerNorm"], ["position_embeddings"]],
     "trainable_token_indices": [[7, 8, 20]],
     "task_type": [None],
+}
+ADAPTER_SETTINGS_BY_FAMILY = {
+    "modernbert": {
+        "target_modules": [["Wqkv"], ["Wqkv", "Wo", "Wi"], ["attn.Wo"], "all-linear", r".*\.mlp\.W.", ["Wi", "dense"]],
+        "exclude_modules": [["Wo"]],
+        "modules_to_save": [["head"], ["final_norm"], ["tok_embeddings"]],
+        "rank_pattern": [{"Wqkv": 2}],
+    },
+    "deberta-v2": {
+        "target_modules": [
+            ["query_proj", "value_proj"],
+            ["key_proj", "dense"],
+            "all-linear",
+            ["word_embeddings", "dense"],
+        ],
+        "exclude_modules": [["value_proj"]],
+        "modules_to_save": [["pooler"], ["LayerNorm"]],
+        "rank_pattern": [{"query_proj": 2}],
+    },
 }
 EDITS_OF_A_SAVED_ADAPTER = {
     "lora_alpha": [5],
@@ -104,9 +135,8 @@ def assert_stock_or_refused_by_name(folder, stock, changes):
     assert any(name in refusal for name in changes), (changes, refusal)
 
 
-def vary_tokenizer_files(generator, folder, family):
+def vary_tokenizer_files(generator, folder, tokenizer, *, has_vocabulary_files):
     """The same tokenizer, or one with new tokens, in the files of several ages of transformers."""
-    tokenizer = tiny.tokenizer(family)
     if generator.random() < 0.5:
         tokenizer.add_tokens([transformers.AddedToken("superb", single_word=generator.random() < 0.5)])
         tokenizer.add_tokens([transformers.AddedToken(**MARKER, special=True)], special_tokens=True)
@@ -115,7 +145,7 @@ def vary_tokenizer_files(generator, folder, family):
     age = generator.choice(["today", "decoder", "vocabulary files"])
     if age == "decoder":
         edit(folder / "tokenizer_config.json", added_tokens_decoder={token.pop("id"): token for token in added})
-    elif age == "vocabulary files" and family != "xlm-roberta":
+    elif age == "vocabulary files" and has_vocabulary_files:
         tokenizer.backend_tokenizer.model.save(str(folder))
         (folder / "tokenizer.json").unlink()
         (folder / "added_tokens.json").write_text(json.dumps({token["content"]: token["id"] for token in added[5:]}))
@@ -124,10 +154,10 @@ def vary_tokenizer_files(generator, folder, family):
 
 @pytest.mark.parametrize("seed", range(160))
 def test_a_tokenizers_and_a_configs_settings(checkpoints, tmp_path, seed):
-    generator, family = random.Random(seed), tiny.FAMILIES[seed % 4]
+    generator, family = random.Random(seed), BERT_FAMILIES[seed % 4]
     roomy = checkpoints(family, vocab_size=len(tiny.tokenizer(family)) + 8, window=128)
     folder = shutil.copytree(roomy, tmp_path / "model")
-    vary_tokenizer_files(generator, folder, family)
+    vary_tokenizer_files(generator, folder, tiny.tokenizer(family), has_vocabulary_files=family != "xlm-roberta")
     changes = drawn(generator, TOKENIZER_SETTINGS, 5)
     if not (folder / "tokenizer.json").exists() or generator.random() < 0.3:
         changes["tokenizer_class"] = generator.choice(OTHER_CLASSES[family])
@@ -135,6 +165,26 @@ def test_a_tokenizers_and_a_configs_settings(checkpoints, tmp_path, seed):
     edit(folder / "config.json", **drawn(generator, CONFIG_SETTINGS, 2))
 
     assert_stock_or_refused_by_name(folder, lambda: tiny.stock_probabilities(folder, PASSAGES), changes)
+
+
+@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("make", tiny_tokenizers.SAVERS)
+def test_the_settings_of_a_later_familys_tokenizer(checkpoints, tmp_path, monkeypatch, make, seed):
+    generator, family = random.Random(f"{make} {seed}"), tiny_tokenizers.FAMILY_OF[make]
+    folder = shutil.copytree(checkpoints(family, vocab_size=520, window=128), tmp_path / "model")
+    tiny_tokenizers.SAVERS[make](folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    vary_tokenizer_files(generator, folder, tokenizer, has_vocabulary_files=False)
+    changes = drawn(generator, LATER_TOKENIZER_SETTINGS, 5)
+    if generator.random() < 0.3:
+        changes["tokenizer_class"] = generator.choice(OTHER_CLASSES[family])
+    edit(folder / "tokenizer_config.json", **changes)
+    monkeypatch.setattr("whyword.bundles.store.has_torch", lambda: False)
+    expected = tiny.stock_probabilities(folder, PASSAGES)
+
+    np.testing.assert_allclose(
+        tiny.probabilities(whyword.load(folder), PASSAGES), expected, atol=1e-4, err_msg=str(changes)
+    )
 
 
 @pytest.mark.parametrize("beside", [{}, {"marker_token": "</e1>"}, {"extra_special_tokens": {"end": "</e1>"}}])
@@ -151,8 +201,24 @@ def test_a_models_own_special_tokens_count_unless_others_are_named(checkpoints, 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("seed", range(90))
 def test_an_adapters_settings(checkpoints, tmp_path, seed):
-    generator, base = random.Random(seed), checkpoints(tiny.FAMILIES[seed % 4], window=128)
+    generator, base = random.Random(seed), checkpoints(BERT_FAMILIES[seed % 4], window=128)
     changes = drawn(generator, ADAPTER_SETTINGS, 3)
+
+    assert_adapter_is_stock_or_refused(generator, base, tmp_path, changes)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("family", ADAPTER_SETTINGS_BY_FAMILY)
+def test_the_settings_of_a_later_familys_adapter(checkpoints, tmp_path, family, seed):
+    generator, own_settings = random.Random(f"{family} {seed}"), ADAPTER_SETTINGS_BY_FAMILY[family]
+    changes = {"target_modules": generator.choice(own_settings["target_modules"])}
+    changes |= drawn(generator, ADAPTER_SETTINGS | own_settings, 3)
+
+    assert_adapter_is_stock_or_refused(generator, checkpoints(family, window=128), tmp_path, changes)
+
+
+def assert_adapter_is_stock_or_refused(generator, base, tmp_path, changes):
     usual = {"task_type": "SEQ_CLS", "r": 4, "target_modules": ["query", "value", "q_lin", "v_lin"]}
     try:
         folder = tiny.adapter(tmp_path / "adapter", base, peft.LoraConfig(**usual | changes))
