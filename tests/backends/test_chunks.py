@@ -12,6 +12,7 @@ from tests import tiny
 from tests.bundles.tiny_tokenizers import SAVERS
 from whyword.backends.onnx.chunks import ChunkTokenizer
 from whyword.backends.onnx.controls import without_spellable_controls
+from whyword.bundles.tokenizer_files import read_tokenizer
 
 AWKWARD = [
     *" \n\t\r\u00a0\u200b\u200d\u3000\u0301\u0600\u0e33\uff9e▁¨.,'Σİ电😡",
@@ -64,7 +65,8 @@ def test_a_row_of_chunks_is_the_whole_texts(family, change, texts):
 @pytest.mark.parametrize("make", SAVERS)
 def test_runs_of_blanks_and_added_tokens_stay_within_their_chunks(tmp_path, make):
     SAVERS[make](tmp_path)
-    tokenizer, _ = without_spellable_controls((tmp_path / "tokenizer.json").read_text(encoding="utf-8"))
+    setup = read_tokenizer(tmp_path, {}, default_class="TokenizersBackend")
+    tokenizer, _ = without_spellable_controls(setup.definition())
     tokenizer.add_tokens([AddedToken("<e1>", lstrip=True, normalized=False), AddedToken("fi", single_word=True)])
     by_chunks = ChunkTokenizer.of(tokenizer)
     pieces = [" ", "\n", "a", "fi", "<e1>", "▁", "\x01"]

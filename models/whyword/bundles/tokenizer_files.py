@@ -34,10 +34,13 @@ class TokenizerSetup:
     mask_token: str | None
 
     def definition(self) -> str:
-        """The tokenizer.json of a bundle, in which only the control tokens are special."""
+        """The tokenizer.json of a bundle, in which only the control tokens are special, and no merge spells one."""
         content = json.loads(self.tokenizer.to_str())
         for token in content["added_tokens"]:
             token["special"] = token["special"] and token["content"] in self.controls
+        if "merges" in content["model"]:
+            controls = {token["content"] for token in content["added_tokens"] if token["special"]}
+            content["model"]["merges"] = _merges_without(controls, content["model"])
         return json.dumps(content, ensure_ascii=False)
 
     def vocabulary_size(self) -> int:
@@ -86,6 +89,16 @@ def read_tokenizer(folder: Path, config: Mapping[str, Any], *, default_class: st
         raise
     except Exception as error:  # tokenizers raises bare Exceptions.
         raise UnsupportedModel(f"cannot read the tokenizer in {folder}: {error!r}") from error
+
+
+def _merges_without(pieces: Collection[str], model: Mapping[str, Any]) -> list[list[str]]:
+    """A BPE model's merges that neither take nor make one of `pieces`. Some that stem from SentencePiece's do."""
+    prefix = model.get("continuing_subword_prefix") or ""
+    return [
+        [left, right]
+        for left, right in model["merges"]
+        if not any(piece in pieces for piece in (left, right, left + right.removeprefix(prefix)))
+    ]
 
 
 def _class_name(settings: Mapping[str, Any], config: Mapping[str, Any], default_class: str) -> str:

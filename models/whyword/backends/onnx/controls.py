@@ -1,6 +1,5 @@
 """Keeping a text from spelling the model's control tokens."""
 
-from collections.abc import Container
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -51,14 +50,5 @@ def _rename_controls(content: dict[str, Any]) -> None:
     else:
         for name in vocabulary.keys() & new_names:
             vocabulary[new_names[name]] = vocabulary.pop(name)
-        if "merges" in model:
-            model["merges"] = [merge for merge in model["merges"] if not _touches(merge, new_names, model)]
         unknown_name = model.get("unk_token")
         model["unk_token"] = new_names.get(unknown_name, unknown_name)
-
-
-def _touches(merge: str | list[str], names: Container[str], model: dict[str, Any]) -> bool:
-    """Whether it takes or makes one of those pieces. Merges that were derived from SentencePiece's pieces may."""
-    left, right = merge.split(" ") if isinstance(merge, str) else merge
-    merged = left + right.removeprefix(model.get("continuing_subword_prefix") or "")
-    return left in names or right in names or merged in names
