@@ -42,11 +42,13 @@ def estimate(text: TextUnderExplanation, request: ExplainRequest, plan: Plan, *,
     mask_token_cost = backend.token_cost("forward", plan.precision) if plan.graph == "forward" else 1
     gate_token_cost = backend.token_cost("ig", plan.precision) if plan.graph == "ig" else 0
 
-    cost = replace(text.windowed.cost, tokens=_first_passes(text, plan) * text.windowed.token_count)
+    cost = replace(text.windowed.cost, tokens=_first_passes(text, plan) * text.windowed.token_cost)
     for window, words, of_the_method in zip(text.windows, word_counts, method_costs, strict=True):
+        length_cost = backend.length_cost(window.window.longest_row)
         of_a_mask = _of_a_mask(window, words)
+        of_a_mask = replace(of_a_mask, tokens=of_a_mask.tokens * backend.length_cost(window.window.longest_row / 2))
         of_a_methods_mask = replace(of_a_mask, tokens=of_a_mask.tokens * mask_token_cost)
-        gated_tokens = of_the_method.gate_passes * window.window.token_count
+        gated_tokens = of_the_method.gate_passes * window.window.token_count * length_cost
         cost += of_a_methods_mask * of_the_method.masks
         cost += Cost(tokens=gated_tokens * gate_token_cost, arithmetic=of_the_method.seconds)
         if request.faithfulness:
