@@ -1,4 +1,4 @@
-"""The queue of admitted requests, and the one thread that makes every model call for them."""
+"""The queue of admitted requests, and the threads that make every model call for them."""
 
 import math
 import threading
@@ -28,7 +28,10 @@ _SECONDS_FOR_THE_LAST_CALL = 5
 
 
 class Scheduler:
-    """Urgent requests go first. Long ones take turns, except that one close to its deadline goes ahead."""
+    """Urgent requests go first. Long ones take turns, except that one close to its deadline goes ahead.
+
+    One thread makes the slow calls, of very long rows, and another all the rest.
+    """
 
     def __init__(
         self, metrics: Metrics, clock: Clock, *, max_requests: int, max_seconds: float | None, max_bytes: int
@@ -45,8 +48,12 @@ class Scheduler:
         self._is_closed = False
         metrics.queue_requests.set_function(lambda: len(self._tickets))
         metrics.queue_seconds.set_function(lambda: total_work(self._claims()))
-        self._thread = threading.Thread(target=self._serve, name="whyword-scheduler", daemon=True)
-        self._thread.start()
+        self._threads = [
+            threading.Thread(target=self._serve, args=[slow_calls], name="whyword-scheduler", daemon=True)
+            for slow_calls in (False, True)
+        ]
+        for thread in self._threads:
+            thread.start()
 
     @property
     def is_empty(self) -> bool:
@@ -86,7 +93,7 @@ class Scheduler:
                 return []
             ticket.tokens_left = max(ticket.tokens_left, tokens)  # The estimate may have been too low.
             self._waiting.append(pending)
-            self._changed.notify()
+            self._changed.notify_all()
         return pending.done.result()
 
     def release(self, ticket: Ticket) -> None:
@@ -99,13 +106,14 @@ class Scheduler:
                 self._finish(pending, Unavailable("the request was stopped"))
 
     def close(self) -> None:
-        """Stop every request, and the thread."""
+        """Stop every request, and the threads."""
         with self._changed:
             self._is_closed = True
             for ticket in list(self._tickets):
                 self.release(ticket)
-            self._changed.notify()
-        self._thread.join(_SECONDS_FOR_THE_LAST_CALL)
+            self._changed.notify_all()
+        for thread in self._threads:
+            thread.join(_SECONDS_FOR_THE_LAST_CALL)
 
     def _require_memory(self, cost: Cost) -> None:
         if cost.memory <= _SMALL_BYTES:
@@ -119,17 +127,21 @@ class Scheduler:
             now = self._clock.now()
             return [ticket.claim(now) for ticket in self._tickets]
 
-    def _serve(self) -> None:
-        while self._serve_one_call():
+    def _serve(self, slow_calls: bool) -> None:
+        while self._serve_one_call(slow_calls):
             pass
 
-    def _serve_one_call(self) -> bool:
+    def _serve_one_call(self, slow_calls: bool) -> bool:
         """False once it is closed. Each call has its own frame, so that no rows are kept while the thread waits."""
+
+        def for_this_thread() -> list[PendingRows]:
+            return [pending for pending in self._waiting if pending.has_slow_calls == slow_calls]
+
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self._is_closed)
+            self._changed.wait_for(lambda: for_this_thread() or self._is_closed)
             if self._is_closed:
                 return False
-            in_order = self._by_priority()
+            in_order = self._by_priority(for_this_thread())
             shared = SharedCall(in_order)
             # The leader goes to the back, so that requests of one priority take turns.
             self._waiting.remove(in_order[0])
@@ -143,9 +155,9 @@ class Scheduler:
             self._hand_out(shared, results)
         return True
 
-    def _by_priority(self) -> list[PendingRows]:
+    def _by_priority(self, waiting: list[PendingRows]) -> list[PendingRows]:
         """Urgent rows first. But if that order or taking turns could make a request late, the nearest deadline."""
-        waiting = sorted(self._waiting, key=lambda pending: not pending.ticket.is_urgent)
+        waiting = sorted(waiting, key=lambda pending: not pending.ticket.is_urgent)
         has_urgent_work = waiting[0].ticket.is_urgent
         has_long_work = not waiting[-1].ticket.is_urgent
         margin = margin_for(len(self._tickets))

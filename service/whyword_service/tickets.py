@@ -19,6 +19,7 @@ from whyword_service.turns import Turns
 
 _SECONDS_WITHOUT_A_TURN = 0.02
 """A request with no more arithmetic than this does it at once."""
+_LONGEST_ROW_TO_WAIT_FOR = 512
 _SPARE_SHARE = 0.05
 """Of a request's time. Work is planned to end so long before the deadline."""
 
@@ -44,7 +45,17 @@ class PendingRows:
     @cached_property
     def token_cost(self) -> float:
         """What one of their tokens costs, in tokens of a prediction."""
-        return self.ticket.backend.token_cost(self.graph, self.precision)
+        backend = self.ticket.backend
+        return backend.token_cost(self.graph, self.precision) * backend.length_cost(self._longest_row, self.graph)
+
+    @cached_property
+    def has_slow_calls(self) -> bool:
+        """Whether a row is so long that nothing quick should wait for it. A call holds at least one whole row."""
+        return self.ticket.backend.shares_calls and self._longest_row > _LONGEST_ROW_TO_WAIT_FOR
+
+    @cached_property
+    def _longest_row(self) -> int:
+        return max((row.size for row in self.rows), default=0)
 
     def can_share_a_call_with(self, other: "PendingRows") -> bool:
         """Whether both run through one graph of one model, in the same arithmetic."""

@@ -442,3 +442,33 @@ def test_no_order_of_long_claims_is_less_late_than_the_shortfall(pairs):
         return max(end - claim.time_left for end, claim in zip(ends, order, strict=True))
 
     assert shortfall(claims, 1) == min(map(lateness, itertools.permutations(claims)))
+
+
+def test_a_short_text_does_not_wait_for_the_call_of_a_very_long_one(checkpoints):
+    settings = ServiceSettings(models=[str(checkpoints("modernbert", window=2000))], device="cpu")
+    core = Core(settings, DrivenClock())
+    backend = core.catalogue.classifier(PredictRequest(texts=[])).backend
+    real_call = backend.call
+    long_call_began = threading.Event()
+    long_call_may_end = threading.Event()
+
+    def call(graph, rows, *arguments):
+        if rows[0].size > 512:
+            long_call_began.set()
+            long_call_may_end.wait(HANG_SECONDS)
+        return real_call(graph, rows, *arguments)
+
+    async def play():
+        long = asyncio.ensure_future(core.answer(PredictRequest(texts=["good film " * 400]), to_json))
+        assert await asyncio.to_thread(long_call_began.wait, HANG_SECONDS)
+        await core.answer(PredictRequest(texts=["good film"]), to_json)
+        assert not long.done()
+        long_call_may_end.set()
+        assert len(Predictions.model_validate_json(await long).predictions) == 1
+
+    backend.call = call
+    try:
+        asyncio.run(asyncio.wait_for(play(), HANG_SECONDS / 2))
+    finally:
+        long_call_may_end.set()
+        core.close()

@@ -120,8 +120,8 @@ class Backend(ABC):
         """In tokens of a prediction."""
         return TOKEN_COST[graph]
 
-    def length_cost(self, row_size: float) -> float:
-        """What a token costs in a row of so many tokens, in tokens of a short row."""
+    def length_cost(self, row_size: float, graph: GraphName = "forward") -> float:
+        """What a token costs in a row of so many tokens, in tokens of a short row in that graph."""
         return 1.0
 
     def seconds_per_token(self) -> float:

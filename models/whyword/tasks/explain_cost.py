@@ -42,13 +42,13 @@ def estimate(text: TextUnderExplanation, request: ExplainRequest, plan: Plan, *,
     mask_token_cost = backend.token_cost("forward", plan.precision) if plan.graph == "forward" else 1
     gate_token_cost = backend.token_cost("ig", plan.precision) if plan.graph == "ig" else 0
 
-    cost = replace(text.windowed.cost, tokens=_first_passes(text, plan) * text.windowed.token_cost)
+    cost = replace(text.windowed.cost, tokens=_of_first_passes(text, plan))
     for window, words, of_the_method in zip(text.windows, word_counts, method_costs, strict=True):
-        length_cost = backend.length_cost(window.window.longest_row)
+        longest_row = window.window.longest_row
         of_a_mask = _of_a_mask(window, words)
-        of_a_mask = replace(of_a_mask, tokens=of_a_mask.tokens * backend.length_cost(window.window.longest_row / 2))
+        of_a_mask = replace(of_a_mask, tokens=of_a_mask.tokens * backend.length_cost(longest_row / 2))
         of_a_methods_mask = replace(of_a_mask, tokens=of_a_mask.tokens * mask_token_cost)
-        gated_tokens = of_the_method.gate_passes * window.window.token_count * length_cost
+        gated_tokens = of_the_method.gate_passes * window.window.token_count * backend.length_cost(longest_row, "ig")
         cost += of_a_methods_mask * of_the_method.masks
         cost += Cost(tokens=gated_tokens * gate_token_cost, arithmetic=of_the_method.seconds)
         if request.faithfulness:
@@ -117,12 +117,16 @@ def _method_costs(
     return [cost_of(words) for words in word_counts]
 
 
-def _first_passes(text: TextUnderExplanation, plan: Plan) -> float:
-    """What the unmasked windows cost, in passes through the forward graph."""
-    if plan.reads_traces:
-        return TOKEN_COST["lrp"] * (1 if len(text.windows) == 1 else _TRACES_A_WINDOW)
+def _of_first_passes(text: TextUnderExplanation, plan: Plan) -> float:
+    """What the unmasked windows cost, in tokens of the forward graph."""
     calibrator = text.classifier.calibrator
-    return TOKEN_COST["lrp" if calibrator and calibrator.reads_traces else "forward"]
+    is_traced = plan.reads_traces or (calibrator is not None and calibrator.reads_traces)
+    if not is_traced:
+        return text.windowed.token_cost
+    length_cost = text.classifier.backend.length_cost
+    tokens = sum(window.token_count * length_cost(window.longest_row, "lrp") for window in text.windowed.windows)
+    traces_a_window = _TRACES_A_WINDOW if plan.reads_traces and len(text.windows) > 1 else 1
+    return tokens * TOKEN_COST["lrp"] * traces_a_window
 
 
 def _of_a_mask(window: WindowUnderExplanation, words: int) -> Cost:

@@ -19,6 +19,7 @@ from whyword.backends.onnx.runtime import Inputs, Session, input_names, run_sess
 from whyword.backends.onnx.sessions import Sessions
 from whyword.backends.onnx.tokens import BundleTokenizer
 from whyword.bundles import bundle
+from whyword.bundles.row_lengths import LONG_ROW
 from whyword.errors import UnsupportedModel
 from whyword.schema import Precision
 
@@ -29,6 +30,8 @@ _FOR_IG: Inputs = {"is_ig": np.array([True])}
 _PREDICTED_LABEL = -1  # As the LRP graph takes it.
 _SHARED_BUDGETS_A_MASK_CALL = 2
 _TOKENS_OF_A_SHRINKING_CALL = 16
+_WIDTHS_THAT_DOUBLE_A_LAYERS_COST = 2.5
+_COST_OF_COMPUTING_AGAIN = 1.5
 
 
 class OnnxBackend(Backend):
@@ -80,6 +83,16 @@ class OnnxBackend(Backend):
         if is_wider_than_predictions:
             return TOKEN_COST[graph] * self.device.float32_cost
         return TOKEN_COST[graph]
+
+    def length_cost(self, row_size: float, graph: GraphName = "forward") -> float:
+        """Global attention costs the square of a row's length. Within a short window that hardly shows."""
+        network = self.manifest.network
+        if not network or self.manifest.window <= LONG_ROW:
+            return 1.0
+        global_share = 1 - len(network["local_layers"]) / network["layers"]
+        with_attention = 1 + global_share * row_size / (_WIDTHS_THAT_DOUBLE_A_LAYERS_COST * network["width"])
+        computes_again = graph != "forward" and row_size > LONG_ROW
+        return float(with_attention * (_COST_OF_COMPUTING_AGAIN if computes_again else 1))
 
     def noise(self, precision: Precision | None) -> float:
         if self._int8 and self.arithmetic("forward", precision) == "int8":
@@ -166,7 +179,7 @@ class OnnxBackend(Backend):
         # Each session has its own reserve, and after a long row they would add up to gigabytes.
         outputs = run_session(session, inputs, name=self.manifest.name, then_shrink=has_long_row(rows))
         outputs = [output.astype(np.float64) for output in outputs]
-        tokens = count_tokens(rows) * self.length_cost(max(row.size for row in rows))
+        tokens = count_tokens(rows) * self.length_cost(max(row.size for row in rows), graph)
         self._pace.record(time.perf_counter() - began, tokens * self.token_cost(graph, precision))
         if not all(np.isfinite(output).all() for output in outputs):
             hint = "; it overflows float16, so run it on the CPU" if arithmetic == "float16" else ""

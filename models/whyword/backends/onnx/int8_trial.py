@@ -167,7 +167,7 @@ class _ForwardMaker(_Int8Maker):
         allowed = min(MOST_ERROR, _MOST_SHARE_OF_SPREAD * spread)
         if error <= allowed:
             return TrialOutcome(error=error)
-        return TrialOutcome(obstacle=f"int8 moves this model's log-odds by {error:.2g}, and {allowed:.2g} is allowed")
+        return TrialOutcome(obstacle=f"int8 moves this model's outputs by {error:.2g}, and {allowed:.2g} is allowed")
 
 
 class _GradientMaker(_Int8Maker):

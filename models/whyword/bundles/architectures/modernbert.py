@@ -25,7 +25,6 @@ _LOCAL = "sliding_attention"
 class ModernBertNetwork(Network):
     """A norm precedes each half of a layer. Positions are rotary, and the feed-forward part has a gate."""
 
-    local_layers: list[int]
     activation: ActivationName
     pool_activation: ActivationName
     pools_by_mean: bool
@@ -87,15 +86,16 @@ class ModernBert(Architecture):
         super().__init__(config)
         config.require_unset("rope_scaling", "head_dim")
         local_attention = config.whole_number("local_attention", default=128)
+        layers = config.whole_number("num_hidden_layers")
         self.shape = Shape(
-            layers=config.whole_number("num_hidden_layers"),
+            layers=layers,
             heads=config.whole_number("num_attention_heads"),
             width=config.whole_number("hidden_size"),
             window=config.whole_number("max_position_embeddings"),
             epsilon=config.positive_number("norm_eps", 1e-5),
+            local_layers=self._read_local_layers(range(layers)),
             reach=config.whole_number("sliding_window", least=0, default=local_attention // 2),
         )
-        self._local_layers = self._read_local_layers()
         self._thetas = {
             _GLOBAL: self._read_theta(_GLOBAL, "global_rope_theta", 160_000),
             _LOCAL: self._read_theta(_LOCAL, "local_rope_theta", 10_000),
@@ -108,7 +108,6 @@ class ModernBert(Architecture):
 
     def network_options(self, head: Head) -> dict[str, Any]:
         return {
-            "local_layers": self._local_layers,
             "activation": self._activation,
             "pool_activation": self._pool_activation,
             "pools_by_mean": self._pooling == "mean" and head != "mask",
@@ -164,8 +163,7 @@ class ModernBert(Architecture):
             yield f"{layer_type}.cos", np.cos(angles)
             yield f"{layer_type}.sin", np.sin(angles)
 
-    def _read_local_layers(self) -> list[int]:
-        layers = range(self.shape.layers)
+    def _read_local_layers(self, layers: range) -> list[int]:
         layer_types = self.config.get("layer_types")
         if layer_types is None:
             period = self.config.whole_number("global_attn_every_n_layers", default=3)

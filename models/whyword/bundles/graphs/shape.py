@@ -1,5 +1,6 @@
 """What the steps of a graph must know of a model, beside its weights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from whyword.bundles.row_lengths import LONG_ROW
@@ -15,8 +16,10 @@ class Shape:
     window: int
     epsilon: float
     """Of every layer norm."""
+    local_layers: Sequence[int] = ()
+    """Those in which a token sees only its neighbours."""
     reach: int | None = None
-    """How many tokens to either side local attention sees, if the encoder has any."""
+    """How many it then sees to either side."""
 
     @property
     def head_size(self) -> int:
