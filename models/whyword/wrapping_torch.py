@@ -13,6 +13,7 @@ import numpy as np
 from whyword.backends.onnx import devices
 from whyword.backends.outputs import choose_labels
 from whyword.backends.torch_module import TorchBackend, is_half_precision, torch_outputs
+from whyword.bundles import other_tasks
 from whyword.bundles.architectures import find_architecture
 from whyword.bundles.bundle import read_labels
 from whyword.bundles.scratch import ScratchFolder
@@ -51,6 +52,7 @@ def wrap_torch(source: TorchModel, *, fingerprint: str | None, batch_size: int, 
     """`fingerprint` and `batch_size` count only if the module itself runs."""
     if source.tokenizer is None:
         raise InvalidInput("a torch model needs its own: whyword.wrap(model, tokenizer=…)", field="tokenizer")
+    _refuse_another_task(source)
     chosen_device = devices.choose(device)
     source = _with_defaults(source)
     if _has_another_head(source.module):
@@ -101,8 +103,20 @@ def _is_of_transformers(module: Any) -> bool:
 
 def _has_another_head(module: Any) -> bool:
     """Choosing and probing need token rows, so such a model runs from a bundle whatever its architecture."""
+    return _is_of_transformers(module) and _class_name(module).endswith(_OTHER_HEADS)
+
+
+def _refuse_another_task(source: TorchModel) -> None:
+    class_name = _class_name(source.module)
+    task = other_tasks.task_of_class(class_name) if _is_of_transformers(source.module) else None
+    if task:
+        raise other_tasks.refusal(source.name or class_name, task)
+
+
+def _class_name(module: Any) -> str:
+    """Of an adapter's model, that of the model within."""
     base = module.get_base_model() if hasattr(module, "get_base_model") else module
-    return _is_of_transformers(module) and type(base).__name__.endswith(_OTHER_HEADS)
+    return type(base).__name__
 
 
 def _require_known_architecture(source: TorchModel) -> None:

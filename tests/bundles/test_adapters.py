@@ -104,3 +104,11 @@ def test_debertas_raw_weights_are_not_probed_with_a_random_head(bases, tmp_path,
 
     with pytest.raises(whyword.InvalidInput, match=r"DeBERTa-v3 .* spot replaced words"):
         whyword.load(base).probe(["a warm film", "a dull film"])
+
+
+def test_deberta_v3_is_not_probed_with_the_head_that_it_never_trained(bases, tmp_path):
+    folder = shutil.copytree(bases["deberta-v2"], tmp_path / "deberta")
+    tiny.edit(folder / "config.json", legacy=False)
+
+    with pytest.raises(whyword.InvalidInput, match="spot replaced words"):
+        whyword.load(folder).probe(["a good film"])

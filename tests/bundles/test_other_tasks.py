@@ -176,3 +176,10 @@ def test_the_manuals_function_for_each_task_is_explained(checkpoints, head):
 
     (explanation,) = printed
     assert len({word.score for word in explanation.words}) > 2
+
+
+def test_a_tagger_in_memory_is_refused_by_its_task(checkpoints):
+    tagger = transformers.AutoModelForTokenClassification.from_pretrained(checkpoints("bert"))
+
+    with pytest.raises(whyword.UnsupportedModel, match="a model for tagging"):
+        whyword.wrap(tagger, tokenizer=tiny.tokenizer("bert"))

@@ -11,6 +11,7 @@ import whyword
 from tests import tiny
 from whyword import workflows
 from whyword.bundles.hub import THRESHOLDS
+from whyword_training.export import export
 
 TEXT = "The plot is dull and bad."
 LABELS = ("toxic", "spam", "threat")
@@ -69,6 +70,14 @@ def test_an_adapter_has_its_own(folder, tmp_path):
     (adapter / THRESHOLDS).write_text('{"spam": 0.2}')
 
     assert whyword.load(adapter, device="cpu").thresholds == {"toxic": 0.5, "spam": 0.2, "threat": 0.5}
+
+
+def test_export_keeps_them(folder, tmp_path):
+    (folder / THRESHOLDS).write_text('{"toxic": 0.2}')
+
+    export(folder, tmp_path / "bundle")
+
+    assert whyword.load(tmp_path / "bundle", device="cpu").thresholds == {"toxic": 0.2, "spam": 0.5, "threat": 0.5}
 
 
 def test_save_keeps_them(folder, tmp_path):

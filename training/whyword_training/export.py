@@ -11,7 +11,7 @@ import torch
 from whyword.backends.onnx import devices
 from whyword.backends.onnx.backend import OnnxBackend
 from whyword.backends.onnx.packing import MaskedToken
-from whyword.bundles import bundle, calibrators
+from whyword.bundles import bundle, calibrators, thresholds
 from whyword.bundles.architectures import find_architecture
 from whyword.bundles.checkpoint import Checkpoint
 from whyword.bundles.convert import write_packed
@@ -44,7 +44,7 @@ _TRIAL_PASSAGES = [
 def export(model: str | Path, output: Path, *, tolerance: float = TOLERANCE, allow_pickle: bool = False) -> float:
     """Write the bundle of a checkpoint, an adapter or an embedded model. Return the largest error of a logit.
 
-    Nothing is left at `output` if that error is above `tolerance`. The model's calibrator goes along.
+    Nothing is left at `output` if that error is above `tolerance`. The model's calibrator and thresholds go along.
     """
     name, source = find_source(model, allow_pickle=allow_pickle)
     if bundle.is_bundle(source):
@@ -55,7 +55,9 @@ def export(model: str | Path, output: Path, *, tolerance: float = TOLERANCE, all
         folder.mkdir()
         largest_error = write_bundle(as_safetensors(checkpoint, scratch), folder, name, tolerance=tolerance)
         location = BundleLocation(name, folder, source, is_users(model))
-        calibrator = calibrators.find(location, bundle.Manifest.read(folder).fingerprint)
+        manifest = bundle.Manifest.read(folder)
+        thresholds.write(folder, thresholds.read(source, manifest.labels, multi_label=manifest.multi_label))
+        calibrator = calibrators.find(location, manifest.fingerprint)
         if calibrator:
             calibrator.write(folder / bundle.CALIBRATOR)
     return largest_error

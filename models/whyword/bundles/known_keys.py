@@ -27,7 +27,9 @@ CONFIG_KEYS = names(
     # For training, generation, speed or the record.
     """attention_probs_dropout_prob hidden_dropout_prob classifier_dropout attention_dropout initializer_range
     bos_token_id eos_token_id use_cache is_encoder_decoder dtype torch_dtype chunk_size_feed_forward
-    output_hidden_states output_attentions return_dict transformers_version _name_or_path"""
+    output_hidden_states output_attentions return_dict transformers_version _name_or_path """
+    # sentence-transformers' activation, which comes after a reranker's value.
+    """sbert_ce_default_activation_function sentence_transformers"""
 )
 _REFUSED_CONFIG_KEYS = {
     "quantization_config": "its weights are quantised; save it in float32, float16 or bfloat16",

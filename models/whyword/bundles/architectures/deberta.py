@@ -16,6 +16,7 @@ from whyword.bundles.architectures.bert import (
     layer_tensors,
     type_tensors,
 )
+from whyword.bundles.checkpoint import Checkpoint
 from whyword.bundles.graphs.activations import ActivationName
 from whyword.bundles.graphs.attention import ROW_OF_DISTANCE, Attention
 from whyword.bundles.graphs.shape import Shape
@@ -124,6 +125,12 @@ class Deberta(Architecture):
         self._activation = config.activation("hidden_act", "gelu")
         self._pool_activation = config.activation("pooler_hidden_act", "gelu")
         self._convolution_activation = config.activation("conv_act", "tanh")
+
+    def find_head(self, checkpoint: Checkpoint, weights: Weights) -> Head | None:
+        """v3 learnt to spot replaced words. Its weights hold a head for masked words too, which was never trained."""
+        head = super().find_head(checkpoint, weights)
+        spots_replaced_words = "mask_predictions.classifier.weight" in weights
+        return None if head == "mask" and spots_replaced_words else head
 
     def network_options(self, head: Head) -> dict[str, Any]:
         return {
