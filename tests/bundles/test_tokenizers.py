@@ -11,6 +11,7 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
+import whyword
 from tests import tiny
 from tests.bundles.tiny_tokenizers import FAMILY_OF, SAVERS
 from whyword.backends.onnx.tokens import BundleTokenizer
@@ -114,3 +115,16 @@ def test_each_token_lies_in_the_word_that_it_spells(tokenizers, make):
     spelled = [theirs.decode(np.array(encoded.row.ids)[share == 1]) for share in shares]
     composed = [unicodedata.normalize("NFC", word.strip()) for word in spelled]
     assert composed == ["A", "warm", "film", "en", "dårlig", "plot", "Good", "music"]
+
+
+@pytest.mark.parametrize("family", ["roberta", "modernbert", "deberta-v2", "xlm-roberta"])
+@pytest.mark.parametrize("blanks", [" ", "  ", "\n", "\n\n", " \n ", "\t"], ids=repr)
+def test_a_word_has_its_own_space_and_no_other_blank(checkpoints, family, blanks):
+    passage = (f"good{blanks}0 film",)  # No piece has both a space and a digit.
+    encoded = whyword.load(checkpoints(family)).classifier.backend.tokens.encode(passage)
+
+    shares = token_shares(split_words(passage), visible_places(passage, encoded.places))
+
+    pieces = tiny.tokenizer(family).convert_ids_to_tokens(np.array(encoded.row.ids)[shares[1] > 0].tolist())
+    has_own_space = blanks.endswith(" ") or family == "xlm-roberta"
+    assert [piece.replace("\u0120", "▁") for piece in pieces] == (["▁", "0"] if has_own_space else ["0"])

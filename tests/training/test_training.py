@@ -213,3 +213,10 @@ def test_another_architecture_is_exported_by_itself_and_runs_padded(checkpoints,
     np.testing.assert_allclose([[*p.probabilities.values()] for p in model.predict(texts)], expected, atol=1e-5)
     with pytest.raises(whyword.InvalidInput, match=r"electra has no lrp, .*; use auto, lime, shap, shapley"):
         model.explain("good", method="lrp")
+
+
+def test_ratings_are_not_trained_as_classes(checkpoints, tmp_path):
+    ratings = [Example("good film", "4.5"), Example("bad film", "1"), Example("a film", "2,5")]
+
+    with pytest.raises(whyword.InvalidInput, match="not regression models"):
+        finetune(ratings, base=base(checkpoints, "bert"), output=tmp_path / "out", recipe=FULL)

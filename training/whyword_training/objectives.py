@@ -10,9 +10,10 @@ from transformers import AutoConfig, AutoModelForMultipleChoice, AutoModelForSeq
 
 from whyword.data.corpora.questions import Question
 from whyword.data.examples import Example
-from whyword.data.labels import is_number
+from whyword.data.labels import as_values, is_number
 from whyword.data.tables import fold_label
 from whyword.errors import InvalidInput
+from whyword.schema import quote_some
 from whyword_training.pretrained import with_new_head
 
 _DEVIATION_OF_A_NEW_HEAD = 0.02
@@ -63,6 +64,8 @@ class ClassifyObjective:
         labels = sorted({label for example in examples for label in _labels_of(example)})
         if len(labels) < 2:
             raise InvalidInput(f"training needs at least two labels, and the data has {labels}")
+        if not alphabetical:
+            _require_classes(labels)
         self._examples = examples
         self._sorted_labels = labels
         self._multi_label = all(have_lists)
@@ -179,6 +182,16 @@ class ChoiceObjective:
 
 def _labels_of(example: Example) -> tuple[str, ...]:
     return example.label if isinstance(example.label, tuple) else (example.label,)
+
+
+def _require_classes(labels: list[str]) -> None:
+    """Ratings would silently become as many classes as there are different numbers."""
+    values = as_values(labels)
+    if values and not all(value.is_integer() for value in values):
+        raise InvalidInput(
+            f"the labels are numbers such as {quote_some(labels)}, and whyword trains classifiers, not regression "
+            "models; train one with transformers, or name the classes with --gold-map"
+        )
 
 
 def _is_saved_from(config: Any, heads: tuple[str, ...]) -> bool:
