@@ -151,7 +151,7 @@ def test_a_wrapped_function_is_explained_in_its_own_unit(method, filler):
     assert explanation.prediction.value == 3900
     assert scores == pytest.approx([-1200, 5000] + [0] * filler, abs=250 if method == "lime" else 10)
     assert explanation.faithfulness.top_words.comprehensiveness == 5000
-    assert explanation.faithfulness.top_words.sufficiency == -1200
+    assert explanation.faithfulness.top_words.sufficiency == 1200
 
 
 def test_a_function_that_takes_pairs_alone_is_never_sent_a_single_text():

@@ -98,7 +98,7 @@ def test_tables_have_values_and_no_probability():
     assert not {"prediction", "probability"} & {*predicted, *explained}
 
 
-def test_an_audit_has_agreement_and_falls_in_value_and_no_accuracy():
+def test_an_audit_has_agreement_and_changes_in_value_and_no_accuracy():
     rows = [{"text": f"superb film{' film' * count}", "gold": 3, "rationale": {"span": [0]}} for count in range(30)]
 
     audited = workflows.batch(rows, model=critic, method="shap", top_k=1, faithfulness=True).audit()
@@ -107,6 +107,21 @@ def test_an_audit_has_agreement_and_falls_in_value_and_no_accuracy():
     assert (group.accuracy, group.roc_auc.mean, audited.warnings) == (None, 1, [])
     assert grids.faithfulness([group]).rows[0][2] == "40.000 [40.000, 40.000]"
     assert "probability" not in report(audited)
+
+
+def test_words_that_lower_the_value_are_as_faithful_as_those_that_raise_it():
+    stars = whyword.wrap(
+        lambda texts: [3 + 2 * text.count("great") - 2 * text.count("awful") for text in texts], regression=True
+    )
+    texts = [f"the {thing} was {word}" for thing in ("film", "book", "play") for word in ("great", "awful")]
+
+    audited = workflows.batch(texts, model=stars, top_k=1, faithfulness=True).audit()
+
+    (group,) = audited.groups
+    assert group.faithfulness["top_words.comprehensiveness"].mean == 2
+    assert group.faithfulness["aopc.comprehensiveness"].mean == 2
+    assert group.faithfulness["top_words.sufficiency"].mean == 0
+    assert "How far the value moves, up or down, when" in report(audited)
 
 
 def test_a_run_does_not_resume_once_the_function_gives_other_values(monkeypatch):

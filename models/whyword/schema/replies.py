@@ -135,7 +135,10 @@ class Agreement(Reply):
 
 
 class Erasure(Reply):
-    """Falls in the label's probability (DeYoung et al. 2020), from -1 to 1. On the scale `value`, in the value."""
+    """Falls in the label's probability (DeYoung et al. 2020), from -1 to 1.
+
+    On the scale `value`, how far the value moves in either direction, from 0 up.
+    """
 
     comprehensiveness: float = Field(description="When the words are deleted. Higher is more faithful.")
     sufficiency: float = Field(description="When only they are kept. Lower is more faithful.")

@@ -22,17 +22,17 @@ _TEST_NAMES = {
     "fisher": "Fisher's exact test",
     "welch": "Welch's t-test",
 }
+_PROBABILITY_CHANGE = "the label's probability falls"
+_VALUE_CHANGE = "the value moves, up or down,"
 
 
 def terms(audit: Audit) -> dict[str, str]:
     """Each term with its meaning, in the order in which they are shown."""
     meanings = _agreement_terms(audit)
     if any(group.faithfulness for group in audit.groups):
-        falling = sorted(
-            {"the value" if group.explains_values else "the label's probability" for group in audit.groups}
-        )
+        changes = {_VALUE_CHANGE if group.explains_values else _PROBABILITY_CHANGE for group in audit.groups}
         meanings["Faithfulness"] = (
-            f"How far {' or '.join(falling)} falls when the words are deleted (comprehensiveness), and when only "
+            f"How far {' or '.join(sorted(changes))} when the words are deleted (comprehensiveness), and when only "
             "they are kept (sufficiency). AOPC is the mean over five shares of the top words."
         )
     meanings["Intervals"] = _intervals(audit)
