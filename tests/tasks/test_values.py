@@ -130,6 +130,38 @@ def test_a_reranker_takes_its_best_window_and_a_regression_their_mean(reranker, 
         assert list(highest.values.values()) == pytest.approx(by_window.max(axis=0), abs=1e-4)
 
 
+@pytest.mark.parametrize("family", ["bert", "xlm-roberta", "modernbert"])
+def test_a_reranker_reads_all_of_a_long_passage_in_full_windows(checkpoints, family):
+    model = whyword.load(checkpoints(family, **KINDS["reranker"]), device="cpu")
+    words = LONG.split()
+
+    for count in range(20, len(words)):
+        passage = " ".join(words[:count])
+        windows = WindowedText(model.classifier, [QUERY, passage], None).windows
+
+        read = {place for window in windows for place in range(window.pieces[1].start, window.pieces[1].end)}
+        assert read >= {place for place, character in enumerate(passage) if character != " "}
+        if len(windows) > 1:
+            assert all(tiny.WINDOW - 10 <= window.longest_row <= tiny.WINDOW for window in windows)
+    assert len(windows) > 2
+
+
+@pytest.mark.parametrize("method", ["ig", "lrp"])
+def test_a_gradient_method_says_that_it_explains_the_value_and_not_the_sigmoid(reranker, method):
+    explanation = reranker.explain(QUERY, text_pair=PASSAGE, method=method, scale="probability")
+
+    assert explanation.settings.scale == "value"
+    assert total(explanation) == pytest.approx(explanation.prediction.value, abs=1e-5)
+    assert "LABEL_0" not in str(explanation)
+
+
+def test_auto_explains_the_sigmoid_of_a_long_passage_on_request(reranker):
+    explanation = reranker.explain(QUERY, text_pair=LONG, scale="probability")
+
+    assert explanation.settings.scale == "probability"
+    assert total(explanation) == pytest.approx(expit(explanation.prediction.value), abs=1e-5)
+
+
 def test_a_query_is_scored_against_the_best_window_alone(reranker):
     windows = [window.texts for window in WindowedText(reranker.classifier, [QUERY, LONG], None).windows]
     _, best = max(windows, key=lambda pair: reranker.predict([pair])[0].value)

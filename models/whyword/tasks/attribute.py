@@ -63,7 +63,8 @@ def _player_weights(text: TextUnderExplanation, window_weights: Floats) -> list[
     """For each window, how much the score of each of its players counts.
 
     A query stands in every window. Its words lower the value of each passage that does not match, and all of those
-    together would drown out the one that does. So where the highest value decides, a word counts in its best window.
+    together would drown out the one that does. A passage's windows overlap too. So where the highest value decides,
+    a word counts in its best window.
     """
     counts_once = text.classifier.description.has_values and text.windowed.long_text == "max"
     is_open = np.ones(len(text.players), bool)

@@ -67,7 +67,8 @@ class Plan:
 def make_plan(request: ExplainRequest, text: TextUnderExplanation) -> Plan:
     """Fill in whatever the request leaves open."""
     plan = _auto_plan(request, text) if request.method == "auto" else plan_of(request.method, request)
-    explains_value = text.classifier.description.has_values and request.scale != "probability"
+    explains_sigmoid = request.scale == "probability" and not plan.method.gradients
+    explains_value = text.classifier.description.has_values and not explains_sigmoid
     return replace(plan, scale="value") if explains_value else plan
 
 
@@ -91,7 +92,8 @@ def _choose(request: ExplainRequest, text: TextUnderExplanation) -> Plan:
     if _is_short(text):
         by_length = max(_FEWEST_SHORT_SAMPLES, _SAMPLES_A_WORD * len(text.players))
         return replace(shapley, samples=request.samples or by_length)
-    if text.classifier.backend.has_gradients:
+    needs_masking = text.classifier.description.has_values and request.scale == "probability"
+    if text.classifier.backend.has_gradients and not needs_masking:
         return plan_of("ig", request)
     if text.classifier.backend.tokens.window is not None:
         return replace(shapley, method=BY_SENTENCE)

@@ -15,6 +15,7 @@ from whyword.schema import LongText, Notice
 from whyword.tasks.checks import unknown_words
 from whyword.tasks.classifier import Classifier
 from whyword.tasks.cost import Cost, of_reading
+from whyword.tasks.full_windows import filled
 from whyword.tasks.pooling import MaxPooling, MeanPooling, Pooling
 from whyword.text.windows import Piece, cut_windows
 from whyword.text.words import Passage
@@ -22,8 +23,6 @@ from whyword.text.words import Passage
 # A model that weighs labels against each other blends all that it reads, so one sentence is lost in a full window.
 # Much shorter windows are too sure of themselves. This is about five sentences.
 _TOKENS_A_CONTESTING_WINDOW = 64
-# A reranker is trained on passages far shorter than its window, and misses an answer that is buried in a full one.
-_PASSAGES_A_WINDOW = 4
 
 # What the model reads may be so many times the request's characters, and so many more.
 _MOST_READINGS = 8
@@ -137,16 +136,14 @@ class WindowedText:
         if self.long_text == "cut":
             return [_first_window(self._tokens, self._texts)]
         room = self._tokens.room(pair=len(self._texts) > 1)
-        return cut_windows(self._texts, self._tokens.offsets, room, aim=self._aim(room))
-
-    def _aim(self, room: int) -> int | None:
-        """The tokens of a window, for a text that must be cut. None stands for as many as fit."""
-        if self.long_text != "max":
-            return None
-        if self._description.has_rivals:
-            return _TOKENS_A_CONTESTING_WINDOW
-        is_reranking = self._description.has_values and len(self._texts) == 2
-        return max(_TOKENS_A_CONTESTING_WINDOW, room // _PASSAGES_A_WINDOW) if is_reranking else None
+        is_contest = self.long_text == "max" and self._description.has_rivals
+        aim = _TOKENS_A_CONTESTING_WINDOW if is_contest else None
+        windows = cut_windows(self._texts, self._tokens.offsets, room, aim=aim)
+        # A reranker scores a short passage higher, so halves would make its value jump at the window's edge.
+        is_reranking = self.long_text == "max" and self._description.has_values and len(self._texts) == 2
+        if is_reranking and len(windows) > 1:
+            return filled(windows, self._texts, self._tokens.offsets, room)
+        return windows
 
     def _pooling(self) -> Pooling:
         if self.long_text == "max":
