@@ -75,9 +75,7 @@ class Lanes:
     def to_lanes(self, by_token: str, token_of_slot: str) -> str:
         """[tokens, width] into lanes, by one gather: a head's vector has the index token * heads + head."""
         graph = self._graph
-        heads = self._head_numbers()
-        if self._shape.has_long_rows:
-            heads = graph.op("Reshape", heads, graph.input("head_groups", [2]))  # [groups, heads of a group]
+        heads = self._grouped_head_numbers() if self._shape.has_long_rows else self._head_numbers()
         first_heads = graph.op("Mul", token_of_slot, graph.ints(self._shape.heads))
         indices = graph.op("Add", first_heads, graph.op("Unsqueeze", heads, graph.ints(-2, -1)))
         head_vectors = graph.op("Reshape", by_token, graph.ints(-1, self._shape.head_size))
@@ -104,6 +102,12 @@ class Lanes:
     def _by_query(self, by_slot: str) -> str:
         """[lanes, queries] to [lanes, queries, 1]."""
         return self._graph.op("Unsqueeze", by_slot, self._graph.ints(2))
+
+    def _grouped_head_numbers(self) -> str:
+        """[groups, heads of a group]."""
+        graph = self._graph
+        with graph.outside_of_branches():
+            return graph.op("Reshape", self._head_numbers(), graph.input("head_groups", [2]))
 
     def _head_numbers(self) -> str:
         return self._graph.constant(np.arange(self._shape.heads), np.int64)

@@ -3,7 +3,8 @@
 import hashlib
 import itertools
 from collections import ChainMap
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -145,6 +146,17 @@ class Graph:
         """Apply `step` to the `values` at each place on their first axis in turn, and stack its results."""
         body = self._inner_graph("body", step, len(values), element_type)
         return self._add_node(len(body.output), "Scan", *values, body=body, num_scan_inputs=len(values))
+
+    @contextmanager
+    def outside_of_branches(self) -> Iterator[None]:
+        """Add nodes to the graph itself, even while a branch is being built. They read no value of that branch.
+
+        An input that holds a shape must be read there. CUDA would copy it to the device for a branch, and back within.
+        """
+        inner = self._scope
+        self._scope = self._outermost
+        yield
+        self._scope = inner
 
     def save(self, path: Path) -> None:
         path.write_bytes(self.serialise(path.stem))
