@@ -11,9 +11,16 @@ from onnx import TensorProto
 
 from whyword.bundles.graphs.attention import Attention, LaneAttention
 from whyword.bundles.graphs.forward import FusedSteps, output_logits
+from whyword.bundles.graphs.shape import Shape
 from whyword.bundles.graphs.steps import Steps
 from whyword.bundles.graphs.stored_model import StoredModel
 from whyword.bundles.graphs.writer import Graph
+
+_HEADROOM = 16
+"""What a gate's product is divided by while it is in float16. A power of two changes no digit.
+
+In ModernBERT-base, the linear layer after a gate reaches 42,000 on ordinary text, and float16 ends at 65,504.
+"""
 
 
 def derive_half(model: StoredModel) -> bytes:
@@ -35,6 +42,11 @@ class _HalfSteps(FusedSteps):
     Each step casts its arguments. ONNX Runtime folds the cast of a weight, and drops one that changes nothing.
     """
 
+    def __init__(self, graph: Graph, shape: Shape) -> None:
+        super().__init__(graph, shape)
+        self._shrunk: dict[str, str] = {}
+        """By a gate's product in float32: the same in float16, divided by the headroom."""
+
     def as_float16(self, value: str) -> str:
         return self.graph.op("Cast", value, to=TensorProto.FLOAT16)
 
@@ -48,10 +60,22 @@ class _HalfSteps(FusedSteps):
         return super().product(self.as_float16(value), name)
 
     def linear(self, value: str, name: str) -> str:
-        product = self.product(value, name)
+        if value in self._shrunk:
+            product = self._restored(self.product(self._shrunk[value], name))
+            weight = self.graph.weight
+        else:
+            product = self.product(value, name)
+            weight = self.weight
         if not self.graph.has_weight(f"{name}.bias"):
             return product
-        return self.graph.op("Add", product, self.weight(f"{name}.bias"))
+        return self.graph.op("Add", product, weight(f"{name}.bias"))
+
+    def multiply(self, first: str, second: str) -> str:
+        shrunk_first = super().multiply(self.as_float16(first), self.as_float16(self.graph.constant(1 / _HEADROOM)))
+        shrunk = super().multiply(shrunk_first, self.as_float16(second))
+        product = self._restored(shrunk)
+        self._shrunk[product] = shrunk
+        return product
 
     def linear_add_norm(self, value: str, residual: str, name: str) -> str:
         return super().linear_add_norm(value, self.as_float16(residual), name)
@@ -74,3 +98,6 @@ class _HalfSteps(FusedSteps):
         inputs.append(graph.input("offsets", ["rows", "longest"], TensorProto.INT32))
         inputs.append(graph.input("bounds", ["rows_and_one"], TensorProto.INT32))
         return graph.op("PackedMultiHeadAttention", *inputs, num_heads=self.shape.heads, scale=attention.scale)
+
+    def _restored(self, shrunk: str) -> str:
+        return self.graph.op("Mul", self.as_float32(shrunk), self.graph.constant(_HEADROOM))
