@@ -12,7 +12,7 @@ from whyword.backends.calls import Budget, count_tokens
 from whyword.backends.graphs import TOKEN_COST, Arithmetic, GateGradient, GateQuery, GraphName, Trace
 from whyword.backends.onnx.call_inputs import has_long_row, packed_inputs
 from whyword.backends.onnx.description import describe
-from whyword.backends.onnx.devices import Device
+from whyword.backends.onnx.devices import Device, fitted_to_network
 from whyword.backends.onnx.int8 import Int8Model
 from whyword.backends.onnx.packing import MaskedToken, TokenRow, pad, split_by_row
 from whyword.backends.onnx.runtime import Inputs, Session, input_names, run_session, shrink_session
@@ -44,7 +44,7 @@ class OnnxBackend(Backend):
         self, folder: Path, manifest: bundle.Manifest, device: Device, *, int8_cache: Path | None = None
     ) -> None:
         self.manifest = manifest
-        self.device = device
+        self.device = fitted_to_network(device, manifest.network)
         self._is_padded = manifest.layout == "padded"
         self.has_gradients = not self._is_padded and manifest.head != "mask"
         self.rows_ride_free = device.rows_ride_free
@@ -166,7 +166,7 @@ class OnnxBackend(Backend):
         if self._is_padded:
             return pad(rows, pad_id=self.manifest.pad_id)
         reach = self.manifest.network.get("reach")
-        return packed_inputs(rows, input_names(session), multiple=self.device.lane_multiple, reach=reach)
+        return packed_inputs(rows, input_names(session), device=self.device, reach=reach)
 
     def _run(
         self, graph: GraphName, precision: Precision | None, rows: Sequence[TokenRow], queries: Inputs

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyword.arrays import Ints
+from whyword.backends.onnx.devices import Device
 from whyword.backends.onnx.packing import NO_ROW, SHORTEST_LANE, TokenRow, pack, pack_without_lanes
 from whyword.bundles.row_lengths import LONG_ROW
 
@@ -17,18 +18,19 @@ _EACH_HEAD_ALONE = np.array([-1, 1])
 _ALL_HEADS_TOGETHER = np.array([1, -1])
 
 
-def packed_inputs(rows: Sequence[TokenRow], wanted: Collection[str], *, multiple: int, reach: int | None) -> _Arrays:
+def packed_inputs(rows: Sequence[TokenRow], wanted: Collection[str], *, device: Device, reach: int | None) -> _Arrays:
     """At least those of the `wanted` inputs that the rows decide. `reach` is that of the model's local attention."""
     inputs: _Arrays = {}
     if "offsets" in wanted:
         inputs |= pack_without_lanes(rows)
     if "slots" in wanted or "local_key_slots" in wanted:
-        inputs |= pack(rows, multiple=multiple)
+        inputs |= pack(rows, multiple=device.lane_multiple)
     if "local_key_slots" in wanted:
         assert reach is not None
         inputs |= local_lanes(inputs, reach)
     if "distances" in wanted:
-        inputs |= _distances(inputs["slots"].shape[1])
+        lane_count, lane_length = inputs["slots"].shape
+        inputs |= _distances(lane_length, copies=1 if device.broadcasts_products else lane_count)
     if "row_tokens" in wanted:
         inputs |= _tokens_by_row(rows)
     if "head_groups" in wanted:
@@ -74,12 +76,12 @@ def _named(prefix: str, slots: Ints, owners: Ints, places: Ints) -> _Arrays:
     return {prefix + name: array for name, array in lanes.items()}
 
 
-def _distances(lane_length: int) -> _Arrays:
+def _distances(lane_length: int, *, copies: int) -> _Arrays:
     """Each distance by which a query can follow a key in a lane, and for each such pair the index of its own."""
     slots = np.arange(lane_length, dtype=np.int32)
     farthest = lane_length - 1
-    distances = np.arange(-farthest, farthest + 1)
-    return {"distances": distances[None], "distance_indices": slots[:, None] - slots + np.int32(farthest)}
+    distances = np.tile(np.arange(-farthest, farthest + 1), (copies, 1))
+    return {"distances": distances, "distance_indices": slots[:, None] - slots + np.int32(farthest)}
 
 
 def _tokens_by_row(rows: Sequence[TokenRow]) -> _Arrays:

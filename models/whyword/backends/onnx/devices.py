@@ -2,8 +2,10 @@
 
 import logging
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import onnxruntime as ort
 
@@ -12,6 +14,8 @@ from whyword.backends.onnx.runtime import CPU_PROVIDER, CUDA_PROVIDER, Attention
 from whyword.errors import DeviceUnavailable, InvalidInput
 
 log = logging.getLogger("whyword")
+
+_ACTIVATIONS_OF_BERT_BASE = 12 * 768  # Its layers times its width.
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class Device:
     """Whether a budget counts attention's empty slots too, since it is there to bound memory and not time."""
     lane_multiple: int
     """Within a lane of attention, a row starts at a multiple of so many slots. See `packing.pack`."""
+    broadcasts_products: bool
+    """Whether one matrix can serve all lanes at no cost. CUDA would be sent three lists of addresses for a product."""
     rows_ride_free: bool
     """Whether more rows hardly lengthen a call, so that a small call should carry others' rows too."""
     read_ahead: int
@@ -62,11 +68,13 @@ CPU = Device(
     mask_rows=512,
     counts_padding=False,
     lane_multiple=16,
+    broadcasts_products=True,
     rows_ride_free=False,
     read_ahead=64,
     float32_cost=1,
 )
-# The budgets keep a base model's calls within `cuda.ARENA_BYTES`. Neither they nor `float32_cost` were timed on a GPU.
+# The budgets keep BERT-base's calls within `cuda.ARENA_BYTES`. Neither they nor `float32_cost` were timed on a GPU.
+# None may pass 65,535, which is the most tokens that the kernel of `RotaryEmbedding` can be launched for.
 CUDA = Device(
     "cuda",
     CUDA_PROVIDER,
@@ -80,10 +88,31 @@ CUDA = Device(
     mask_rows=256,
     counts_padding=True,
     lane_multiple=8,
+    broadcasts_products=False,
     rows_ride_free=True,
     read_ahead=256,
     float32_cost=8,
 )
+
+
+def fitted_to_network(device: Device, network: Mapping[str, Any]) -> Device:
+    """With smaller budgets, where they bound memory and a token of the manifest's `network` takes more than BERT's."""
+    if not (device.counts_padding and network):
+        return device
+    # A backward pass keeps the activations of every layer.
+    backward_share = min(1, _ACTIVATIONS_OF_BERT_BASE / (network["layers"] * network["width"]))
+    device = replace(device, backward_budget=int(device.backward_budget * backward_share))
+    if not network.get("weighs_distances"):
+        return device
+    # Each pair of tokens has a score, four products by distance and an index. BERT's float16 keeps no scores at all.
+    return replace(
+        device,
+        fast_budget=device.fast_budget // 4,
+        float32_budget=device.float32_budget // 2,
+        backward_budget=device.backward_budget // 2,
+        mask_budget=device.mask_budget // 2,
+        float32_mask_budget=device.float32_mask_budget // 2,
+    )
 
 
 def choose(device: str) -> Device:

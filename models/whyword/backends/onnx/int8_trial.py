@@ -130,7 +130,7 @@ class _Int8Maker(ABC):
         """Whether the measured values of int8, `rounded`, are close enough to those of float32."""
 
     def _inputs(self, rows: Sequence[TokenRow], session: Session) -> Inputs:
-        return packed_inputs(rows, input_names(session), multiple=CPU.lane_multiple, reach=self._model.network.reach)
+        return packed_inputs(rows, input_names(session), device=CPU, reach=self._model.network.reach)
 
     def _rows(self, texts: Sequence[str], variants: int) -> list[TokenRow]:
         """The distinct rows of single texts with deletions, of a few pairs, and of one long text."""

@@ -109,6 +109,7 @@ class Deberta(Architecture):
             width=config.whole_number("hidden_size"),
             window=config.whole_number("max_position_embeddings", default=512),
             epsilon=config.positive_number("layer_norm_eps", 1e-7),
+            weighs_distances=config.flag("relative_attention", default=False),
         )
         if config.get("attention_head_size", self.shape.head_size) != self.shape.head_size:
             raise needs_torch("has an attention_head_size that does not fill its width")
@@ -144,7 +145,7 @@ class Deberta(Architecture):
     def encoder_tensors(self, weights: Weights) -> NamedTensors:
         yield from self._embedding_tensors(weights)
         yield from layer_tensors(weights, _LAYER, layers=self.shape.layers)
-        if self.config.flag("relative_attention", default=False):
+        if self.shape.weighs_distances:
             yield from self._distance_tensors(weights)
         elif "layer_norm" in self._listed("norm_rel_ebd"):
             weights.pass_over("encoder.LayerNorm.weight", "encoder.LayerNorm.bias")

@@ -52,7 +52,7 @@ class Projections(NamedTuple):
 
 
 class HeadGroup(NamedTuple):
-    """What a group of heads attends with, in lanes. A table by distance is [heads, 1, distances, head_size]."""
+    """What a group of heads attends with, in lanes. The slots of a table by distance are the distances."""
 
     query: str
     key: str
@@ -137,12 +137,10 @@ class LaneAttention:
         of_queries = []
         of_keys = []
         if group.distance_keys:
-            by_distance = self._queries_by_distance(group.query, group.distance_keys)
-            grad_by_distance = self._spread_by_distance(group, grad_scores, by_distance, axis=_AXIS_OF_KEYS)
+            grad_by_distance = self._spread_by_distance(group, grad_scores, axis=_AXIS_OF_KEYS)
             of_queries.append(graph.op("MatMul", grad_by_distance, group.distance_keys))
         if group.distance_queries:
-            by_distance = self._keys_by_distance(group.key, group.distance_queries)
-            grad_by_distance = self._spread_by_distance(group, grad_scores, by_distance, axis=_AXIS_OF_QUERIES)
+            grad_by_distance = self._spread_by_distance(group, grad_scores, axis=_AXIS_OF_QUERIES)
             of_keys.append(graph.op("MatMul", self.transposed(grad_by_distance), group.distance_queries))
         return of_queries, of_keys
 
@@ -151,15 +149,19 @@ class LaneAttention:
         return self._graph.op("Transpose", of_a_group, perm=[0, 1, 3, 2])
 
     def _by_distance(self, table: str) -> str:
-        """The table's rows for the distances that the call's lanes have, as one lane."""
+        """The table's rows for the distances that the call's lanes have."""
         graph = self._graph
         farthest = self._shape.window - 1
-        distances = graph.input("distances", [1, "distances"])
         # A lane's empty slots can make it longer than the window.
-        distances = graph.op("Clip", distances, graph.constant(-farthest, np.int64), graph.constant(farthest, np.int64))
+        limits = [graph.constant(limit, np.int64) for limit in (-farthest, farthest)]
+        distances = graph.op("Clip", self._distances(), *limits)
         row_of_distance = graph.op("Cast", graph.weight(ROW_OF_DISTANCE), to=TensorProto.INT64)
         rows = graph.op("Gather", row_of_distance, graph.op("Add", distances, graph.ints(farthest)))
         return self.lanes.to_lanes(self._typed(graph.weight(table)), rows)
+
+    def _distances(self) -> str:
+        """[1 or lanes, distances]: the same in each lane."""
+        return self._graph.input("distances", ["distance_lanes", "distances"])
 
     def _queries_by_distance(self, query: str, table: str) -> str:
         """[heads, lanes, queries, distances]."""
@@ -173,13 +175,28 @@ class LaneAttention:
         """[heads, lanes, queries, keys]: where each pair's distance stands among `distances`."""
         graph = self._graph
         of_one_lane = graph.input("distance_indices", ["lane", "lane"], TensorProto.INT32)
-        by_query = graph.op("Slice", group.query, graph.ints(0), graph.ints(1), graph.ints(-1))
-        return graph.op("Expand", of_one_lane, graph.op("Shape", by_query))
+        return graph.op("Expand", of_one_lane, graph.op("Shape", self._one_by_slot(group)))
 
-    def _spread_by_distance(self, group: HeadGroup, by_pair: str, like: str, *, axis: int) -> str:
-        """The way back through picking each pair's distance from `like`."""
+    def _one_by_slot(self, group: HeadGroup) -> str:
+        """Any value of the shape [heads, lanes, lane, 1]."""
         graph = self._graph
-        zeros = graph.op("ConstantOfShape", graph.op("Shape", like))
+        return graph.op("Slice", group.query, graph.ints(0), graph.ints(1), graph.ints(-1))
+
+    def _spread_by_distance(self, group: HeadGroup, by_pair: str, *, axis: int) -> str:
+        """The way back through picking each pair's distance, which then takes the place of the `axis`.
+
+        To take the shape from the products by distance would keep those of every layer in memory.
+        """
+        graph = self._graph
+        zero_by_distance = graph.op("ConstantOfShape", graph.op("Shape", self._distances()))
+        by_slot = self._one_by_slot(group)
+        if axis == _AXIS_OF_KEYS:
+            zero_by_distance = graph.op("Unsqueeze", zero_by_distance, graph.ints(_AXIS_OF_QUERIES))
+        else:
+            zero_by_distance = graph.op("Unsqueeze", zero_by_distance, graph.ints(_AXIS_OF_KEYS))
+            # ONNX Runtime would work out the shape of a transpose on the CPU.
+            by_slot = graph.op("Unsqueeze", graph.op("Squeeze", by_slot, graph.ints(-1)), graph.ints(_AXIS_OF_QUERIES))
+        zeros = graph.op("Expand", zero_by_distance, graph.op("Shape", by_slot))
         return graph.op("ScatterElements", zeros, self._distance_indices(group), by_pair, axis=axis)
 
     def _typed(self, in_float32: str) -> str:

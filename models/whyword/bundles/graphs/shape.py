@@ -20,6 +20,8 @@ class Shape:
     """Those in which a token sees only its neighbours."""
     reach: int | None = None
     """How many it then sees to either side."""
+    weighs_distances: bool = False
+    """Whether attention has tables by distance, with which a call takes several times the memory."""
 
     @property
     def head_size(self) -> int:
