@@ -12,6 +12,7 @@ from loadtests.gpu import texts
 from loadtests.gpu.random_models import Models
 from loadtests.loaded import backend_of
 from whyword.arrays import Floats
+from whyword.bundles.row_lengths import LONG_ROW
 from whyword.methods.registry import all_methods
 from whyword.schema import Explanation, Failure, Head, Precision
 
@@ -51,7 +52,9 @@ class CheckOutcome(TypedDict):
 
 def cases(window: int) -> Iterator[Case]:
     """Every verb and method, for models that read `window` tokens at once."""
-    yield Case("predict", partial(_predict, window=window))
+    # That is two windows, or else a long row. To fill a window of 8,192 tokens would take the CPU minutes.
+    most_words = min(window, LONG_ROW)
+    yield Case("predict", partial(_predict, most_words=most_words))
     yield Case("choose", _choose)
     yield Case("probe", _probe)
     for method in ("auto", *all_methods()):
@@ -60,7 +63,7 @@ def cases(window: int) -> Iterator[Case]:
     for method in ("ig", "lrp"):
         mixed = [texts.sentence(words, seed=words) for words in (1, 3, 8, 17, 30)]
         yield Case(f"batch: {method}", partial(_explain, items=mixed, method=method), _ALL_PRECISIONS)
-    yield Case("explain: two windows", partial(_explain, items=[texts.sentence(window)], method="lrp"), _ALL_PRECISIONS)
+        yield Case(f"long text: {method}", partial(_explain, items=[texts.sentence(most_words)], method=method))
     question = {"text": texts.sentence(4), "options": ["hotel", "sea", "money"]}
     yield Case(
         "explain: options", partial(_explain, items=[question], method="shapley", head="choice"), _ALL_PRECISIONS
@@ -82,9 +85,9 @@ def check(case: Case, models: Models, references: Models) -> list[CheckOutcome]:
     return outcomes
 
 
-def _predict(models: Models, _: Precision | None, *, window: int) -> Answer:
-    """The log-odds of texts from one word to two windows, and of a pair."""
-    items: list[Any] = [texts.sentence(words, seed=words) for words in (*range(1, 20), window // 2, window)]
+def _predict(models: Models, _: Precision | None, *, most_words: int) -> Answer:
+    """The log-odds of texts from one word to `most_words`, and of a pair."""
+    items: list[Any] = [texts.sentence(words, seed=words) for words in (*range(1, 20), most_words // 2, most_words)]
     pair = texts.sentences(2, words=5)
     predictions = models["classify"].predict([*items, pair])
     log_probabilities = np.log([list(prediction.probabilities.values()) for prediction in predictions])

@@ -3,6 +3,7 @@
 A line has a process id, a kind (kernel, call, math, alloc, free or copy) and details, between tabs.
 """
 
+import os
 from collections import Counter
 from pathlib import Path
 
@@ -10,7 +11,7 @@ _TF32_MATH_MODE = "3"
 
 
 class CudaLog:
-    """It reads on from where it last stopped. Its figures are of all that it has read."""
+    """It reads on from where it last stopped. Its figures are of all that it has read of this process."""
 
     def __init__(self, file: Path) -> None:
         self._file = file
@@ -32,7 +33,9 @@ class CudaLog:
             self._position = stream.tell()
         events = Counter[str]()
         for line in lines:
-            _, kind, *details = line.rstrip("\n").split("\t")
+            process, kind, *details = line.rstrip("\n").split("\t")
+            if int(process) != os.getpid():
+                continue
             self._record(kind, details)
             event = f"copies from {details[0]}" if kind == "copy" else kind
             events[event] += 1

@@ -6,26 +6,33 @@ names, in the form that `cuda_log.py` describes. It prints JSON, and its exit st
 
 import argparse
 import json
+import multiprocessing
 import os
 import random
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 from unittest import mock
 
 from loadtests.gpu import checks
 from loadtests.gpu.calls import CALL_KINDS, CallKind
 from loadtests.gpu.cuda_log import CudaLog
-from loadtests.gpu.random_models import TINY, XLMR, Models, write_models
+from loadtests.gpu.random_models import Models, add_architecture_option, write_models
 from whyword.backends.calls import ModelCall
-from whyword.backends.onnx import devices
+from whyword.backends.graphs import TOKEN_COST
+from whyword.backends.onnx import backend as onnx_backend
+from whyword.backends.onnx import devices, runtime
+from whyword.bundles.row_lengths import LONG_ROW
 
 _MOST_MIB_BESIDE_WEIGHTS = 2048
+_LONGEST_BOUNDED_ROW = 4096
+"""A longer row is a call of its own in a backward graph, and takes what it takes."""
 _MIB = 2**20
 _RANDOM_MIXES = 5
 _LENGTHS_IN_A_SMALL_CALL = (24, 17, 9)
@@ -40,40 +47,90 @@ class OpenedSessions:
     """What opening them left on the device."""
 
 
+@dataclass
+class MadeCalls:
+    """What the model calls did on the device."""
+
+    last_events: Counter[str] = field(default_factory=Counter)
+    needless_copies: int = 0
+
+
+class Figures(TypedDict):
+    """Of one architecture."""
+
+    ran: list[str]
+    nodes: Counter[str]
+    """By provider, with those in branches and loops."""
+    tf32_products: int
+    needless_copies: int
+    """Between host and device, beyond one for each input and output of a call."""
+    mib_of_weights: int
+    mib_beside_weights: int
+    mib_after_a_row_that_fills_the_window: dict[str, int]
+    """Beside the weights, after each kind of call in turn. What one has taken serves the next."""
+    a_call: dict[str, Counter[str]]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    add_architecture_option(parser)
     parser.add_argument("--quick", action="store_true", help="tiny models")
-    shape = TINY if parser.parse_args().quick else XLMR
+    args = parser.parse_args()
     if "CUDA_DRY_RUN_LOG" not in os.environ:
         parser.error("CUDA_DRY_RUN_LOG is not set; run this under the stand-in libraries")
+
+    # Each has a process of its own, since the block of memory for calls never shrinks.
+    by_architecture = {}
+    for architecture in args.architecture:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            by_architecture[architecture] = process.submit(_dry_run, architecture, tiny=args.quick).result()
+    print(json.dumps(by_architecture, indent=1))
+    return 0 if all(map(_bounds_hold, by_architecture.values())) else 1
+
+
+def _bounds_hold(figures: Figures) -> bool:
+    all_on_cuda = set(figures["nodes"]) == {devices.CUDA.provider}
+    fits = figures["mib_beside_weights"] < _MOST_MIB_BESIDE_WEIGHTS
+    return all_on_cuda and fits and not figures["tf32_products"] and not figures["needless_copies"]
+
+
+def _dry_run(architecture: str, *, tiny: bool) -> Figures:
     log = CudaLog(Path(os.environ["CUDA_DRY_RUN_LOG"]))
     devices.choose("cuda")
-
-    with tempfile.TemporaryDirectory() as scratch, _watching_sessions(log) as opened:
+    with tempfile.TemporaryDirectory() as scratch, _watching_sessions(log) as opened, _watching_calls(log) as calls:
         os.environ["WHYWORD_CACHE"] = str(Path(scratch, "cache"))
-        models = write_models(Path(scratch), shape).load("cuda")
-        cases = list(checks.cases(shape.window))
+        written = write_models(Path(scratch), architecture, tiny=tiny)
+        window = written.shape.window
+        models = written.load("cuda")
+        cases = list(checks.cases(window))
         for case in cases:
             for precision in case.precisions:
                 case.ask(models, precision)
-        events = {name: _events_of_a_call(kind, models, log) for name, kind in CALL_KINDS.items()}
-        for kind in CALL_KINDS.values():
-            _make_full_calls(kind, models, shape.window)
-        log.read()
 
-    mib_beside_weights = (log.peak_bytes - opened.weight_bytes) // _MIB
-    figures = {
-        "ran": [case.name for case in cases],
-        "nodes": opened.nodes_by_provider,
-        "tf32_products": log.tf32_products,
-        "mib_of_weights": opened.weight_bytes // _MIB,
-        "mib_beside_weights": mib_beside_weights,
-        "a_call": events,
-    }
-    print(json.dumps(figures, indent=1))
-    all_on_cuda = set(opened.nodes_by_provider) == {devices.CUDA.provider}
-    bounds_hold = all_on_cuda and not log.tf32_products and mib_beside_weights < _MOST_MIB_BESIDE_WEIGHTS
-    return 0 if bounds_hold else 1
+        a_call = {}
+        for name, kind in CALL_KINDS.items():
+            _make_call(kind, models, _LENGTHS_IN_A_SMALL_CALL)
+            a_call[name] = calls.last_events
+            # Rows take the most memory just before they count as long.
+            for longest in sorted({min(window, LONG_ROW), min(window, _LONGEST_BOUNDED_ROW)}):
+                _make_full_calls(kind, models, longest)
+        mib_beside_weights = (log.peak_bytes - opened.weight_bytes) // _MIB
+
+        after_a_full_row = {}
+        for name in sorted(CALL_KINDS, key=lambda name: TOKEN_COST[CALL_KINDS[name].graph]):
+            _make_call(CALL_KINDS[name], models, [window])
+            after_a_full_row[name] = (log.held_bytes - opened.weight_bytes) // _MIB
+
+    return Figures(
+        ran=[case.name for case in cases],
+        nodes=opened.nodes_by_provider,
+        tf32_products=log.tf32_products,
+        needless_copies=calls.needless_copies,
+        mib_of_weights=opened.weight_bytes // _MIB,
+        mib_beside_weights=mib_beside_weights,
+        mib_after_a_row_that_fills_the_window=after_a_full_row,
+        a_call=a_call,
+    )
 
 
 @contextmanager
@@ -100,21 +157,31 @@ def _watching_sessions(log: CudaLog) -> Iterator[OpenedSessions]:
         yield opened
 
 
-def _events_of_a_call(kind: CallKind, models: Models, log: CudaLog) -> Counter[str]:
-    """Of the second, since the first may open a session."""
-    backend = models[kind.head].head().backend
-    rows = [kind.row(length) for length in _LENGTHS_IN_A_SMALL_CALL]
-    kind.call(backend, rows)
-    log.read()
-    kind.call(backend, rows)
-    return log.read()
+@contextmanager
+def _watching_calls(log: CudaLog) -> Iterator[MadeCalls]:
+    calls = MadeCalls()
+
+    def run_watched(session: runtime.Session, inputs: runtime.Inputs, **options: Any) -> Any:
+        log.read()
+        outputs = runtime.run_session(session, inputs, **options)
+        events = calls.last_events = log.read()
+        calls.needless_copies += max(0, events["copies from host to device"] - len(session.get_inputs()))
+        calls.needless_copies += max(0, events["copies from device to host"] - len(outputs))
+        return outputs
+
+    with mock.patch.object(onnx_backend, "run_session", run_watched):
+        yield calls
 
 
-def _make_full_calls(kind: CallKind, models: Models, window: int) -> None:
+def _make_call(kind: CallKind, models: Models, lengths: Sequence[int]) -> None:
+    kind.call(models[kind.head].head().backend, [kind.row(length) for length in lengths])
+
+
+def _make_full_calls(kind: CallKind, models: Models, longest: int) -> None:
     """Fill calls as the service does, with rows in the order in which they come."""
     backend = models[kind.head].head().backend
     budget = backend.budget(kind.graph, kind.precision)
-    for lengths in _mixes_of_lengths(window, row_count=budget.tokens // 2):
+    for lengths in _mixes_of_lengths(longest, row_count=budget.tokens // 2):
         row_by_length = {length: kind.row(length) for length in set(lengths)}
         call = ModelCall(budget)
         for length in lengths:
@@ -122,15 +189,15 @@ def _make_full_calls(kind: CallKind, models: Models, window: int) -> None:
         kind.call(backend, call.rows)
 
 
-def _mixes_of_lengths(window: int, *, row_count: int) -> list[list[int]]:
+def _mixes_of_lengths(longest: int, *, row_count: int) -> list[list[int]]:
     """Rows of one length, mixes that leave the most slots of their lanes empty, and random ones."""
-    over_half = window // 2 + 1
-    uniform = [[length] * row_count for length in (2, 8, 9, 24, window // 4, over_half, window)]
-    long_then_short = [window] + [3] * row_count
-    short_then_long = [3] * 100 + [window] * row_count
-    alternating = [window, over_half] * row_count
+    over_half = longest // 2 + 1
+    uniform = [[length] * row_count for length in (2, 8, 9, 24, longest // 4, over_half, longest)]
+    long_then_short = [longest] + [3] * row_count
+    short_then_long = [3] * 100 + [longest] * row_count
+    alternating = [longest, over_half] * row_count
     generator = random.Random(0)
-    at_random = [generator.choices(range(2, window + 1), k=row_count) for _ in range(_RANDOM_MIXES)]
+    at_random = [generator.choices(range(2, longest + 1), k=row_count) for _ in range(_RANDOM_MIXES)]
     return [*uniform, long_then_short, short_then_long, alternating, *at_random]
 
 

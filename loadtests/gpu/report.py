@@ -4,7 +4,8 @@ import json
 import sys
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,12 +21,20 @@ class GpuReport:
         self._failures: dict[str, str] = {}
         self._results: dict[str, Any] = {}
         self._seconds: dict[str, float] = {}
+        self._prefix = ""
         self._write(running="start")
+
+    @contextmanager
+    def section(self, name: str) -> Iterator[None]:
+        """Within it, the name of each part starts with this one."""
+        self._prefix = f"{name}: "
+        yield
+        self._prefix = ""
 
     def attempt(self, part: str, work: Callable[[], Returned]) -> Returned | None:
         """The work's result, or None if it raised. That fails the run, which goes on."""
-        print(f"{part} ...", file=sys.stderr, flush=True)
-        self._write(running=part)
+        print(f"{self._prefix}{part} ...", file=sys.stderr, flush=True)
+        self._write(running=self._prefix + part)
         began = time.perf_counter()
         try:
             return work()
@@ -33,19 +42,19 @@ class GpuReport:
             self.fail(part, traceback.format_exc())
             return None
         finally:
-            self._seconds[part] = round(time.perf_counter() - began, 2)
+            self._seconds[self._prefix + part] = round(time.perf_counter() - began, 2)
 
     def measure(self, part: str, work: Callable[[], Returned]) -> Returned | None:
         """As `attempt`, and the result is written."""
         result = self.attempt(part, work)
-        self._results[part] = result
+        self._results[self._prefix + part] = result
         return result
 
     def fail(self, part: str, cause: str) -> None:
         """Fail the run. The file gets the whole `cause`, which may be a traceback, and the terminal its last line."""
-        self._failures[part] = cause
+        self._failures[self._prefix + part] = cause
         last_line = cause.strip().splitlines()[-1]
-        print(f"{part} FAILED: {last_line}", file=sys.stderr, flush=True)
+        print(f"{self._prefix}{part} FAILED: {last_line}", file=sys.stderr, flush=True)
 
     def finish(self) -> bool:
         """Whether every part passed."""

@@ -6,10 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 from scipy.special import softmax
 
 import whyword
 from loadtests.float16 import ReferenceSession, emulated_gpu
+from loadtests.gpu import texts
+from loadtests.gpu.random_models import write_models
 from tests import tiny
 from tests.backends.test_onnx_backend import PASSAGES, rows_of
 from tests.batches import lines
@@ -94,6 +97,51 @@ def test_the_layers_are_float16_and_no_value_overflows(model):
     products = [value for name, value in values.items() if name.startswith(("MatMul", "PackedMultiHeadAttention"))]
     assert [product.dtype for product in products] == [np.float16] * 3 * 7
     assert all(np.isfinite(product).all() for product in products)
+
+
+def test_float16_has_room_for_the_huge_values_after_a_gate(on_gpu, tmp_path):
+    checkpoint = write_models(tmp_path, "modernbert", tiny=True).classifier_checkpoint
+    weights = load_file(checkpoint / "model.safetensors")
+    # One channel of the first layer's output then lies past float16's 65,504, and so do some of the gate's products.
+    weights["model.layers.0.mlp.Wi.weight"] *= 150
+    weights["model.layers.0.mlp.Wo.weight"][0] *= 4
+    save_file(weights, checkpoint / "model.safetensors")
+    sentences = texts.sentences(5)
+
+    half, full = (
+        tiny.probabilities(each, sentences) for each in (on_gpu(checkpoint), whyword.load(checkpoint, device="cpu"))
+    )
+
+    np.testing.assert_allclose(half, full, atol=0.005)
+
+
+@pytest.mark.parametrize("method", ["lrp", "ig"])
+def test_tables_by_distance_in_every_lane_give_the_cpus_scores(on_gpu, tmp_path, method):
+    folder = write_models(tmp_path, "deberta-v3", tiny=True).bundles["classify"]
+    sentences = [texts.sentence(words) for words in (3, 12, 17)]
+
+    on_the_gpu, on_the_cpu = (
+        [word.score for explanation in each.explain_many(sentences, method=method) for word in explanation.words]
+        for each in (on_gpu(folder), whyword.load(folder, device="cpu"))
+    )
+
+    assert on_the_gpu == pytest.approx(on_the_cpu, abs=1e-3)
+
+
+def test_a_deberta_gets_smaller_budgets_on_the_gpu_alone(on_gpu, tmp_path):
+    folder = write_models(tmp_path, "deberta-v3", tiny=True).bundles["classify"]
+
+    gpu, cpu = (each.classifier.backend for each in (on_gpu(folder), whyword.load(folder, device="cpu")))
+
+    assert [gpu.budget(graph, None).tokens for graph in ("forward", "lrp")] == [8192, 1024]
+    assert cpu.device == devices.CPU
+
+
+@pytest.mark.parametrize(
+    ("layers", "width", "tokens"), [(6, 384, 2048), (12, 768, 2048), (22, 768, 1117), (24, 1024, 768)]
+)
+def test_a_deeper_or_wider_network_takes_fewer_tokens_backward(layers, width, tokens):
+    assert devices.fitted_to_network(devices.CUDA, {"layers": layers, "width": width}).backward_budget == tokens
 
 
 @pytest.mark.parametrize("content", [b"no graph", (RELEASED / "bundle" / bundle.LRP_GRAPH).read_bytes()], ids=len)

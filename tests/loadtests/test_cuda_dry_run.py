@@ -21,14 +21,16 @@ def dry_run(flags, *arguments):
 
 
 @pytest.mark.parametrize("sm", ["80", "90"])
-def test_every_verb_and_method_runs_on_cuda_alone_and_without_tf32(sm):
+def test_every_architecture_verb_and_method_runs_on_cuda_alone_and_without_tf32(sm):
     finished = dry_run(["--sm", sm], "-m", "loadtests.gpu.dry_run", "--quick")
 
     assert finished.returncode == 0, finished.stderr
-    figures = json.loads(finished.stdout)
-    assert list(figures["nodes"]) == ["CUDAExecutionProvider"]
-    assert figures["a_call"]["forward"]["copies from host to device"] == 6
-    assert figures["a_call"]["forward"]["copies from device to host"] == 1
+    by_architecture = json.loads(finished.stdout)
+    assert list(by_architecture) == ["xlm-roberta", "modernbert", "deberta-v3", "deberta-v2"]
+    assert all(list(figures["nodes"]) == ["CUDAExecutionProvider"] for figures in by_architecture.values())
+    predictions = [figures["a_call"]["forward"] for figures in by_architecture.values()]
+    assert [call["copies from host to device"] for call in predictions] == [6, 12, 8, 9]
+    assert [call["copies from device to host"] for call in predictions] == [1, 1, 1, 1]
     assert "flash_fwd_kernel" in finished.stderr
     assert "Bad launch shapes: 0" in finished.stderr
     for unwanted in ("TF32", "attention_kernel_batched_impl", "cudnnBackend"):
@@ -51,10 +53,13 @@ def test_without_cudnn_cuda_is_refused_and_auto_takes_the_cpu(checkpoints):
 
 
 def test_the_gpu_command_runs_to_its_end_and_fails_on_the_zeros_that_it_gets(tmp_path):
-    finished = dry_run([], "-m", "loadtests.gpu", "--quick", "--json", tmp_path / "gpu.json")
+    arguments = ["--quick", "--architecture", "modernbert", "--json", tmp_path / "gpu.json"]
+
+    finished = dry_run([], "-m", "loadtests.gpu", *arguments)
 
     report = json.loads((tmp_path / "gpu.json").read_text())
     assert (finished.returncode, report["passed"], report["running"]) == (1, False, None)
-    assert set(report["failures"]) == {part for part in report["results"] if part.startswith("check ")}
+    assert set(report["failures"]) == {part for part in report["results"] if ": check " in part}
     assert all("differs from float32" in cause for cause in report["failures"].values())
-    assert set(report["results"]["attention_kernels"]) == {"flash", "memory_efficient", "plain"}
+    assert set(report["results"]["modernbert: attention_kernels"]) == {"flash", "memory_efficient", "plain"}
+    assert "Bad launch shapes: 0" in finished.stderr

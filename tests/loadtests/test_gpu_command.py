@@ -1,5 +1,6 @@
 """`python -m loadtests.gpu`, on tiny models and the CPU."""
 
+import itertools
 import json
 import subprocess
 import sys
@@ -11,7 +12,8 @@ import pytest
 from loadtests.float16 import emulated_gpu
 from loadtests.gpu import __main__ as command
 from loadtests.gpu import checks, stock
-from loadtests.gpu.random_models import TINY, write_models
+from loadtests.gpu.random_checkpoints import ARCHITECTURES
+from loadtests.gpu.random_models import write_models
 from whyword.backends.onnx import call_inputs, cuda
 from whyword.bundles.store import locate
 from whyword.opening import open_bundle
@@ -25,19 +27,22 @@ def test_the_quick_run_passes_and_reports_every_part(tmp_path):
     report = json.loads((tmp_path / "gpu.json").read_text())
     results = report["results"]
     assert (finished.returncode, report["passed"], report["failures"]) == (0, True, {})
-    assert all(f"check explain: {method}" in results for method in ("auto", "shapley", "shap", "lime", "ig", "lrp"))
-    assert all(results["times_faster_than_stock"][name] > 0 for name in ("predict", "lime", "shap"))
-    assert results["items_a_second"]["lrp"] > 0
-    assert len({call["tokens"] for call in results["budgets"]["forward"]}) > 4
+    for architecture, method in itertools.product(ARCHITECTURES, ("auto", "shapley", "shap", "lime", "ig", "lrp")):
+        assert results[f"{architecture}: check explain: {method}"]
+    for architecture in ("xlm-roberta", "modernbert", "deberta-v3"):
+        speedups = results[f"{architecture}: times_faster_than_stock"]
+        assert all(speedups[name] > 0 for name in ("predict", "lime", "shap"))
+        assert results[f"{architecture}: items_a_second"]["lrp"] > 0
+        assert len({call["tokens"] for call in results[f"{architecture}: budgets"]["forward"]}) > 4
 
 
-@pytest.fixture(scope="module")
-def written(tmp_path_factory):
-    return write_models(tmp_path_factory.mktemp("random"), TINY)
-
-
-@pytest.mark.parametrize("rows_apart", [True, False])
-def test_the_checks_pass_float16_and_catch_rows_that_attend_to_each_other(written, monkeypatch, rows_apart):
+@pytest.mark.parametrize(
+    ("architecture", "rows_apart"), [*((name, True) for name in ARCHITECTURES), ("xlm-roberta", False)]
+)
+def test_the_checks_pass_float16_and_catch_rows_that_attend_to_each_other(
+    tmp_path, monkeypatch, architecture, rows_apart
+):
+    written = write_models(tmp_path, architecture, tiny=True)
     pack = call_inputs.pack_without_lanes
 
     def pack_as_one_row(rows):
@@ -47,7 +52,7 @@ def test_the_checks_pass_float16_and_catch_rows_that_attend_to_each_other(writte
 
     if not rows_apart:
         monkeypatch.setattr(call_inputs, "pack_without_lanes", pack_as_one_row)
-    cases = [case for case in checks.cases(TINY.window) if case.name in ("predict", "choose", "probe")]
+    cases = [case for case in checks.cases(written.shape.window) if case.name in ("predict", "choose", "probe")]
     references = written.load("cpu")
 
     with emulated_gpu() as gpu:
@@ -62,13 +67,15 @@ def test_a_part_that_fails_is_reported_and_the_others_still_run(monkeypatch, tmp
     monkeypatch.setattr(checks, "cases", lambda _: [checks.Case("faulty", lambda *_: 1 / 0)])
     monkeypatch.setattr(command.timings, "request_milliseconds", lambda *_, **__: 1 / 0)
     monkeypatch.setattr(stock, "find_spec", lambda _: None)
+    arguments = ["--device", "cpu", "--quick", "--architecture", "deberta-v3"]
 
-    status = command.main(["--device", "cpu", "--quick", "--json", str(tmp_path / "gpu.json")])
+    status = command.main([*arguments, "--json", str(tmp_path / "gpu.json")])
 
     report = json.loads((tmp_path / "gpu.json").read_text())
-    assert (status, report["passed"], list(report["failures"])) == (1, False, ["check faulty", "milliseconds"])
-    assert report["results"]["stock"]["skipped"] == {"all": "not installed: torch, transformers"}
-    assert report["results"]["budgets"]["lrp"]
+    assert (status, report["passed"]) == (1, False)
+    assert list(report["failures"]) == ["deberta-v3: check faulty", "deberta-v3: milliseconds"]
+    assert report["results"]["deberta-v3: stock"]["skipped"] == {"all": "not installed: torch, transformers"}
+    assert report["results"]["deberta-v3: budgets"]["lrp"]
 
 
 def test_without_a_gpu_the_command_fails_and_its_file_says_why(monkeypatch, tmp_path):
