@@ -49,15 +49,17 @@ def main(arguments: list[str] | None = None) -> int:
     report = GpuReport(args.json)
     if report.measure("machine", partial(_describe_machine, args.device)):
         for architecture in args.architecture:
+            # The stock tools take half a minute even on a tiny model.
+            with_stock = not args.quick or architecture == args.architecture[0]
             with report.section(architecture), tempfile.TemporaryDirectory() as scratch:
-                _run(report, architecture, Path(scratch), args.device, effort)
+                _run(report, architecture, Path(scratch), args.device, effort, with_stock=with_stock)
                 gc.collect()  # The next models need the GPU's memory.
     passed = report.finish()
     print(f"{'Passed' if passed else 'FAILED'}; see {args.json}")
     return 0 if passed else 1
 
 
-def _run(report: GpuReport, architecture: str, scratch: Path, device: str, effort: Effort) -> None:
+def _run(report: GpuReport, architecture: str, scratch: Path, device: str, effort: Effort, *, with_stock: bool) -> None:
     os.environ["WHYWORD_CACHE"] = str(scratch / "cache")
     written = report.attempt("models", partial(write_models, scratch, architecture, tiny=effort.tiny))
     if written is None:
@@ -72,9 +74,10 @@ def _run(report: GpuReport, architecture: str, scratch: Path, device: str, effor
     limit = effort.seconds_a_timing
     ours = report.measure("milliseconds", partial(timings.request_milliseconds, models, limit=limit))
     report.measure("items_a_second", partial(timings.items_a_second, models, items=effort.batch_items, limit=limit))
-    stock = report.measure("stock", partial(time_stock_tools, written.classifier_checkpoint, device, limit=limit))
-    if ours and stock:
-        report.measure("times_faster_than_stock", partial(_speedups, ours, stock["milliseconds"]))
+    if with_stock:
+        stock = report.measure("stock", partial(time_stock_tools, written.classifier_checkpoint, device, limit=limit))
+        if ours and stock:
+            report.measure("times_faster_than_stock", partial(_speedups, ours, stock["milliseconds"]))
     sweep_limit = limit / 4  # A sweep has many more timings.
     report.measure("budgets", partial(sweep.sweep_budgets, models, limit=sweep_limit))
     if device == "cuda" and architecture in _WITH_FUSED_ATTENTION:
