@@ -118,6 +118,22 @@ class ReferenceSession:
 
 
 @contextmanager
+def watching_products() -> Iterator[list[float]]:
+    """The largest magnitude in each matrix product that is stored in float16 meanwhile."""
+    magnitudes: list[float] = []
+    multiply = MatMul._run
+
+    def multiply_watched(operator: MatMul, first: Array, second: Array) -> tuple[Array]:
+        (product,) = multiply(operator, first, second)
+        if product.dtype == np.float16:
+            magnitudes.append(float(np.abs(product).max()))
+        return (product,)
+
+    with mock.patch.object(MatMul, "_run", multiply_watched):
+        yield magnitudes
+
+
+@contextmanager
 def emulated_gpu() -> Iterator[devices.Device]:
     """A device with CUDA's graphs and budgets. Its float32 runs on the CPU provider, and its float16 in numpy."""
 

@@ -7,7 +7,7 @@ import torch
 
 import whyword
 from loadtests import corpus
-from loadtests.float16 import emulated_gpu
+from loadtests.float16 import emulated_gpu, watching_products
 from loadtests.loaded import backend_of, location_of
 from whyword.backends.onnx.backend import OnnxBackend
 from whyword.backends.runner import DirectRunner
@@ -32,13 +32,13 @@ def compare(name: str, texts: Sequence[str]) -> str:
         in_torch = np.array([network(torch.tensor([row.ids])).logits[0].numpy() for row in rows], np.float64)
     together = backend.logits(rows)
     alone = np.concatenate([backend.logits([row]) for row in rows])
-    with emulated_gpu() as gpu:
+    with emulated_gpu() as gpu, watching_products() as magnitudes:
         in_float16 = DirectRunner(OnnxBackend(location.bundle, backend.manifest, gpu)).logits(rows)
     drift = np.abs(model.classifier.probabilities(in_float16) - model.classifier.probabilities(together)).max()
     return (
         f"{name}: the same tokens for {same_tokens} of {len(texts)} texts. On {len(rows)}, logits within "
         f"{np.abs(together - in_torch).max():.1e} of torch, and {np.abs(together - alone).max():.1e} of each alone; "
-        f"float16 probabilities within {drift:.1e}"
+        f"float16 probabilities within {drift:.1e}, and its products at most {max(magnitudes):,.0f}"
     )
 
 
