@@ -49,7 +49,7 @@ def main(arguments: list[str] | None = None) -> int:
     report = GpuReport(args.json)
     if report.measure("machine", partial(_describe_machine, args.device)):
         for architecture in args.architecture:
-            # The stock tools take half a minute even on a tiny model.
+            # The stock tools are slow to start, even on a tiny model.
             with_stock = not args.quick or architecture == args.architecture[0]
             with report.section(architecture), tempfile.TemporaryDirectory() as scratch:
                 _run(report, architecture, Path(scratch), args.device, effort, with_stock=with_stock)
@@ -75,7 +75,8 @@ def _run(report: GpuReport, architecture: str, scratch: Path, device: str, effor
     ours = report.measure("milliseconds", partial(timings.request_milliseconds, models, limit=limit))
     report.measure("items_a_second", partial(timings.items_a_second, models, items=effort.batch_items, limit=limit))
     if with_stock:
-        stock = report.measure("stock", partial(time_stock_tools, written.classifier_checkpoint, device, limit=limit))
+        checkpoint = written.classifier_checkpoint
+        stock = report.measure("stock", partial(time_stock_tools, checkpoint, device, limit=limit, quick=effort.tiny))
         if ours and stock:
             report.measure("times_faster_than_stock", partial(_speedups, ours, stock["milliseconds"]))
     sweep_limit = limit / 4  # A sweep has many more timings.

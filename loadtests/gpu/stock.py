@@ -4,6 +4,7 @@ They run in a process of their own, since torch may bring another CUDA and cuDNN
 """
 
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -18,15 +19,23 @@ from loadtests.gpu.clock import median_seconds
 _MOST_SECONDS = 120
 _LIME_SAMPLES = 500  # As many as whyword's, and a tenth of the package's default.
 _BATCH = 128
+_QUICK_WORDS = 3
+_QUICK_SETTINGS = {"OMP_NUM_THREADS": "1", "NUMBA_DISABLE_JIT": "1"}
+"""On a busy machine a tiny model's threads wait minutes for each other, and shap compiles for longer than it runs."""
 
 
-def time_stock_tools(checkpoint: Path, device: str, *, limit: float) -> dict[str, Any]:
-    """`milliseconds` by the name of whyword's like request, and `skipped` with the reason for what is not there."""
+def time_stock_tools(checkpoint: Path, device: str, *, limit: float, quick: bool) -> dict[str, Any]:
+    """`milliseconds` by the name of whyword's like request, and `skipped` with the reason for what is not there.
+
+    With `quick` the tools only show that they run, and their times compare with nothing.
+    """
     missing = [package for package in ("torch", "transformers") if not find_spec(package)]
     if missing:
         return _all_skipped(f"not installed: {', '.join(missing)}")
-    command = [sys.executable, "-m", __name__, str(checkpoint), device, str(limit)]
-    finished = subprocess.run(command, capture_output=True, text=True, timeout=_MOST_SECONDS)
+    text = texts.sentence(_QUICK_WORDS) if quick else texts.sentence()
+    command = [sys.executable, "-m", __name__, str(checkpoint), device, str(limit), text]
+    environment = os.environ | (_QUICK_SETTINGS if quick else {})
+    finished = subprocess.run(command, capture_output=True, text=True, timeout=_MOST_SECONDS, env=environment)
     if finished.returncode:
         raise RuntimeError(f"the stock tools ended with status {finished.returncode}: {finished.stderr[-2000:]}")
     last_line = finished.stdout.splitlines()[-1]  # The tools may print before it.
@@ -93,7 +102,7 @@ class _StockTools:
         return self._tokenizer(batch, padding=True, return_tensors="pt").to(self._network.device)
 
 
-def _measure(checkpoint: str, device: str, limit: float) -> dict[str, Any]:
+def _measure(checkpoint: str, device: str, limit: float, text: str) -> dict[str, Any]:
     import torch
 
     if device == "cuda" and not torch.cuda.is_available():
@@ -109,15 +118,15 @@ def _measure(checkpoint: str, device: str, limit: float) -> dict[str, Any]:
     skipped = {}
     for name, tool in tools.items():
         if find_spec(tool.package):
-            milliseconds[name] = 1000 * median_seconds(partial(tool.run, texts.sentence()), limit=limit)
+            milliseconds[name] = 1000 * median_seconds(partial(tool.run, text), limit=limit)
         else:
             skipped[name] = f"not installed: {tool.package}"
     return {"torch": torch.__version__, "milliseconds": milliseconds, "skipped": skipped}
 
 
 def main() -> None:
-    checkpoint, device, limit = sys.argv[1:]
-    print(json.dumps(_measure(checkpoint, device, float(limit))))
+    checkpoint, device, limit, text = sys.argv[1:]
+    print(json.dumps(_measure(checkpoint, device, float(limit), text)))
 
 
 if __name__ == "__main__":
