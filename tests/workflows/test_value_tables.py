@@ -88,6 +88,54 @@ def test_a_reranker_gets_correlations_for_grades_and_accuracy_for_flags(reranker
     assert flagged.accuracy.mean == np.mean((values >= 0) == grades % 2)
 
 
+@pytest.mark.parametrize(
+    ("gold", "advice"),
+    [("NaN", "--gold-map NaN= "), ("n/a", "--gold-map n/a= "), ("#DIV/0!", "'#DIV/0!='"), ("1,125", "1125 or 1.125")],
+)
+def test_a_gold_that_is_no_number_is_named_with_its_line_and_can_be_left_out(reranker, gold, advice):
+    Path("grades.csv").write_text(f'text,gold\ngood,3\ndull,0\nfilm,"{gold}"\nsuperb,1\n')
+
+    for model in (critic, reranker):
+        with pytest.raises(whyword.InvalidInput, match=r"grades\.csv, (line|row) 4: .* must be a number") as refusal:
+            workflows.evaluate("grades.csv", model=model)
+        assert advice in refusal.value.message
+        assert workflows.evaluate("grades.csv", model=model, gold_map={gold: ""}).figures.unlabelled_rows == 1
+
+
+def test_a_unicode_minus_is_a_minus():
+    rows = {"text": ["dull", "good", "superb"], "gold": ["\N{MINUS SIGN}12.5", "15", "40"]}
+
+    (score,) = workflows.evaluate(rows, model=critic).figures.targets
+
+    assert score.mean_absolute_error.mean == 0
+
+
+@pytest.mark.parametrize("run", [workflows.predict, workflows.batch])
+@pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("1.00", "0.00"), ("True", "FALSE"), (True, False)])
+def test_a_rerankers_flags_are_written_as_1_and_0_and_read_back(reranker, run, yes, no):
+    texts, flags = ["good film", "dull film", "superb", "dull"], np.array([1, 0, 0, 1])
+    sigmoids = np.array([prediction.probabilities["LABEL_0"] for prediction in reranker.predict(texts)])
+    model = reranker.with_thresholds({"LABEL_0": np.median(sigmoids)})
+    predicted = sigmoids >= np.median(sigmoids)
+
+    run({"text": texts, "gold": [yes if flag else no for flag in flags]}, "out.csv", model=model)
+
+    table = pandas.read_csv("out.csv")
+    assert (list(table.gold), list(table.prediction)) == (list(flags), list(predicted.astype(int)))
+    figures = workflows.evaluate("out.csv", model=model).figures
+    assert (figures.unlabelled_rows, figures.overall.accuracy.mean) == (0, np.mean(predicted == flags))
+
+
+def test_a_reranker_suggests_a_mapping_that_keeps_both_classes(reranker):
+    rows = {"text": ["good", "dull"], "gold": ["relevant", "irrelevant"]}
+    with pytest.raises(whyword.InvalidInput, match="--gold-map YES=1 NO=0"):
+        workflows.evaluate(rows, model=reranker)
+
+    evaluated = workflows.evaluate(rows, model=reranker, gold_map={"relevant": 1, "irrelevant": 0})
+
+    assert [row.gold for row in evaluated] == [["LABEL_0"], []]
+
+
 def test_tables_have_values_and_no_probability():
     workflows.predict(TEXTS, "values.csv", model=two_critics)
     workflows.batch(TEXTS, "explained.parquet", model=two_critics, label="harsh")

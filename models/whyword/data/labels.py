@@ -19,8 +19,9 @@ _ONE_FLAG = re.compile(r"(?<!\.)[01]")
 _NUMBER_WITH_DECIMAL_COMMA = re.compile(r"[01],[01]")
 _WHOLE_NUMBER = re.compile(r"-?\d+")
 _DECIMAL = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
-_THOUSANDS_OR_DECIMALS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS_OR_DECIMALS = re.compile(r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2},\d{3}")
 _WHOLE_FLOAT = re.compile(r"^(-?\d+)\.0$")
+_TRUTHS = {"true": True, "false": False}
 
 _JOINERS = "#;,/+& "
 _USUAL_JOINERS = "#;,"
@@ -61,13 +62,25 @@ def is_number(label: str) -> bool:
 
 def as_values(label: Label) -> list[float] | None:
     """The numbers that a label or each of a list spells, perhaps with a decimal comma. None if any is no number."""
-    entries = [label] if isinstance(label, str) else label
+    entries = [entry.replace("\N{MINUS SIGN}", "-") for entry in ([label] if isinstance(label, str) else label)]
     if not entries or not all(_DECIMAL.fullmatch(entry) for entry in entries):
         return None
-    if any(map(_THOUSANDS_OR_DECIMALS.fullmatch, entries)):
+    if any(map(has_doubtful_comma, entries)):
         return None
     values = [float(entry.replace(",", ".")) for entry in entries]
     return values if all(map(math.isfinite, values)) else None
+
+
+def has_doubtful_comma(label: str) -> bool:
+    """Whether it is a number such as 1,125, whose comma may part thousands or decimals."""
+    return _THOUSANDS_OR_DECIMALS.fullmatch(label) is not None
+
+
+def as_flag(label: str) -> bool | None:
+    """What 1 and 0 in any spelling say, or true and false. None for any other label."""
+    truth = _TRUTHS.get(fold_label(label))
+    values = as_values(label)
+    return values == [1] if values in ([0], [1]) else truth
 
 
 def joiner_of(cells: Collection[str]) -> str | None:

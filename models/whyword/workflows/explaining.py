@@ -107,7 +107,8 @@ def explain_items(
 ) -> Explanations:
     """`batch`, once the data is read and the model is open. `model` is the one that `explain_many` runs."""
     _require_fit(items, model)
-    line_format = LineFormat(_parse_line, flat.explanation_columns(model), flat.explanation_cells)
+    flatten = partial(flat.explanation_cells, model=model)
+    line_format = LineFormat(_parse_line, flat.explanation_columns(model), flatten)
     journal = run_batch(items, output, explain_many, model, line_format, progress=progress, recheck=recheck)
     return Explanations(journal, line_format, model.name, items.frame_index)
 

@@ -170,7 +170,7 @@ def _line_format(model: ModelInfo) -> LineFormat[PredictedRow | UnpredictedRow]:
     }
 
     def flatten(line: Line) -> dict[str, Any]:
-        cells = flat.shared_cells(line)
+        cells = flat.shared_cells(line, model)
         if "error" in line:
             return cells
         prediction = line["prediction"]

@@ -7,7 +7,7 @@ from whyword.data.journal import Line
 from whyword.errors import InvalidInput
 from whyword.evaluation.classification import ClassifierEvaluation, LabelledPrediction, score_classifier
 from whyword.schema import ModelInfo, quote_some
-from whyword.workflows.batches.gold import GoldNames, label_set
+from whyword.workflows.batches.gold import GoldNames, has_lone_label, label_set
 from whyword.workflows.batches.texts import TextItems
 from whyword.workflows.predicting import Predicted
 
@@ -20,6 +20,13 @@ def require_shared_labels(items: TextItems, model: ModelInfo) -> None:
     gold_names = GoldNames.of(model, golds)
     gold_labels = set[str]().union(*(label_set(gold_names.named(gold) or []) for gold in golds))
     unknown = sorted(gold_labels.difference(model.labels))
+    if unknown and gold_labels.isdisjoint(model.labels) and has_lone_label(model):
+        raise InvalidInput(
+            f"the labels are {quote_some(unknown, 10)}, and {model.name} only says yes or no; "
+            "say which is which, with --gold-map YES=1 NO=0, and leave a label's rows out with OLD=",
+            code="unknown_label",
+            field="gold",
+        )
     if unknown and gold_labels.isdisjoint(model.labels):
         raise InvalidInput(
             f"the labels are {quote_some(unknown, 10)}, and {model.name} has {quote_some(model.labels, 10)}; "

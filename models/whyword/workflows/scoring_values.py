@@ -1,12 +1,13 @@
 """From a model's values for a table of numbers to its figures."""
 
 import logging
+import shlex
 from collections.abc import Sequence
 
 import numpy as np
 
 from whyword.data.journal import Line
-from whyword.data.labels import Label, as_values
+from whyword.data.labels import Label, as_values, has_doubtful_comma
 from whyword.errors import InvalidInput
 from whyword.evaluation.regression import TargetScore, ValueEvaluation, score_target
 from whyword.schema import ModelInfo, quote_some
@@ -16,11 +17,15 @@ from whyword.workflows.scoring import each_text_once
 
 log = logging.getLogger("whyword")
 
+_LONGEST_NAME = 40
+
 
 def require_numbers(items: TextItems, model: ModelInfo) -> None:
     """Refuse a table whose right answers are not a number for each of the model's targets."""
-    for gold in items.golds():
-        _gold_values(gold, model)
+    for place, gold in items.placed_golds():
+        values = as_values(gold)
+        if values is None or len(values) != len(model.labels):
+            raise InvalidInput(f"{items.name}, {place}: {_why_no_values(gold, model)}", field="gold")
 
 
 def score_values(predicted: Predicted, model: ModelInfo) -> ValueEvaluation:
@@ -49,7 +54,7 @@ def score_values(predicted: Predicted, model: ModelInfo) -> ValueEvaluation:
 
 
 def _target_scores(rows: Sequence[Line], model: ModelInfo, language: str | None) -> list[TargetScore]:
-    golds = np.array([_gold_values(row["gold"], model) for row in rows])  # [texts, targets]
+    golds = np.array([as_values(row["gold"]) for row in rows])  # [texts, targets]
     scores = []
     for target, gold in zip(model.labels, golds.T, strict=True):
         predicted = np.array([row["values"][target] for row in rows])
@@ -57,12 +62,15 @@ def _target_scores(rows: Sequence[Line], model: ModelInfo, language: str | None)
     return scores
 
 
-def _gold_values(gold: Label, model: ModelInfo) -> list[float]:
-    values = as_values(gold)
-    if values is not None and len(values) == len(model.labels):
-        return values
+def _why_no_values(gold: Label, model: ModelInfo) -> str:
     written = gold if isinstance(gold, str) else "|".join(gold)
-    wanted = "a number, such as 3.5; --gold-map NAME=NUMBER gives a name one"
+    cause = f"{model.name} predicts values, so {quote_some([written])} must be"
     if len(model.labels) > 1:
-        wanted = f"a list with a number for each of {quote_some(model.labels, 10)}, such as 3.5|2"
-    raise InvalidInput(f"{model.name} predicts values, so {quote_some([written])} must be {wanted}", field="gold")
+        return f"{cause} a list with a number for each of {quote_some(model.labels, 10)}, such as 3.5|2"
+    cause += " a number, such as 3.5"
+    if has_doubtful_comma(written):
+        thousands, decimals = written.replace(",", ""), written.replace(",", ".")
+        return f"{cause}; its comma can be read in two ways, so write {thousands} or {decimals}"
+    if isinstance(gold, list) or len(gold) > _LONGEST_NAME:
+        return cause
+    return f"{cause}; --gold-map {shlex.quote(f'{gold}=')} leaves such rows out, and NAME=NUMBER gives a name a number"

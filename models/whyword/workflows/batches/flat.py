@@ -7,8 +7,10 @@ from typing import Any
 
 from whyword.data.files import replacing
 from whyword.data.journal import Line
+from whyword.data.labels import Label
 from whyword.data.tables.writing import LONGEST_CELL, write_csv
 from whyword.schema import ModelInfo
+from whyword.workflows.batches.gold import has_lone_label
 
 log = logging.getLogger("whyword")
 
@@ -45,14 +47,13 @@ def columns_for(model: ModelInfo, columns: Mapping[str, str]) -> dict[str, str]:
     return {name: kind for name, kind in columns.items() if name not in unused}
 
 
-def shared_cells(line: Line) -> Cells:
+def shared_cells(line: Line, model: ModelInfo) -> Cells:
     """Those that explanations and predictions have alike: the row's tags, and its error or its prediction."""
-    gold = line["gold"]
     cells = {
         "id": None if line["id"] is None else str(line["id"]),
         "language": line["language"],
         "annotator": line.get("annotator"),
-        "gold": "|".join(gold) if isinstance(gold, list) else gold,
+        "gold": _label_cell(line["gold"], model),
     }
     if "error" in line:
         return cells | {"error_code": line["error"]["code"], "error_message": line["error"]["message"]}
@@ -60,16 +61,23 @@ def shared_cells(line: Line) -> Cells:
     return cells | {
         "text": line["text"],
         "text_pair": line.get("text_pair"),
-        "prediction": "|".join(prediction.get("labels", [prediction["label"]])),
+        "prediction": _label_cell(prediction.get("labels", prediction["label"]), model),
         "value": prediction.get("value"),
         "model": line["provenance"]["model"],
         "fingerprint": line["provenance"]["fingerprint"],
     }
 
 
-def explanation_cells(line: Line) -> Cells:
+def _label_cell(label: Label | None, model: ModelInfo) -> str | None:
+    """A lone label is 1 or 0, since a blank for "no" would be read back as a row without a label."""
+    if has_lone_label(model) and label in ([], model.labels, model.labels[0]):
+        return "1" if label else "0"
+    return "|".join(label) if isinstance(label, list) else label
+
+
+def explanation_cells(line: Line, model: ModelInfo) -> Cells:
     """A line of `batch`, by `explanation_columns`."""
-    cells = shared_cells(line)
+    cells = shared_cells(line, model)
     if "error" in line:
         return cells
     words = line["words"]

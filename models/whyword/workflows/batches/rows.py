@@ -116,11 +116,17 @@ class TaggedRows(ABC, Generic[RowRequest]):
     def golds(self) -> list[Label]:
         """The distinct right answers of the whole data, whatever part of it is kept."""
         distinct: dict[str, Label] = {}
+        for _, gold in self.placed_golds():
+            if len(distinct) < _MOST_GOLDS:
+                distinct[repr(gold)] = gold
+        return list(distinct.values())
+
+    def placed_golds(self) -> Iterator[tuple[str, Label]]:
+        """The place and the right answer of each row of the whole data that has one."""
         for row in self.source:
             tags, _ = self._tags(self._with_gold(row.fields))
-            if tags["gold"] is not None and not row.fault and len(distinct) < _MOST_GOLDS:
-                distinct[repr(tags["gold"])] = tags["gold"]
-        return list(distinct.values())
+            if tags["gold"] is not None and not row.fault:
+                yield row.place, tags["gold"]
 
     def require_unchanged(self) -> None:
         """Refuse to go on with a file that was written since it was first read."""
