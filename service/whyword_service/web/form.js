@@ -21,7 +21,7 @@ export function startForm(served, onRequests) {
   fields.compare.querySelector("[value=model]").disabled = models.length < 2;
   document.querySelector("#examples").append(pairExample);
   for (const { name, texts } of EXAMPLES) {
-    document.querySelector("#examples").append(smallButton(name, () => explainTexts(Object.values(texts))));
+    document.querySelector("#examples").append(smallButton(name, () => explainInLanguages(texts)));
   }
   document.querySelector("#more").addEventListener("click", () => showOptions(fields.more.ariaExpanded === "false"));
   fields.samples.addEventListener("invalid", () => showOptions(true));
@@ -51,6 +51,12 @@ export function explainAgain() {
 export function explainExample() {
   if (isReranker(named(fields.model.value))) explainQueryAndPassage();
   else explainTexts(Object.values(EXAMPLES[0].texts));
+}
+
+/** A reranker keeps its passage, since its score for a query alone means nothing. */
+function explainInLanguages(texts) {
+  const passage = fields.text_pair.value.trim() ? fields.text_pair.value : QUERY_AND_PASSAGE.passage;
+  explainTexts(Object.values(texts), isReranker(named(fields.model.value)) ? passage : "");
 }
 
 function explainQueryAndPassage() {
