@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from whyword.schema import Choice, Explanation, Interval, Prediction, Probe, Word
+from whyword.views.plain import threshold_note
 from whyword.views.strings import printable
 from whyword.views.values import colour_keys, shown_values
 from whyword_cli.terminal import warn
@@ -152,7 +153,8 @@ def _verdict(prediction: Prediction) -> Text:
         return Text.assemble((own, "bold"), f" ({', '.join(others)})" if others else "")
     labels = prediction.chosen_labels()
     verdict = ", ".join(f"{label} {prediction.probabilities[label]:.1%}" for label in labels)
-    return Text().append(printable(verdict or "no label"), "bold")
+    note = threshold_note(prediction)
+    return Text.assemble((printable(verdict or "no label"), "bold"), f" ({note})" if note else "")
 
 
 def _shade(strength: float) -> str:

@@ -41,6 +41,15 @@ def test_each_label_is_predicted_from_its_own_threshold():
     assert explanation.label == explanation.prediction.label == "toxic"
 
 
+def test_print_names_the_thresholds_that_are_not_the_usual_one():
+    (usual,) = tagger().predict(TEXT)
+    (unusual,) = tagger(thresholds={"toxic": 0.3, "spam": 0.75}).predict(TEXT)
+
+    assert str(usual) == "spam 60.0% (toxic 40.0%, threat 10.0%)"
+    assert "thresholds" not in usual.model_dump()
+    assert str(unusual) == "toxic 40.0% (spam 60.0%, threat 10.0%); thresholds: toxic 30%, spam 75%"
+
+
 def test_with_thresholds_leaves_the_first_model_as_it_is():
     model = tagger()
 

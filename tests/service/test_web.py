@@ -165,6 +165,13 @@ def test_a_reranker_and_a_regression_show_values_on_the_page_and_on_each_protoco
         assert client.explain(query, text_pair=passage, method="lrp") == result
         drawn_by_the_page = tab.locator(parts).all_text_contents()
 
+        tab.fill("[name=text_pair]", TEXT)
+        tab.get_by_role("button", name="Dansk").first.click()
+        expect(tab.locator("[name=text]").first).to_have_value(re.compile("^Smukke"))
+        expect(tab.locator("[name=text_pair]")).to_have_value(TEXT)
+        tab.get_by_role("button", name="Query and passage").click()
+        settle(tab)
+
         choose(tab, model="xlm-roberta", label="arousal")
         click(tab, "Strike out", 0)
         (rest,) = client.predict([[query.partition(" ")[2], passage]], model="xlm-roberta")
@@ -176,6 +183,22 @@ def test_a_reranker_and_a_regression_show_values_on_the_page_and_on_each_protoco
     tab.goto((tmp_path / "saved.html").as_uri())
     assert drawn_by_the_page[0] == f"value {result.prediction.value:.3f}"
     assert tab.locator(parts).all_text_contents() == drawn_by_the_page
+
+
+def test_the_page_and_the_card_name_the_thresholds_that_decided(tab, checkpoints, tmp_path):
+    source = checkpoints("bert", labels=("toxic", "spam", "threat"), problem_type="multi_label_classification")
+    folder = shutil.copytree(source, tmp_path / "tagger")
+    (folder / "whyword-thresholds.json").write_text('{"toxic": 1, "threat": 0.0007}')
+    with serve(folder) as server, Client(server.grpc_url) as client:
+        tab.goto(server.url)
+        settle(tab)
+        result = client.explain(tab.input_value("[name=text]"), method="lrp")
+        drawn_by_the_page = tab.locator(".ww-verdict > *").all_text_contents()
+
+    result.save_html(tmp_path / "saved.html")
+    tab.goto((tmp_path / "saved.html").as_uri())
+    assert drawn_by_the_page[-1] == "thresholds: threat 0.07%, toxic 100%"
+    assert tab.locator(".ww-verdict > *").all_text_contents() == drawn_by_the_page
 
 
 def test_marks_and_ranks_are_scored_without_the_model(page, server):

@@ -69,6 +69,7 @@ class Prediction(Reply):
         description="Empty from a regression model. From a reranker, the sigmoid of `value`."
     )
     labels: list[str] | None = _optional("From a multi-label model: every label that reaches its threshold.")
+    thresholds: dict[str, float] = _optional_map("With `labels`: those of the model's thresholds that are not 0.5.")
     value: float | None = _optional("From a regression model or a reranker: its raw output for `label`.")
     values: dict[str, float] = _optional_map("With `value`: the raw output for each target.")
     warnings: list[Notice] = Field(default_factory=list, exclude_if=lambda warnings: not warnings)

@@ -8,7 +8,7 @@ import numpy as np
 
 from whyword.arrays import Floats
 from whyword.backends.backend import Backend, ModelDescription
-from whyword.bundles.thresholds import fingerprint_with
+from whyword.bundles.thresholds import DEFAULT, fingerprint_with
 from whyword.errors import InvalidInput
 from whyword.evaluation.calibrator import Calibrator
 from whyword.methods.algebra import log_odds_among_rivals
@@ -114,6 +114,7 @@ class Classifier:
             label=likeliest,
             probabilities=probabilities,
             labels=reached if self.description.multi_label else None,
+            thresholds={label: threshold for label, threshold in self.thresholds.items() if threshold != DEFAULT},
             value=values.get(likeliest),
             values=values,
             warnings=warnings,

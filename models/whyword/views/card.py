@@ -11,6 +11,7 @@ from whyword.views import coloured_text
 from whyword.views.document import render, render_page, stylesheet
 from whyword.views.excerpts import is_long
 from whyword.views.plain import score_meaning
+from whyword.views.thresholds import shown_thresholds
 from whyword.views.values import colour_keys, shown_values
 
 if TYPE_CHECKING:
@@ -57,12 +58,13 @@ def _card_values(explanation: Explanation) -> dict[str, object]:
     probabilities = explanation.prediction.probabilities
     chosen_labels = explanation.prediction.chosen_labels()
     likeliest_first = sorted(probabilities, key=lambda label: -probabilities[label])
-    other_labels = [label for label in likeliest_first if label not in chosen_labels]
+    other_labels = [label for label in likeliest_first if label not in chosen_labels][:_MOST_OTHER_LABELS]
     texts = coloured_text.whole_texts(explanation)
     return {
         "explanation": explanation,
         "chosen_labels": chosen_labels,
-        "other_labels": other_labels[:_MOST_OTHER_LABELS],
+        "other_labels": other_labels,
+        "thresholds": shown_thresholds(explanation.prediction, [*chosen_labels, *other_labels]),
         "shown_values": shown_values(explanation.prediction) if explanation.prediction.values else [],
         "colour_keys": colour_keys(explanation),
         "passages": coloured_text.strongest_passages(explanation.words) if is_long(explanation.words) else [],

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from whyword.schema.requests import SCALE_NAMES
 from whyword.views.strings import one_printable_line, shortened
+from whyword.views.thresholds import shown_thresholds
 from whyword.views.values import colour_keys, shown_values
 
 if TYPE_CHECKING:
@@ -79,9 +80,20 @@ def score_meaning(explanation: Explanation) -> str:
     return explanation.caption or f"Each word's effect on the {SCALE_NAMES[explanation.settings.scale]}."
 
 
+def threshold_note(prediction: Prediction) -> str:
+    """As in "thresholds: insult 15%, toxic 60%", for the labels of the verdict. Empty if all of theirs are 0.5."""
+    chosen = prediction.chosen_labels()
+    others = _other_labels(chosen, prediction.probabilities)
+    shown = shown_thresholds(prediction, [*chosen[:_MOST_LISTED], *others[:_MOST_OTHER_LABELS]])
+    listed = ", ".join(f"{_name(label)} {percentage}" for label, percentage in shown.items())
+    return listed and f"thresholds: {listed}"
+
+
 def _verdict(prediction: Prediction) -> str:
     if prediction.value is None:
-        return _chosen_and_others(prediction.chosen_labels(), prediction.probabilities)
+        verdict = _chosen_and_others(prediction.chosen_labels(), prediction.probabilities)
+        note = threshold_note(prediction)
+        return f"{verdict}; {note}" if note else verdict
     own, *others = [f"{_name(name)} {number}" for name, number in shown_values(prediction)]
     if len(others) > _MOST_LISTED:
         others = [*others[:_MOST_LISTED], f"and {len(others) - _MOST_LISTED:,} more"]
@@ -95,10 +107,14 @@ def _chosen_and_others(chosen: Sequence[str], probabilities: dict[str, float]) -
             phrases.append(f"and {len(labels) - most:,} more")
         return ", ".join(phrases)
 
-    likeliest_first = sorted(probabilities, key=lambda label: -probabilities[label])
-    others = [label for label in likeliest_first if label not in chosen]
+    others = _other_labels(chosen, probabilities)
     verdict = listed(chosen, _MOST_LISTED) or "no label"
     return f"{verdict} ({listed(others, _MOST_OTHER_LABELS)})" if others else verdict
+
+
+def _other_labels(chosen: Sequence[str], probabilities: dict[str, float]) -> list[str]:
+    likeliest_first = sorted(probabilities, key=lambda label: -probabilities[label])
+    return [label for label in likeliest_first if label not in chosen]
 
 
 def _score_lines(words: Sequence[Word]) -> list[str]:

@@ -31,16 +31,30 @@ function valueVerdict({ label, values, probabilities }, others = Infinity) {
   return element("div", { class: "ww-verdict" }, element("b", {}, named(label)), notes);
 }
 
-function labelVerdict({ label, labels = [label], probabilities }, others = OTHER_LABELS) {
+function labelVerdict({ label, labels = [label], probabilities, thresholds = {} }, others = OTHER_LABELS) {
   const named = (name) => [element("bdi", {}, name), ` ${percent(probabilities[name])}`];
   const rest = Object.keys(probabilities).filter((name) => !labels.includes(name));
   rest.sort((a, b) => probabilities[b] - probabilities[a]);
+  const shownRest = rest.slice(0, others);
   return element(
     "div",
     { class: "ww-verdict" },
     labels.length ? labels.map((name) => element("b", {}, named(name))) : element("b", {}, "no label"),
-    rest.slice(0, others).map((name) => note(named(name))),
+    shownRest.map((name) => note(named(name))),
+    thresholdNote(thresholds, [...labels, ...shownRest]),
   );
+}
+
+/** Nothing if all of these labels have the usual threshold. */
+function thresholdNote(thresholds, labels) {
+  const parts = labels
+    .filter((name) => Object.hasOwn(thresholds, name))
+    .flatMap((name, place) => [
+      place ? ", " : "thresholds: ",
+      element("bdi", {}, name),
+      ` ${Number((100 * thresholds[name]).toPrecision(4))}%`,
+    ]);
+  return parts.length > 0 && note(parts);
 }
 
 export function legend({ label, words, settings, prediction }, ...more) {
