@@ -160,6 +160,7 @@ def test_auto_explains_the_sigmoid_of_a_long_passage_on_request(reranker):
 
     assert explanation.settings.scale == "probability"
     assert total(explanation) == pytest.approx(expit(explanation.prediction.value), abs=1e-5)
+    assert "raise (+) and lower (-) sigmoid" in str(explanation)
 
 
 def test_a_query_is_scored_against_the_best_window_alone(reranker):

@@ -169,6 +169,7 @@ def test_words_that_lower_the_value_are_as_faithful_as_those_that_raise_it():
     assert group.faithfulness["top_words.comprehensiveness"].mean == 2
     assert group.faithfulness["aopc.comprehensiveness"].mean == 2
     assert group.faithfulness["top_words.sufficiency"].mean == 0
+    assert "falls" not in " ".join(grids.faithfulness([group]).head)
     assert "How far the value moves, up or down, when" in report(audited)
 
 

@@ -166,7 +166,7 @@ def faithfulness(groups: Sequence[Group]) -> Grid:
                 comprehensiveness = shown(group.faithfulness[f"{erased}.comprehensiveness"], group.count)
                 sufficiency = shown(group.faithfulness[f"{erased}.sufficiency"], group.count)
                 rows.append([language(group), name, comprehensiveness, sufficiency])
-    erased_heading = "erased (falls in value)" if any(group.explains_values for group in groups) else "erased"
+    erased_heading = "erased (change in value)" if any(group.explains_values for group in groups) else "erased"
     return Grid(["language", erased_heading, "comprehensiveness ↑", "sufficiency ↓"], rows, label_columns=2)
 
 

@@ -26,7 +26,7 @@ def explanation_text(explanation: Explanation) -> str:
     """The prediction, the strongest words, what their scores mean, agreement if there is any, and the warnings."""
     strongest = explanation.strongest_words(_MOST_WORDS)
     keys = colour_keys(explanation)
-    sides = "that raise (+) and lower (-)" if explanation.settings.scale == "value" else "for (+) and against (-)"
+    sides = "that raise (+) and lower (-)" if keys.above_zero == "raises" else "for (+) and against (-)"
     lines = [
         _verdict(explanation.prediction),
         f"Strongest {explanation.settings.unit}s {sides} {_name(keys.subject)}, by {_name(explanation.method)}:",

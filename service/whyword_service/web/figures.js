@@ -57,9 +57,15 @@ function thresholdNote(thresholds, labels) {
   return parts.length > 0 && note(parts);
 }
 
+/** Words speak for a label, and raise a value or its sigmoid. */
+function colourKeys(label, { scale }, { values }) {
+  if (scale === "value") return ["raises", targetName(label, values), "lowers"];
+  if (scale === "probability" && values) return ["raises", "sigmoid", "lowers"];
+  return ["for", label, "against"];
+}
+
 export function legend({ label, words, settings, prediction }, ...more) {
-  const [above, subject, below] =
-    settings.scale === "value" ? ["raises", targetName(label, prediction.values), "lowers"] : ["for", label, "against"];
+  const [above, subject, below] = colourKeys(label, settings, prediction);
   const key = (kind, ...text) => element("span", { class: `ww-word ${kind}` }, text);
   return element(
     "div",
