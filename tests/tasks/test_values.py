@@ -147,10 +147,10 @@ def test_a_reranker_reads_all_of_a_long_passage_in_full_windows(checkpoints, fam
 
 
 @pytest.mark.parametrize("method", ["ig", "lrp"])
-def test_a_gradient_method_says_that_it_explains_the_value_and_not_the_sigmoid(reranker, method):
+def test_a_gradient_method_explains_the_sigmoid_in_its_log_odds_which_are_the_value(reranker, method):
     explanation = reranker.explain(QUERY, text_pair=PASSAGE, method=method, scale="probability")
 
-    assert explanation.settings.scale == "value"
+    assert explanation.settings.scale == "logit"
     assert total(explanation) == pytest.approx(explanation.prediction.value, abs=1e-5)
     assert "LABEL_0" not in str(explanation)
 

@@ -182,18 +182,20 @@ def test_a_run_does_not_resume_once_the_function_gives_other_values(monkeypatch)
         workflows.predict(["good", "dull"], "values.jsonl", model=critic)
 
 
-def test_a_rerankers_batch_that_the_release_began_goes_on_in_probability(reranker):
+@pytest.mark.parametrize(("options", "scale"), [({}, "probability"), ({"method": "lrp"}, "logit")])
+def test_a_rerankers_batch_that_the_release_began_goes_on_in_its_scale(reranker, options, scale):
     output, record = Path("old.jsonl"), Path("old.jsonl.run")
-    workflows.batch(TEXTS[:2], output, model=reranker)
+    workflows.batch(TEXTS[:2], output, model=reranker, **options)
     output.write_text("")
     tiny.edit(record, format=1, verb=..., defaults=..., label_is_gold=..., calibrator=..., thresholds=...)
-    (first,) = workflows.batch(TEXTS[:1], model=reranker, method="shap", scale="probability").journal.lines()
+    method = options.get("method", "shap")
+    (first,) = workflows.batch(TEXTS[:1], model=reranker, method=method, scale="probability").journal.lines()
     output.write_text(json.dumps(first) + "\n")
 
-    resumed = workflows.batch(TEXTS[:2], output, model=reranker)
+    resumed = workflows.batch(TEXTS[:2], output, model=reranker, **options)
 
     assert resumed.earlier == 1
-    assert (resumed[1].method, resumed[1].settings.scale) == ("shap", "probability")
+    assert (resumed[1].method, resumed[1].settings.scale) == (method, scale)
 
 
 def test_the_terminal_shows_the_value(capsys):

@@ -67,8 +67,7 @@ class Plan:
 def make_plan(request: ExplainRequest, text: TextUnderExplanation) -> Plan:
     """Fill in whatever the request leaves open."""
     plan = _auto_plan(request, text) if request.method == "auto" else plan_of(request.method, request)
-    explains_sigmoid = request.scale == "probability" and not plan.method.gradients
-    explains_value = text.classifier.description.has_values and not explains_sigmoid
+    explains_value = text.classifier.description.has_values and request.scale != "probability"
     return replace(plan, scale="value") if explains_value else plan
 
 
