@@ -43,11 +43,11 @@ def shown_values(prediction: Prediction) -> list[ShownValue]:
 
 def colour_keys(explanation: Explanation) -> ColourKeys:
     """Words speak for a label, and raise a value or its sigmoid."""
-    if explanation.settings.scale == "value":
-        return ColourKeys("raises", _target_name(explanation.label, explanation.prediction), "lowers")
-    if explanation.settings.scale == "probability" and explanation.prediction.values:
+    if not explanation.prediction.values:
+        return ColourKeys("for", explanation.label, "against")
+    if explanation.settings.scale == "probability":
         return ColourKeys("raises", "sigmoid", "lowers")
-    return ColourKeys("for", explanation.label, "against")
+    return ColourKeys("raises", _target_name(explanation.label, explanation.prediction), "lowers")
 
 
 def _target_name(target: str, prediction: Prediction) -> str:

@@ -59,9 +59,8 @@ function thresholdNote(thresholds, labels) {
 
 /** Words speak for a label, and raise a value or its sigmoid. */
 function colourKeys(label, { scale }, { values }) {
-  if (scale === "value") return ["raises", targetName(label, values), "lowers"];
-  if (scale === "probability" && values) return ["raises", "sigmoid", "lowers"];
-  return ["for", label, "against"];
+  if (!values) return ["for", label, "against"];
+  return ["raises", scale === "probability" ? "sigmoid" : targetName(label, values), "lowers"];
 }
 
 export function legend({ label, words, settings, prediction }, ...more) {
