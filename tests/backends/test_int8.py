@@ -164,7 +164,7 @@ def test_the_service_keeps_precisions_apart_under_load_on_both_protocols(wide, f
 @pytest.mark.parametrize(
     ("limit", "value", "text", "cause"),
     [
-        ("MOST_ERROR", 1e-5, TEXT, "moves this model's log-odds"),
+        ("MOST_ERROR", 1e-5, TEXT, "moves this model's outputs"),
         ("MOST_GRADIENT_ERROR", 1e-5, LONG_TEXT, "moves this model's gradients"),
         ("LEAST_SPEEDUP", 1e3, TEXT, "times as fast on this CPU"),
         ("NARROWEST", 512, TEXT, "too small"),
@@ -189,7 +189,7 @@ def test_a_model_that_rounding_really_upsets_is_found_out(tmp_path):
     explanation = whyword.load(chaotic, device="cpu").explain(TEXT, precision="fast")
 
     assert explanation.provenance.precision == "float32"
-    assert "log-odds" in explanation.warnings[0].message
+    assert "outputs" in explanation.warnings[0].message
 
 
 def test_lrp_stays_in_float32(wide):
@@ -284,5 +284,5 @@ def test_the_embedded_models_pass_the_trial_of_error(embedded, name):
 
     fast, exact = (model.explain("A warm, funny, engaging film.", precision=each) for each in ("fast", "float32"))
 
-    assert "log-odds" not in " ".join(warning.message for warning in fast.warnings)
+    assert "outputs" not in " ".join(warning.message for warning in fast.warnings)
     assert np.corrcoef(scores(fast), scores(exact))[0, 1] > 0.99
