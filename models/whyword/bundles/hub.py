@@ -154,9 +154,9 @@ def _require_weights(folder: Path, name: str) -> None:
 
 
 def _download(name: str, revision: str | None, *, allow_pickle: bool) -> Path:
-    folder = _download_files(name, revision, [*MODEL_FILES, THRESHOLDS])
+    folder = download_files(name, revision, [*MODEL_FILES, THRESHOLDS])
     if allow_pickle and not _has_safetensors(folder):
-        return _download_files(name, revision, list(PICKLES))
+        return download_files(name, revision, list(PICKLES))
 
     # While the hub is away, its client returns whatever the cache has, such as a config alone.
     needed = [folder / ADAPTER_WEIGHTS] if (folder / ADAPTER_CONFIG).is_file() else weight_files(folder)
@@ -178,7 +178,8 @@ def _hub_answers(name: str, revision: str | None) -> bool:
     return True
 
 
-def _download_files(name: str, revision: str | None, patterns: list[str]) -> Path:
+def download_files(name: str, revision: str | None, patterns: list[str], *, quietly: bool = False) -> Path:
+    """The cached folder of a hub id, with those of its files that match. `quietly` never shows progress."""
     from huggingface_hub import snapshot_download
     from tqdm import tqdm
 
@@ -186,7 +187,7 @@ def _download_files(name: str, revision: str | None, patterns: list[str]) -> Pat
         """A load that has nothing to download shows no progress."""
 
         def __init__(self, *arguments: object, **options: object) -> None:
-            super().__init__(*arguments, **options | {"delay": 1, "disable": None})
+            super().__init__(*arguments, **options | {"delay": 1, "disable": True if quietly else None})
 
     try:
         folder = snapshot_download(

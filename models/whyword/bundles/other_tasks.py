@@ -55,6 +55,7 @@ _TASKS_OF_PEFT = {
 _CLASSES_WITH_ANSWERS = ("ForSequenceClassification", "ForMultipleChoice")
 _SENTENCE_TRANSFORMERS_MODULES = "modules.json"
 _CONFIGS = ("config.json", hub.ADAPTER_CONFIG)
+_SETTINGS_FILES = (*_CONFIGS, _SENTENCE_TRANSFORMERS_MODULES, hub.CROSS_ENCODER_CONFIG)
 
 
 def refuse(folder: Path, name: str) -> None:
@@ -70,7 +71,7 @@ def refuse_before_download(name: str) -> None:
     try:
         if _has_cached_weights(repository, revision or None):
             return  # No download is left to spare, so the hub is not asked twice.
-        folder = _download_settings(repository, revision or None)
+        folder = hub.download_files(repository, revision or None, list(_SETTINGS_FILES), quietly=True)
     except Exception:  # The hub client lets through the errors of whichever transport it uses.
         return
     refuse(folder, name)
@@ -134,15 +135,3 @@ def _has_cached_weights(repository: str, revision: str | None) -> bool:
     configs = [try_to_load_from_cache(repository, file, revision=revision) for file in _CONFIGS]
     folders = [Path(config).parent for config in configs if isinstance(config, str)]
     return any(hub.matching(folder, ["*.safetensors"]) for folder in folders)
-
-
-def _download_settings(repository: str, revision: str | None) -> Path:
-    from huggingface_hub import snapshot_download
-    from tqdm import tqdm
-
-    class NoBar(tqdm):  # type: ignore[misc]
-        def __init__(self, *arguments: object, **options: object) -> None:
-            super().__init__(*arguments, **options | {"disable": True})
-
-    files = [*_CONFIGS, _SENTENCE_TRANSFORMERS_MODULES, hub.CROSS_ENCODER_CONFIG]
-    return Path(snapshot_download(repository, revision=revision, allow_patterns=files, tqdm_class=NoBar))

@@ -122,11 +122,9 @@ def _of_first_passes(text: TextUnderExplanation, plan: Plan) -> float:
     calibrator = text.classifier.calibrator
     is_traced = plan.reads_traces or (calibrator is not None and calibrator.reads_traces)
     if not is_traced:
-        return text.windowed.token_cost
-    length_cost = text.classifier.backend.length_cost
-    tokens = sum(window.token_count * length_cost(window.longest_row, "lrp") for window in text.windowed.windows)
+        return text.windowed.token_cost()
     traces_a_window = _TRACES_A_WINDOW if plan.reads_traces and len(text.windows) > 1 else 1
-    return tokens * TOKEN_COST["lrp"] * traces_a_window
+    return text.windowed.token_cost("lrp") * TOKEN_COST["lrp"] * traces_a_window
 
 
 def _of_a_mask(window: WindowUnderExplanation, words: int) -> Cost:

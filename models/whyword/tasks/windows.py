@@ -8,6 +8,7 @@ import numpy as np
 
 from whyword.arrays import Floats
 from whyword.backends.calls import Row
+from whyword.backends.graphs import GraphName
 from whyword.backends.runner import Runner
 from whyword.backends.tokenizer import Encoded, ModelTokenizer
 from whyword.errors import TooLarge
@@ -104,10 +105,9 @@ class WindowedText:
     def token_count(self) -> int:
         return sum(window.token_count for window in self.windows)
 
-    @property
-    def token_cost(self) -> float:
-        """`token_count` in tokens of short rows, since a token of a long row may cost more."""
-        return sum(window.token_count * self._length_cost(window.longest_row) for window in self.windows)
+    def token_cost(self, graph: GraphName = "forward") -> float:
+        """`token_count` in tokens of that graph's short rows, since a token of a long row may cost more."""
+        return sum(window.token_count * self._length_cost(window.longest_row, graph) for window in self.windows)
 
     @property
     def character_count(self) -> int:
@@ -116,7 +116,7 @@ class WindowedText:
     @property
     def cost(self) -> Cost:
         """Of one pass through the forward graph."""
-        return Cost(self.token_cost) + of_reading(characters=self.character_count, tokens=self.token_count)
+        return Cost(self.token_cost()) + of_reading(characters=self.character_count, tokens=self.token_count)
 
     def window_logits(self, runner: Runner) -> Floats:
         """[windows, labels]."""

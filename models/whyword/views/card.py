@@ -10,7 +10,7 @@ from whyword.data.overwriting import EXPLANATION_PAGE
 from whyword.views import coloured_text
 from whyword.views.document import render, render_page, stylesheet
 from whyword.views.excerpts import is_long
-from whyword.views.plain import score_meaning
+from whyword.views.plain import labels_not_chosen, score_meaning
 from whyword.views.thresholds import shown_thresholds
 from whyword.views.values import colour_keys, shown_values
 
@@ -57,8 +57,7 @@ def _card_values(explanation: Explanation) -> dict[str, object]:
     """What `templates/card.html` needs."""
     probabilities = explanation.prediction.probabilities
     chosen_labels = explanation.prediction.chosen_labels()
-    likeliest_first = sorted(probabilities, key=lambda label: -probabilities[label])
-    other_labels = [label for label in likeliest_first if label not in chosen_labels][:_MOST_OTHER_LABELS]
+    other_labels = labels_not_chosen(chosen_labels, probabilities)[:_MOST_OTHER_LABELS]
     texts = coloured_text.whole_texts(explanation)
     return {
         "explanation": explanation,

@@ -1,7 +1,7 @@
 """An audit's tables as plain cells, for the terminal and the HTML report alike. Figures are in percent."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from whyword.evaluation.audit.report import (
@@ -77,13 +77,14 @@ def change(mean: float, low: float, high: float) -> str:
     return f"{percent(mean, '+')} [{percent(low, '+')}, {percent(high, '+')}]"
 
 
-def figure(value: Figure | None, texts: int) -> str:
+def figure(value: Figure | None, texts: int, *, written: Callable[[float], str] = percent) -> str:
     """With its interval where it has one, and with its count where that is not its group's number of `texts`."""
     if value is None:
         return NONE
     if value.interval == "exact":
-        return percent(value.mean)
-    shown = f"{percent(value.mean)} [{_TOO_FEW}]" if value.has_too_few_texts else interval(value)
+        return written(value.mean)
+    ends = _TOO_FEW if value.has_too_few_texts else f"{written(value.low)}, {written(value.high)}"
+    shown = f"{written(value.mean)} [{ends}]"
     return shown if value.count == texts else f"{shown} ({counted(value.count, 'text')})"
 
 
@@ -162,19 +163,14 @@ def faithfulness(groups: Sequence[Group]) -> Grid:
     for group in groups:
         for erased, name in _ERASED_WORDS.items():
             if f"{erased}.sufficiency" in group.faithfulness:
-                shown = _fall_in_value if group.explains_values else figure
-                comprehensiveness = shown(group.faithfulness[f"{erased}.comprehensiveness"], group.count)
-                sufficiency = shown(group.faithfulness[f"{erased}.sufficiency"], group.count)
+                written = value_text if group.explains_values else percent
+                comprehensiveness = figure(
+                    group.faithfulness[f"{erased}.comprehensiveness"], group.count, written=written
+                )
+                sufficiency = figure(group.faithfulness[f"{erased}.sufficiency"], group.count, written=written)
                 rows.append([language(group), name, comprehensiveness, sufficiency])
     erased_heading = "erased (change in value)" if any(group.explains_values for group in groups) else "erased"
     return Grid(["language", erased_heading, "comprehensiveness ↑", "sufficiency ↓"], rows, label_columns=2)
-
-
-def _fall_in_value(fall: Figure, texts: int) -> str:
-    """As `figure`, in the value's own unit."""
-    ends = _TOO_FEW if fall.has_too_few_texts else f"{value_text(fall.low)}, {value_text(fall.high)}"
-    shown = f"{value_text(fall.mean)} [{ends}]"
-    return shown if fall.count == texts else f"{shown} ({counted(fall.count, 'text')})"
 
 
 def unmarked_words(groups: Sequence[Group], most: int) -> Grid:

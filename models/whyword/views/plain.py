@@ -83,7 +83,7 @@ def score_meaning(explanation: Explanation) -> str:
 def threshold_note(prediction: Prediction) -> str:
     """As in "thresholds: insult 15%, toxic 60%", for the labels of the verdict. Empty if all of theirs are 0.5."""
     chosen = prediction.chosen_labels()
-    others = _other_labels(chosen, prediction.probabilities)
+    others = labels_not_chosen(chosen, prediction.probabilities)
     shown = shown_thresholds(prediction, [*chosen[:_MOST_LISTED], *others[:_MOST_OTHER_LABELS]])
     listed = ", ".join(f"{_name(label)} {percentage}" for label, percentage in shown.items())
     return listed and f"thresholds: {listed}"
@@ -107,12 +107,13 @@ def _chosen_and_others(chosen: Sequence[str], probabilities: dict[str, float]) -
             phrases.append(f"and {len(labels) - most:,} more")
         return ", ".join(phrases)
 
-    others = _other_labels(chosen, probabilities)
+    others = labels_not_chosen(chosen, probabilities)
     verdict = listed(chosen, _MOST_LISTED) or "no label"
     return f"{verdict} ({listed(others, _MOST_OTHER_LABELS)})" if others else verdict
 
 
-def _other_labels(chosen: Sequence[str], probabilities: dict[str, float]) -> list[str]:
+def labels_not_chosen(chosen: Sequence[str], probabilities: dict[str, float]) -> list[str]:
+    """The likeliest first."""
     likeliest_first = sorted(probabilities, key=lambda label: -probabilities[label])
     return [label for label in likeliest_first if label not in chosen]
 

@@ -92,11 +92,12 @@ def evaluate(
         prediction_files = Outputs.named(output_path).paths if output_path else []
         require_apart([json_path], [*rows.files, *prediction_files])
         chosen = choose_model(model, verb="predict", default=DEFAULT_MODEL, served_model=served_model, device=device)
-        has_gold_values = GoldNames.of(chosen.info, rows.golds()).are_values
+        golds = rows.golds()
+        has_gold_values = GoldNames.of(chosen.info, golds).are_values
         if has_gold_values:
             require_numbers(rows, chosen.info)
         elif chosen.info.labels:
-            require_shared_labels(rows, chosen.info)
+            require_shared_labels(golds, chosen.info)
         predicted = predict_items(rows, output_path, chosen, progress=progress, keep_streamed=True)
         if has_gold_values:
             evaluated = Evaluated(predicted, score_values(predicted, chosen.info))

@@ -1,9 +1,10 @@
 """From a classifier's predictions for a labelled table to its figures."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from whyword.data.journal import Line
+from whyword.data.labels import Label
 from whyword.errors import InvalidInput
 from whyword.evaluation.classification import ClassifierEvaluation, LabelledPrediction, score_classifier
 from whyword.schema import ModelInfo, quote_some
@@ -14,9 +15,8 @@ from whyword.workflows.predicting import Predicted
 log = logging.getLogger("whyword")
 
 
-def require_shared_labels(items: TextItems, model: ModelInfo) -> None:
+def require_shared_labels(golds: Collection[Label], model: ModelInfo) -> None:
     """Refuse a table none of whose labels the model has, since every row would count as wrong."""
-    golds = items.golds()
     gold_names = GoldNames.of(model, golds)
     gold_labels = set[str]().union(*(label_set(gold_names.named(gold) or []) for gold in golds))
     unknown = sorted(gold_labels.difference(model.labels))

@@ -10,7 +10,7 @@ from whyword.arrays import Floats
 from whyword.backends.backend import Backend
 from whyword.backends.calls import Budget, count_tokens
 from whyword.backends.graphs import TOKEN_COST, Arithmetic, GateGradient, GateQuery, GraphName, Trace
-from whyword.backends.onnx.call_inputs import has_long_row, packed_inputs
+from whyword.backends.onnx.call_inputs import packed_inputs
 from whyword.backends.onnx.description import describe
 from whyword.backends.onnx.devices import Device, fitted_to_network
 from whyword.backends.onnx.int8 import Int8Model
@@ -175,11 +175,12 @@ class OnnxBackend(Backend):
         arithmetic = self.arithmetic(graph, precision)
         session = self._sessions.get(graph, arithmetic)
         inputs = {**self._inputs(rows, session), **queries}
+        longest_row = max(row.size for row in rows)
         began = time.perf_counter()
         # Each session has its own reserve, and after a long row they would add up to gigabytes.
-        outputs = run_session(session, inputs, name=self.manifest.name, then_shrink=has_long_row(rows))
+        outputs = run_session(session, inputs, name=self.manifest.name, then_shrink=longest_row > LONG_ROW)
         outputs = [output.astype(np.float64) for output in outputs]
-        tokens = count_tokens(rows) * self.length_cost(max(row.size for row in rows), graph)
+        tokens = count_tokens(rows) * self.length_cost(longest_row, graph)
         self._pace.record(time.perf_counter() - began, tokens * self.token_cost(graph, precision))
         if not all(np.isfinite(output).all() for output in outputs):
             hint = "; it overflows float16, so run it on the CPU" if arithmetic == "float16" else ""

@@ -34,15 +34,10 @@ def packed_inputs(rows: Sequence[TokenRow], wanted: Collection[str], *, device: 
     if "row_tokens" in wanted:
         inputs |= _tokens_by_row(rows)
     if "head_groups" in wanted:
-        is_long = has_long_row(rows)
+        is_long = any(row.size > LONG_ROW for row in rows)
         inputs["is_long"] = np.array([is_long])
         inputs["head_groups"] = _EACH_HEAD_ALONE if is_long else _ALL_HEADS_TOGETHER
     return inputs
-
-
-def has_long_row(rows: Sequence[TokenRow]) -> bool:
-    """Whether a call of these rows takes the graphs' ways of saving memory."""
-    return any(row.size > LONG_ROW for row in rows)
 
 
 def local_lanes(packed: _Arrays, reach: int) -> _Arrays:
