@@ -27,6 +27,8 @@ class Hub:
     def answer(self, path):
         files = self.files()
         commit = hashlib.sha1(b"".join(files.values())).hexdigest()
+        if NAME not in path:
+            return 404, b"", {}  # The client also asks the hub for lists of its own, now and then.
         if self.state == "away":
             return 418, b"", {}  # The client would try a 503 again for half a minute.
         if "/revision/" in path or path.endswith(NAME):
