@@ -1,0 +1,1 @@
+"""Judging what `debug` observes: figures by slice, the trials of words, and the gate. Nothing here runs a model."""
