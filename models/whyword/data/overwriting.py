@@ -57,11 +57,18 @@ def _json_with(second_key: bytes, later_key: bytes) -> bytes:
     return rb'\{\s*"format":\s*\d+,\s*"%b":.*"%b":' % (second_key, later_key)
 
 
+def _versioned_json_with(third_key: bytes) -> bytes:
+    """A pattern for a JSON object that starts with `format`, `version` and `third_key`."""
+    return rb'\{\s*"format":\s*\d+,\s*"version":\s*"[^"]*",\s*"%b":' % third_key
+
+
 _JSON = (".json",)
 _HTML = (".html", ".htm")
 
-AUDIT_FIGURES = OutputKind("audit in JSON", _json_with(b"version", b"failed_rows"), _JSON)
+AUDIT_FIGURES = OutputKind("audit in JSON", _versioned_json_with(b"alpha"), _JSON)
 AUDIT_PAGE = OutputKind("audit in HTML", rb"<!doctype.*<title>whyword audit", _HTML)
+DEBUG_FIGURES = OutputKind("debug report in JSON", _versioned_json_with(b"debugged"), _JSON)
+DEBUG_PAGE = OutputKind("debug report in HTML", rb"<!doctype.*<title>whyword debug", _HTML)
 EXPLANATION_PAGE = OutputKind("page of an explanation", rb"<!doctype.*<title>whyword: ", _HTML)
 EVALUATION = OutputKind("evaluation", _json_with(b"model", b"verb"), _JSON)
 FORWARD_SCORE = OutputKind("score of a forward study", _json_with(b"blank", b"languages"), _JSON)

@@ -27,6 +27,11 @@ def stylesheet(name: str = "whyword.css") -> str:
     return resources.files("whyword.views").joinpath(name).read_text("utf-8")
 
 
+def all_styles(*more_stylesheets: str) -> str:
+    """The stylesheet of every view, and then these."""
+    return stylesheet() + "".join(map(stylesheet, more_stylesheets))
+
+
 def render(template: str, **values: object) -> str:
     """Fill in a file of `templates/`."""
     html = _TEMPLATES.get_template(template).render(values)
@@ -34,10 +39,8 @@ def render(template: str, **values: object) -> str:
     return html.replace("\r", "&#13;").replace("\0", "\ufffd")
 
 
-def render_page(template: str, *, second_stylesheet: str | None = None, **values: object) -> str:
+def render_page(template: str, *more_stylesheets: str, **values: object) -> str:
     """Fill in a template that extends `page.html`: a whole page, which may run no script and load nothing."""
-    css = stylesheet()
-    if second_stylesheet:
-        css += stylesheet(second_stylesheet)
+    css = all_styles(*more_stylesheets)
     css_digest = base64.b64encode(hashlib.sha256(css.encode()).digest()).decode()
     return render(template, css=css, css_digest=css_digest, **values)

@@ -26,7 +26,7 @@ NONE = "–"
 """Stands for a figure that is undefined."""
 BEFORE_ASIDE = re.compile(r" (?=[\[(])")
 """The blank before a figure's interval or count."""
-_TOO_FEW = "too few texts"
+TOO_FEW = "too few texts"
 _NO_LANGUAGE = "(none)"
 _TEST_NAMES = {"mcnemar": "McNemar", "paired_t": "paired t", "fisher": "Fisher", "welch": "Welch", None: NONE}
 _ERASED_WORDS = {"top_words": "top words", "aopc": "AOPC", "rationale": "rationale"}
@@ -83,7 +83,7 @@ def figure(value: Figure | None, texts: int, *, written: Callable[[float], str] 
         return NONE
     if value.interval == "exact":
         return written(value.mean)
-    ends = _TOO_FEW if value.has_too_few_texts else f"{written(value.low)}, {written(value.high)}"
+    ends = TOO_FEW if value.has_too_few_texts else f"{written(value.low)}, {written(value.high)}"
     shown = f"{written(value.mean)} [{ends}]"
     return shown if value.count == texts else f"{shown} ({counted(value.count, 'text')})"
 
@@ -144,7 +144,7 @@ def figures(groups: Sequence[Group], *, minor_intervals: bool) -> Grid:
             minor_rows.add(len(rows))
             rows.append([name, "", "", *cells])
     head = ["language", "texts", "accuracy", *(METRIC_NAMES[metric] for metric in metrics)]
-    return _without_empty_columns(Grid(head, rows, minor=frozenset(minor_rows)))
+    return without_empty_columns(Grid(head, rows, minor=frozenset(minor_rows)))
 
 
 def annotators(groups: Sequence[Group]) -> Grid:
@@ -195,7 +195,7 @@ def comparisons(test: LanguageTest, most: int) -> Grid:
             f"{comparison.count:,}" if comparison.paired else f"{comparison.count:,}, unpaired",
             change(comparison.difference, comparison.low, comparison.high),
             _TEST_NAMES[comparison.test],
-            _TOO_FEW if comparison.too_few_texts else _p_value(comparison.p_corrected),
+            TOO_FEW if comparison.too_few_texts else _p_value(comparison.p_corrected),
         ]
         for comparison in shown
     ]
@@ -213,7 +213,7 @@ def seeds(audit: Audit) -> Grid:
             spreads = map(spread, (summary.accuracy, summary.roc_auc, summary.rbo_ext))
             rows.append([summary.model, summary.method, summary.language or _NO_LANGUAGE, str(summary.runs), *spreads])
     head = ["model", "method", "language", "seeds", "accuracy", "ROC AUC", "RBO_EXT"]
-    return _without_empty_columns(Grid(head, rows, label_columns=3))
+    return without_empty_columns(Grid(head, rows, label_columns=3))
 
 
 def correlations(with_accuracy: Sequence[Correlation]) -> Grid:
@@ -235,7 +235,7 @@ def correlations(with_accuracy: Sequence[Correlation]) -> Grid:
 def changes(gate: Gate) -> Grid:
     """The old model against the new, with a row for each language and metric."""
     head = ["language", "metric", "texts", "old", "new", "change", "test", "verdict"]
-    return _without_empty_columns(Grid(head, list(map(_change_row, gate.changes)), label_columns=2))
+    return without_empty_columns(Grid(head, list(map(_change_row, gate.changes)), label_columns=2))
 
 
 def _change_row(measured: Change) -> list[str]:
@@ -245,7 +245,7 @@ def _change_row(measured: Change) -> list[str]:
     if measured.failed:
         verdict = "FAILS"
     elif measured.too_few_texts:
-        verdict = _TOO_FEW
+        verdict = TOO_FEW
     return [
         f"{measured.language or _NO_LANGUAGE}, {measured.method}",
         METRIC_NAMES[measured.metric],
@@ -267,7 +267,7 @@ def _minor_figure(value: Figure | None, *, with_interval: bool) -> str:
     return percent(value.mean)
 
 
-def _without_empty_columns(grid: Grid) -> Grid:
+def without_empty_columns(grid: Grid) -> Grid:
     """A heading over no figures would suggest that they were measured."""
 
     def has_a_figure(column: int) -> bool:

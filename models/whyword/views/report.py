@@ -9,6 +9,7 @@ from whyword.evaluation.audit.word_usage import FEWEST_TEXTS_OF_A_WORD
 from whyword.views import glossary, grids, plots, report_texts
 from whyword.views.document import render_page
 from whyword.views.findings import findings
+from whyword.views.gate_colour import gate_colour
 from whyword.views.grids import Grid
 
 _MOST_TEXTS = 900
@@ -56,7 +57,7 @@ def report(audit: Audit) -> str:
     texts_a_gallery = max(1, _MOST_TEXTS // len(runs) // _GALLERIES_A_RUN)
     return render_page(
         "report.html",
-        second_stylesheet="report.css",
+        "report.css",
         question=_question(audit),
         subject=_subject(audit),
         gate=_gate_card(audit.gate) if audit.gate else None,
@@ -104,14 +105,7 @@ def _subject(audit: Audit) -> str:
 
 
 def _gate_card(gate: Gate) -> _GateCard:
-    """Green only if every figure held. A pass on too few texts has the colour of a warning."""
-    if not gate.passed:
-        colour = "ww-failed"
-    elif any(change.too_few_texts for change in gate.changes):
-        colour = ""
-    else:
-        colour = "ww-passed"
-    return _GateCard(gate.verdict, colour, grids.changes(gate))
+    return _GateCard(gate.verdict, gate_colour(gate), grids.changes(gate))
 
 
 def _run_card(audit: Audit, groups: Sequence[Group], texts_a_gallery: int) -> _RunCard:

@@ -1,5 +1,6 @@
 """What `debug` finds. As JSON this is a stored format, which docs/debugging.md describes."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -177,3 +178,24 @@ class DebugReport(BaseModel):
     )
     trainable: bool = Field(description="Whether `whyword repair` can go on training this model.")
     warnings: list[Notice]
+
+    def __str__(self) -> str:
+        from whyword.views.debugging.plain import report_text
+
+        return report_text(self)
+
+    def __repr__(self) -> str:
+        """The findings, since every field would fill many screens."""
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        from whyword.views.debugging.page import notebook_report
+
+        return notebook_report(self)
+
+    def save_html(self, path: str | Path) -> None:
+        """Write what a notebook shows as a page that needs no other file."""
+        from whyword.views.debugging.page import save_report
+
+        save_report(self, Path(path))
