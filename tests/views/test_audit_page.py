@@ -1,10 +1,6 @@
 """The audit's report in a browser, on a phone and on paper."""
 
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
 
 from tests.results import corpus, write
 from whyword.evaluation.audit import audit
@@ -25,11 +21,8 @@ HEADING_OF_CELL = """cell => {
 
 
 @pytest.fixture(scope="module")
-def tab(tmp_path_factory):
+def tab(browser, tmp_path_factory):
     """A report with every table: two seeds of a model with a long name, and a language of one text."""
-    names = [os.environ.get("CHROMIUM") or "chromium", "chromium-browser", "google-chrome"]
-    if not (program := next(filter(None, map(shutil.which, names)), None)):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("install chromium, or set CHROMIUM to it")
     folder, sizes = tmp_path_factory.mktemp("report"), {"en": 20, "da": 20, "zh-Hant-TW": 20, "it": 1}
     paths = []
     for seed in (0, 1):
@@ -38,11 +31,9 @@ def tab(tmp_path_factory):
     audited = audit(paths)
     audited.gate = audit(paths[1], against=paths[0]).gate
     (folder / "audit.html").write_text(report(audited), encoding="utf-8")
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-        tab = playwright.chromium.launch(executable_path=program, args=quiet).new_page()
-        tab.goto((folder / "audit.html").as_uri())
-        yield tab
+    tab = browser.new_page()
+    tab.goto((folder / "audit.html").as_uri())
+    return tab
 
 
 def view(tab, media, width):

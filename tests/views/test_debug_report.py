@@ -46,7 +46,7 @@ def test_findings_come_in_plain_words_after_the_gates_verdict(shown):
         "The gate fails against old.",
         "The model is right on 80.0% of 200 texts. The 95% interval runs from 75.0% to 84.0%.",
         "It is right less often where source is “forum” (65.0% of 100 texts).",
-        "“verified” causes errors. It speaks for up. Deleting it made 28 wrong predictions right, and 2 right ones",
+        "“verified” causes errors. It speaks for “up”. Deleting it made 28 wrong predictions right,",
         "“great” and “verified” decide predictions.",
         "No statistic tells a shortcut from a true cue",
         "it is often the table that is wrong",
@@ -79,7 +79,7 @@ def test_without_labels_nothing_is_said_of_errors(shown):
     text = shown(**NOTHING | {"overall": made.figures(None), "slices": slices, "relies_on": relies_on})
 
     assert "How often the model is right is not known." in text
-    assert "it predicts down for 50.0% and up for 50.0%" in text
+    assert "it predicts “down” for 50.0% and “up” for 50.0%" in text
     assert not re.search("cause errors|mends|worse|None", text)
 
 
@@ -90,7 +90,7 @@ def test_a_users_words_stay_text(shown):
         causes_errors=[finding(word, label="\x1b[2J\u2069<b>")], slices=[made.part(word, word, is_worse=True)] * 2
     )
 
-    assert f"“{word}” causes errors. It speaks for �[2J�<b>." in text
+    assert f"“{word}” causes errors. It speaks for “�[2J�<b>”." in text
     assert f"where {word} is “{word}”" in text
     assert not re.search("[\x1b\u2068\u2069]", text)
 

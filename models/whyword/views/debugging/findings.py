@@ -69,7 +69,7 @@ def _accuracy(report: DebugReport) -> Finding | None:
 def _predicted_shares(report: DebugReport) -> str:
     total = report.overall.count
     commonest = Counter(report.overall.predicted).most_common(_MOST_LABELS)
-    shares = [f"{names.name(label)} for {percent(count / total)}%" for label, count in commonest if count]
+    shares = [f"{quoted(label)} for {percent(count / total)}%" for label, count in commonest if count]
     return f"Of {counted(total, 'text')}, it predicts {listed(shares) if shares else 'no label for any'}."
 
 

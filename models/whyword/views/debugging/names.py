@@ -61,5 +61,5 @@ def labels(chosen: Sequence[str]) -> str:
 
 
 def side(word: WordFinding | NewReliance) -> str:
-    """As in "for spam"."""
-    return f"{'against' if word.against else 'for'} {name(word.label)}"
+    """As in: for “spam”."""
+    return f"{'against' if word.against else 'for'} {quoted(word.label)}"

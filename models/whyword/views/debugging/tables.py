@@ -71,7 +71,7 @@ def changes(gate: Gate, most_slices: int = _MOST_SLICES) -> Table:
     if len(shown) > most_slices:
         shown = sorted(shown, key=lambda change: (not change.failed, change.new - change.old))[:most_slices]
     rows = [_change_row(change) for change in (*of_all_rows, *shown)]
-    grid = Grid(["accuracy on", "texts", "old", "new", "change", "verdict"], rows)
+    grid = Grid(["accuracy by", "slice", "texts", "old", "new", "change", "verdict"], rows, label_columns=2)
     return Table(without_empty_columns(grid), _left_out(len(shown), len(of_slices), "slices that fail or fall most"))
 
 
@@ -82,7 +82,8 @@ def _change_row(change: AccuracyChange) -> list[str]:
     elif change.too_few_texts:
         verdict = grids.TOO_FEW
     return [
-        "all texts" if change.by is None else one_printable_line(f"{change.by}: {_value(change)}"),
+        change.by or grids.NONE,
+        "all texts" if change.by is None else _value(change),
         f"{change.count:,}",
         percent(change.old),
         percent(change.new),
