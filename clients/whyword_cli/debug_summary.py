@@ -36,7 +36,7 @@ def show(report: "DebugReport") -> None:
 
     for step in next_steps(report):
         terminal.say(names.plain(step.advice))
-        if step.command:
+        for line in step.command:
             # Only the terminal may wrap a command, or a copy of it would hold line breaks.
-            console.print(Text("  " + names.plain(step.command), "bold"), soft_wrap=True)
+            console.print(Text("  " + names.plain(line), "bold"), soft_wrap=True)
     terminal.warn(report.warnings)

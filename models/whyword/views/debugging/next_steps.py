@@ -1,19 +1,60 @@
-"""What to do after reading a report, with the commands that do it."""
+"""What to do after reading a report. No word is ever called a shortcut, unless the user has named it as one."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from whyword.evaluation.debugging.report import DebugReport
+from whyword.text.phrases import Phrase
+from whyword.views.debugging.commands import NEW_MODEL, commands
+from whyword.views.debugging.names import quoted
+
+_SOME_WORD = "WORD"
 
 
 class Step(NamedTuple):
-    """Both are marked as names.py says. `command` is one line for a shell or for Python, or empty."""
+    """Both are marked as names.py says."""
 
     advice: str
-    command: str = ""
+    command: Sequence[str] = ()
+    """Its lines."""
 
 
 def next_steps(report: DebugReport) -> list[Step]:
-    """In the order in which to take them."""
+    """In the order in which to take them. There is always one."""
     if not report.finished:
         return [Step("Run the same command again. It goes on where this run stopped.")]
-    return []
+    named = [word.text for word in report.ignored]
+    if any(word.moves_predictions for word in report.ignored):
+        return _repair_and_prove(report, named, "Make the words that you named stop mattering.")
+    if report.gate and not report.gate.passed:
+        return [Step("Keep the old model until what fails the gate is mended. Then run the same command again.")]
+
+    named_phrases = set(map(Phrase.of, named))
+    suspects = [word.text for word in report.causes_errors if Phrase.of(word.text) not in named_phrases]
+    if suspects:
+        advice = (
+            f"Decide whether {quoted(suspects[0])} ought to matter. It is only the example here: go on if it ought "
+            "not to, or name other words in its place."
+        )
+        return _repair_and_prove(report, [*named, suspects[0]], advice)
+    if report.gate:
+        return [Step("Run this command before each release. Its exit status is 1 when the gate fails.")]
+    if report.relies_on:
+        advice = f"If one of these words ought not to matter, put it in the place of {_SOME_WORD}. If none, stop here."
+        return _repair_and_prove(report, [*named, _SOME_WORD], advice)
+    more = "gold labels and more texts" if report.accuracy is None else "more texts"
+    option = "ignore=" if report.arguments is None else "--ignore"
+    return [Step(f"To look further, give {more}, best from real use. To test a word you suspect, name it in {option}.")]
+
+
+def _repair_and_prove(report: DebugReport, words: Sequence[str], advice: str) -> list[Step]:
+    repair, proof = commands(report, words)
+    if report.trainable:
+        return [
+            Step(f"{advice} This trains a copy of the model, best on your training table:", repair),
+            Step("Then prove it, best on a table that neither model was trained on:", proof),
+        ]
+    return [
+        Step(f"{advice} whyword cannot train this model, so have it edit a copy of your training table:", repair),
+        Step(f"Train {NEW_MODEL} on that copy. Then prove it, on a table that neither model was trained on:", proof),
+    ]

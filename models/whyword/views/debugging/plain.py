@@ -22,8 +22,7 @@ def report_text(report: DebugReport) -> str:
     steps = []
     for step in next_steps(report):
         steps.append(names.plain(step.advice))
-        if step.command:
-            steps.append("  " + names.plain(step.command))
+        steps += ["  " + names.plain(line) for line in step.command]
     blocks = [summary, [f"{EXAMPLES_TITLE}:", *examples] if examples else [], steps, warning_lines(report.warnings)]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 

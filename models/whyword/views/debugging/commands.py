@@ -1,0 +1,101 @@
+"""The commands that repair a report's model and prove it: for a shell, or for Python if no shell can name them."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from whyword.evaluation.debugging.report import LENGTH, DebugReport
+from whyword.views.debugging import names
+
+NEW_MODEL = "NEW_MODEL"
+"""Stands for a model that the user trains elsewhere."""
+_UNASKED_COLUMNS = (LENGTH, "language")
+_SOME_TABLE = "train.csv"
+
+
+class Commands(NamedTuple):
+    """Each is a list of lines, marked as names.py says."""
+
+    repair: list[str]
+    proof: list[str]
+
+
+def commands(report: DebugReport, ignore: Sequence[str]) -> Commands:
+    """If `repair` cannot train the model, it writes the edited table."""
+    columns = [by for by in dict.fromkeys(part.by for part in report.slices) if by not in _UNASKED_COLUMNS]
+    if report.arguments is None:
+        return _for_python(report, ignore, columns)
+    return _for_a_shell(report, report.arguments, ignore, columns)
+
+
+def _for_a_shell(report: DebugReport, arguments: list[str], ignore: Sequence[str], columns: list[str]) -> Commands:
+    table, *flags = arguments
+    old_model, reading = _model_and_other_flags(flags, default=report.debugged)
+    ignoring = _flag("--ignore", ignore)
+    if report.trainable:
+        new_model = _repaired_folder(old_model)
+        repair = [table, new_model, *_flag("--model", [old_model])]
+    else:
+        new_model = NEW_MODEL
+        repair = [table, _edited_table(table), "--table-only"]
+    slicing = [argument for column in columns for argument in _flag("--by", [column])]
+    proof = [table, "--model", new_model, *_flag("--against", [old_model]), *slicing]
+    return Commands(
+        repair=[_line(["whyword", "repair", *repair, *reading, *ignoring])],
+        proof=[_line(["whyword", "debug", *proof, *reading, *ignoring])],
+    )
+
+
+def _for_python(report: DebugReport, ignore: Sequence[str], columns: list[str]) -> Commands:
+    data = "data" if report.table is None else _literal(report.table)
+    ignoring = f"ignore={_literals(ignore)}"
+    if report.trainable:
+        new_model = _literal(_repaired_folder(report.debugged))
+        function = "repair"
+        arguments = f"{data}, {new_model}, model=model_folder"
+    else:
+        new_model = NEW_MODEL
+        table = report.table or _SOME_TABLE
+        function = "write_edited_table"
+        arguments = f"{_literal(table)}, {_literal(_edited_table(table))}"
+    slicing = f", by={_literals(columns)}" if columns else ""
+    return Commands(
+        repair=[f"from whyword_training.repair import {function}", f"{function}({arguments}, {ignoring})"],
+        proof=[f"whyword.workflows.debug({data}, model={new_model}, against=model{slicing}, {ignoring})"],
+    )
+
+
+def _model_and_other_flags(flags: list[str], *, default: str) -> tuple[str, list[str]]:
+    if "--model" not in flags:
+        return default, flags
+    index = flags.index("--model")
+    return flags[index + 1], flags[:index] + flags[index + 2 :]
+
+
+def _repaired_folder(model: str) -> str:
+    return f"./{Path(model).name or 'model'}-repaired"
+
+
+def _edited_table(table: str) -> str:
+    return f"edited-{Path(table).name}"
+
+
+def _flag(flag: str, values: Sequence[str]) -> list[str]:
+    """A value that starts with a hyphen would pass for a flag, unless it is joined to its own."""
+    if not any(value.startswith("-") for value in values):
+        return [flag, *values]
+    # argparse drops "--" even then. A blank after it is no part of the word.
+    return [f"{flag}={value} " if value == "--" else f"{flag}={value}" for value in values]
+
+
+def _line(arguments: Sequence[str]) -> str:
+    return " ".join(names.whole(shlex.quote(argument)) for argument in arguments)
+
+
+def _literal(text: str) -> str:
+    return names.whole(repr(text))
+
+
+def _literals(texts: Sequence[str]) -> str:
+    return f"[{', '.join(map(_literal, texts))}]"
