@@ -19,6 +19,7 @@ _GROUPS = (
     "explain",
     "predict",
     "batch",
+    "debug",
     "audit",
     "evaluate",
     "serve",

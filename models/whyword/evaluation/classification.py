@@ -61,14 +61,11 @@ class ClassifierEvaluation(BaseModel):
 def score_classifier(
     predictions: Sequence[LabelledPrediction], labels: Sequence[str], *, multi_label: bool, language: str | None = None
 ) -> ClassifierScore:
-    """Score one or more predictions of a model with those `labels`. Gold labels that it lacks follow its own.
-
-    A multi-label model is right if it names exactly the right labels, and any other if its label is among them.
-    """
+    """Score one or more predictions of a model with those `labels`. Gold labels that it lacks follow its own."""
     golds = [prediction.gold for prediction in predictions]
     majority_answer = _majority_answer(golds, multi_label)
-    accuracy = proportion([_is_right(predicted, gold, multi_label) for _, gold, predicted in predictions])
-    majority = proportion([_is_right(majority_answer, gold, multi_label) for gold in golds])
+    accuracy = proportion([is_right(predicted, gold, multi_label) for _, gold, predicted in predictions])
+    majority = proportion([is_right(majority_answer, gold, multi_label) for gold in golds])
     if accuracy is None or majority is None:
         raise InvalidInput("there are none to score", field="predictions")
     label_scores = _label_scores(predictions, labels)
@@ -83,7 +80,8 @@ def score_classifier(
     )
 
 
-def _is_right(answer: frozenset[str], gold: frozenset[str], multi_label: bool) -> bool:
+def is_right(answer: frozenset[str], gold: frozenset[str], multi_label: bool) -> bool:
+    """A multi-label model must name exactly the right labels, and any other one of them."""
     return answer == gold if multi_label else bool(answer & gold)
 
 

@@ -79,16 +79,26 @@ def proportion(hits: Sequence[float]) -> Estimate | None:
 
     A hit may be a fraction, which scipy's `binomtest` refuses.
     """
-    count = len(hits)
+    return share(math.fsum(hits), len(hits))
+
+
+def share(hit_count: float, count: int) -> Estimate | None:
+    """As `proportion`, from the sum of the hits and their number."""
     if not count:
         return None
-    mean = math.fsum(hits) / count
+    mean = hit_count / count
+    low, high = wilson_interval(mean, count)
+    return Estimate(mean=mean, low=low, high=high, count=count)
+
+
+def wilson_interval(mean: float, count: float) -> tuple[float, float]:
+    """The 95% interval of a share among so many independent texts."""
     widening = _Z_OF_95_PERCENT**2 / count
     middle = (mean + widening / 2) / (1 + widening)
     half_width = math.sqrt(widening * mean * (1 - mean) + widening**2 / 4) / (1 + widening)
     low = max(0, middle - half_width)
     high = min(1, middle + half_width)
-    return Estimate(mean=mean, low=min(low, mean), high=max(high, mean), count=count)
+    return min(low, mean), max(high, mean)
 
 
 def paired(first: Floats, second: Floats) -> Difference | None:
@@ -132,6 +142,25 @@ def holm(p_values: Sequence[float]) -> list[float]:
         highest_so_far = max(highest_so_far, tests_left * p_values[index])
         adjusted[index] = min(1.0, highest_so_far)
     return adjusted
+
+
+def benjamini_hochberg(p_values: Sequence[float], *, hypotheses: int) -> list[float]:
+    """The least false discovery rate at which each would be accepted. The `hypotheses` that were not tested count as 1.
+
+    So the rate holds however the tested ones were picked.
+    """
+    from scipy.stats import false_discovery_control
+
+    if not p_values:
+        return []
+    untested = [1.0] * (hypotheses - len(p_values))
+    adjusted: list[float] = false_discovery_control([*p_values, *untested]).tolist()
+    return adjusted[: len(p_values)]
+
+
+def p_of_a_fall(difference: Difference | None) -> float:
+    """The one-sided p-value of a difference's not being below zero."""
+    return difference.p / 2 if difference and difference.mean < 0 else 1.0
 
 
 def _resampled_sums(table: Floats, seed: int) -> Floats:

@@ -72,6 +72,8 @@ class Phrase:
         return [stretch for stretch in stretches if stretch]
 
     def is_in(self, passage: Passage) -> bool:
+        if self.is_found_by_letters:
+            return any(self.text in text for text in passage)
         return bool(self.places_in(SplitPassage.of(passage)))
 
     def _places_by_letters(self, passage: Passage) -> Iterator[Span]:

@@ -8,13 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from whyword.workflows.calibrating import calibrate
+    from whyword.workflows.debugging.workflow import debug
     from whyword.workflows.evaluating import evaluate
     from whyword.workflows.explaining import batch
     from whyword.workflows.predicting import predict
 
-__all__ = ["batch", "calibrate", "evaluate", "predict"]
+__all__ = ["batch", "calibrate", "debug", "evaluate", "predict"]
 
-_HOMES = {"batch": "explaining", "calibrate": "calibrating", "evaluate": "evaluating", "predict": "predicting"}
+_HOMES = {
+    "batch": "explaining",
+    "calibrate": "calibrating",
+    "debug": "debugging.workflow",
+    "evaluate": "evaluating",
+    "predict": "predicting",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import attrgetter
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict
@@ -14,6 +15,7 @@ from whyword.defaults import DEFAULT_MODEL
 from whyword.errors import InvalidInput
 from whyword.model import Model
 from whyword.schema import Failure, LongText, ModelInfo, Prediction, parse
+from whyword.text.words import Passage
 from whyword.version import __version__
 from whyword.workflows.batches import flat
 from whyword.workflows.batches.recheck import recheck_prediction
@@ -28,6 +30,8 @@ _MOST_TEXTS_A_CALL = 256
 _MOST_CHARACTERS_A_CALL = 100_000
 _STARTS_A_CELL = re.compile(r"[;\t\r\n]")
 """For a spreadsheet that expects another separator."""
+
+Item = TypeVar("Item")
 
 
 class PredictionProvenance(BaseModel):
@@ -89,6 +93,28 @@ def predict_items(
     items: TextItems, output: Path | None, model: ChosenModel, *, progress: bool = True, keep_streamed: bool = False
 ) -> Predicted:
     """`predict`, once the data is read and the model is open. `keep_streamed` is that of `Journal`."""
+    require_predictable(items, model)
+
+    def recheck(line: Line, _: TextToClassify) -> None:
+        if isinstance(model.host, Model):
+            recheck_prediction(model.host, line, items.long_text)
+
+    line_format = _line_format(model.info)
+    journal = run_batch(
+        items,
+        output,
+        lambda texts: predict_texts(model, texts, items.long_text),
+        model.info,
+        line_format,
+        progress=progress,
+        keep_streamed=keep_streamed,
+        recheck=recheck,
+    )
+    return Results(journal, line_format, model.info.name, items.frame_index)
+
+
+def require_predictable(items: TextItems, model: ChosenModel) -> None:
+    """Refuse a model that is no classifier, and rows that are questions."""
     if "predict" not in model.info.verbs:
         raise InvalidInput(
             f"{model.info.name} has no classification head; fine-tune it with `whyword train`",
@@ -101,35 +127,28 @@ def predict_items(
             "use `whyword evaluate` or `whyword batch`, or give --skip-columns options"
         )
 
-    def predict_many(texts: Iterable[TextToClassify]) -> Iterator[BaseModel]:
-        for group in _groups(texts):
-            yield from _predict_group(model, group, items.long_text)
 
-    def recheck(line: Line, _: TextToClassify) -> None:
-        if isinstance(model.host, Model):
-            recheck_prediction(model.host, line, items.long_text)
-
-    line_format = _line_format(model.info)
-    journal = run_batch(
-        items,
-        output,
-        predict_many,
-        model.info,
-        line_format,
-        progress=progress,
-        keep_streamed=keep_streamed,
-        recheck=recheck,
+def predict_texts(
+    model: ChosenModel, texts: Iterable[TextToClassify], long_text: LongText | None
+) -> Iterator[PredictedRow | Failure]:
+    """Lazily and in order. A text that the model refuses fails alone."""
+    groups = grouped(
+        texts, attrgetter("passage"), most_texts=_MOST_TEXTS_A_CALL, most_characters=_MOST_CHARACTERS_A_CALL
     )
-    return Results(journal, line_format, model.info.name, items.frame_index)
+    for group in groups:
+        yield from _predict_group(model, group, long_text)
 
 
-def _groups(texts: Iterable[TextToClassify]) -> Iterator[list[TextToClassify]]:
-    group: list[TextToClassify] = []
+def grouped(
+    items: Iterable[Item], passage_of: Callable[[Item], Passage], *, most_texts: int, most_characters: int
+) -> Iterator[list[Item]]:
+    """Lazily and in order. A group ends with the item that reaches either limit."""
+    group: list[Item] = []
     characters = 0
-    for text in texts:
-        group.append(text)
-        characters += len(text.text) + len(text.text_pair or "")
-        if len(group) == _MOST_TEXTS_A_CALL or characters >= _MOST_CHARACTERS_A_CALL:
+    for item in items:
+        group.append(item)
+        characters += sum(map(len, passage_of(item)))
+        if len(group) == most_texts or characters >= most_characters:
             yield group
             group = []
             characters = 0

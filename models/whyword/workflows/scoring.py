@@ -44,8 +44,7 @@ def require_shared_labels(golds: Collection[Label], model: ModelInfo) -> None:
 
 def score_predictions(predicted: Predicted, items: TextItems, model: ModelInfo) -> ClassifierEvaluation:
     """Rows that failed or have no label are counted, and left out of the figures."""
-    # Only in a flat file is an empty cell the way to write an empty list.
-    blank_is_no_label = model.multi_label and len(model.labels) > 1 and items.source.flat and bool(items.golds())
+    blank_is_no_label = blank_means_no_label(items, model)
     labelled = []
     unlabelled_rows = 0
     for line in each_text_once(predicted.journal.lines()):
@@ -74,6 +73,11 @@ def score_predictions(predicted: Predicted, items: TextItems, model: ModelInfo) 
             for language, rows in by_language.items()
         ],
     )
+
+
+def blank_means_no_label(items: TextItems, model: ModelInfo) -> bool:
+    """Whether an empty gold cell says that none of the labels holds. Only a flat file writes an empty list so."""
+    return model.multi_label and len(model.labels) > 1 and items.source.flat and bool(items.golds())
 
 
 def each_text_once(lines: Iterable[Line]) -> Iterator[Line]:

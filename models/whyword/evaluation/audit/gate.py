@@ -111,8 +111,7 @@ def _unjudged_change(matched: matching.MatchedGroup, metric: Metric) -> _Unjudge
         failed=False,
         too_few_texts=difference is None,
     )
-    one_sided_p = difference.p / 2 if difference and difference.mean < 0 else 1.0
-    return _UnjudgedChange(change, one_sided_p)
+    return _UnjudgedChange(change, statistics.p_of_a_fall(difference))
 
 
 def _what_passing_shows(changes: Sequence[Change], margin: float) -> str:

@@ -50,7 +50,7 @@ class TaggedRows(ABC, Generic[RowRequest]):
     """
 
     verb: ClassVar[Literal["explain", "predict"]]
-    known_fields: ClassVar[Sequence[str]]
+    known_fields: Sequence[str]
     stock_defaults: ClassVar[Mapping[str, Any]] = {}
     """What the options that the user leaves out mean in this version."""
 

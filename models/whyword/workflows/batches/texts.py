@@ -1,13 +1,14 @@
 """From a table's rows to texts to classify."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from whyword.errors import InvalidInput
 from whyword.schema import LongText, PredictRequest, parse, quote_some
 from whyword.schema.requests import Request, Text
 from whyword.tasks.checks import require_words
+from whyword.text.words import Passage
 from whyword.workflows.batches.rows import TAGS, TaggedRows
 from whyword.workflows.memory import Data
 
@@ -18,12 +19,16 @@ class TextToClassify(Request):
     text: Text
     text_pair: Text | None = None
 
+    @property
+    def passage(self) -> Passage:
+        return (self.text,) if self.text_pair is None else (self.text, self.text_pair)
+
 
 class TextItems(TaggedRows[TextToClassify]):
     """Each row's text or pair. No other field changes a prediction, so a row's unknown keys are passed over."""
 
     verb = "predict"
-    known_fields = (*TextToClassify.model_fields, *TAGS, "label", "options")
+    known_fields: Sequence[str] = (*TextToClassify.model_fields, *TAGS, "label", "options")
 
     def __init__(self, data: Data, *, long_text: LongText | None = None, **selection: Any) -> None:
         self.long_text = parse(PredictRequest, {"texts": [], "long_text": long_text}).long_text

@@ -1,0 +1,125 @@
+"""One pass over rows, which gathers all that the figures, the slices and the gate need."""
+
+import heapq
+import unicodedata
+from array import array
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from whyword.evaluation.classification import is_right
+from whyword.evaluation.debugging.outcomes import Answer, OutcomeTally, rightness
+from whyword.evaluation.debugging.report import LENGTH
+from whyword.evaluation.debugging.slicing import SliceColumn, SliceRows, quartile_slices
+from whyword.text.phrases import Phrase, without_phrases
+from whyword.text.words import Passage, split_words
+from whyword.workflows.debugging.predictor import Predictor
+from whyword.workflows.debugging.table import DebugRow
+
+_MOST_ERRORS = 10
+_LETTERS_READ_FOR_A_SCRIPT = 40
+_SCRIPT_NAMES = {"CJK": "Han", "HIRAGANA": "Kana", "KATAKANA": "Kana"}
+
+
+class SureError(NamedTuple):
+    row: DebugRow
+    answer: Answer
+    label: str
+    """The one on which the model is most wrong."""
+    sureness: float
+
+
+class RowCounter:
+    """`by` maps each column to slice by to its field. `old` is the model that a gate compares with."""
+
+    def __init__(
+        self, new: Predictor, old: Predictor | None, *, ignored: Sequence[Phrase], by: Mapping[str, str]
+    ) -> None:
+        self.tally = OutcomeTally(new.info.labels, multi_label=new.info.multi_label)
+        self.refused_count = 0
+        self.surest_errors: list[SureError] = []
+        self.new_right = array("d")
+        self.old_right = array("d")
+        """As `new_right`: for each row without the ignored words 1, 0, or NaN if it has no label or no answer."""
+        self._new = new
+        self._old = old
+        self._ignored = ignored
+        self._asked = {column: SliceColumn(column) for column in by}
+        self._is_language_asked = "language" in by.values()
+        self._languages = SliceColumn("language")
+        self._scripts = SliceColumn("script")
+        self._lengths = array("d")
+
+    def add(self, rows: Sequence[DebugRow]) -> None:
+        answers = self._new.answers([row.passage for row in rows])
+        answered = [(row, answer) for row, answer in zip(rows, answers, strict=True) if answer]
+        self.refused_count += len(rows) - len(answered)
+        for row, answer in answered:
+            self.tally.add(answer, row.gold)
+            self._add_to_slices(row)
+        self._keep_surest_errors(answered)
+        if self._ignored or self._old:
+            self._add_neutralised([row for row, _ in answered])
+
+    def slices(self) -> list[SliceRows]:
+        """Those that were asked for; by language, or else by script, if there is more than one; and by length."""
+        slices = [part for column in self._asked.values() for part in column.slices()]
+        unasked = [] if self._is_language_asked else [self._languages.slices(), self._scripts.slices()]
+        slices += next((parts for parts in unasked if len(parts) > 1), [])
+        by_length = quartile_slices(LENGTH, np.array(self._lengths), "words")
+        return slices + (by_length if len(by_length) > 1 else [])
+
+    def _add_to_slices(self, row: DebugRow) -> None:
+        for name, column in self._asked.items():
+            column.add(row.cells[name])
+        self._languages.add(row.language)
+        self._scripts.add(_script_of(row.passage))
+        self._lengths.append(len(split_words(row.passage)))
+
+    def _add_neutralised(self, rows: Sequence[DebugRow]) -> None:
+        passages = [without_phrases(row.passage, self._ignored) for row in rows if row.gold is not None]
+        for model, rights in ((self._new, self.new_right), (self._old, self.old_right)):
+            if model is None:
+                continue
+            answers = iter(model.answers(passages))
+            for row in rows:
+                answer = None if row.gold is None else next(answers)
+                rights.append(rightness(answer, row.gold, multi_label=model.info.multi_label))
+
+    def _keep_surest_errors(self, answered: Sequence[tuple[DebugRow, Answer]]) -> None:
+        by_passage = {error.row.passage: error for error in self.surest_errors}
+        for row, answer in answered:
+            if error := self._error_of(row, answer):
+                by_passage.setdefault(row.passage, error)
+        self.surest_errors = heapq.nlargest(_MOST_ERRORS, by_passage.values(), key=lambda error: error.sureness)
+
+    def _error_of(self, row: DebugRow, answer: Answer) -> SureError | None:
+        """None also where the right label is one that the model does not have."""
+        info = self._new.info
+        if row.gold is None or is_right(answer.chosen, row.gold, info.multi_label):
+            return None
+        probabilities = dict(zip(info.labels, answer.probabilities, strict=True))
+        surenesses = {label: probabilities[label] for label in info.labels if label in answer.chosen - row.gold}
+        if info.multi_label:
+            surenesses |= {
+                label: 1 - probabilities[label] for label in info.labels if label in row.gold - answer.chosen
+            }
+        elif row.gold.isdisjoint(info.labels):
+            return None
+        if not surenesses:
+            return None
+        label = max(surenesses, key=surenesses.__getitem__)
+        return SureError(row, answer, label, surenesses[label])
+
+
+def _script_of(passage: Passage) -> str | None:
+    """That of most of its first letters, as Unicode's names have it. None if it has no letter."""
+    letters = islice(filter(str.isalpha, "".join(passage)), _LETTERS_READ_FOR_A_SCRIPT)
+    names = Counter(unicodedata.name(letter, "OTHER").split()[0] for letter in letters)
+    if not names:
+        return None
+    ((name, _),) = names.most_common(1)
+    return _SCRIPT_NAMES.get(name, name.title())

@@ -1,0 +1,148 @@
+"""From the tested words to the two lists, each with its false discovery rate held."""
+
+from collections.abc import Callable, Sequence
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+from whyword.evaluation.debugging.outcomes import Answer
+from whyword.evaluation.debugging.report import WordFinding
+from whyword.evaluation.debugging.trials import Trial, excess_rate, outcome_of, p_of_no_more_than_controls
+from whyword.evaluation.statistics import benjamini_hochberg
+from whyword.text.phrases import Phrase
+from whyword.workflows.debugging.editing import Edit, examples_of
+from whyword.workflows.debugging.study import Claim, StudiedText, Study
+from whyword.workflows.debugging.word_tests import TestedWord
+
+_LEAST_ODDS_RATIO = 2
+"""Every word moves a model a little, and enough edits would show it. So the test is of twice a control's odds."""
+_LEAST_EXCESS_RATE = 0.02
+_SHARE_OF_ITS_PART = 0.8
+"""A phrase with this share of the strength of a word in it stands for both. A weaker one is left to the word."""
+
+
+class Listed(NamedTuple):
+    """A finding, with the edits behind it."""
+
+    finding: WordFinding
+    tested: TestedWord
+    strength: float
+    """How many of the studied texts it decides, or makes wrong, by estimate."""
+
+
+class _Evidence(NamedTuple):
+    p: float
+    strength: float
+    examples: Sequence[Edit]
+
+
+def relies_on(study: Study, tested: Sequence[TestedWord], *, hypotheses: int, alpha: float) -> list[Listed]:
+    """The words whose deletion and insertion flip predictions far more often than those of control words."""
+
+    def evidence(word: TestedWord) -> _Evidence:
+        deletions = flip_trials(word.deletions, word.suspect.claim)
+        insertions = flip_trials(word.insertions, word.suspect.claim)
+        excess = excess_rate(outcome_of(deletions), outcome_of(insertions))
+        p = p_of_no_more_than_controls(deletions + insertions, odds_ratio=_LEAST_ODDS_RATIO)
+        in_turns = zip_longest(_hits(word.deletions, deletions), _hits(word.insertions, insertions))
+        examples = list(filter(None, chain.from_iterable(in_turns)))
+        return _Evidence(p if excess >= _LEAST_EXCESS_RATE else 1.0, excess * word.suspect.count, examples)
+
+    return _listed(study, tested, evidence, hypotheses=hypotheses, alpha=alpha)
+
+
+def causes_errors(study: Study, tested: Sequence[TestedWord], *, hypotheses: int, alpha: float) -> list[Listed]:
+    """The words whose deletion mends errors more often than that of control words, and more than it makes."""
+
+    def evidence(word: TestedWord) -> _Evidence:
+        claim = word.suspect.claim
+        errors = [edit for edit in word.deletions if study.is_wrong(edit.text, claim)]
+        trials = [edit.trial(lambda text, answer: not study.is_wrong(text, claim, answer)) for edit in errors]
+        mends, breaks = _mends_and_breaks(study, word)
+        if mends <= breaks:
+            return _Evidence(1.0, 0, [])
+        share_tested = len(word.deletions) / len(word.suspect.deletable)
+        return _Evidence(p_of_no_more_than_controls(trials), (mends - breaks) / share_tested, _hits(errors, trials))
+
+    return _listed(study, tested, evidence, hypotheses=hypotheses, alpha=alpha)
+
+
+def flip_trials(edits: Sequence[Edit], claim: Claim) -> list[Trial]:
+    """A hit is an edit after which the claim holds where it did not, or the reverse."""
+
+    def is_flip(text: StudiedText, answer: Answer) -> bool:
+        return claim.holds(answer.chosen) != claim.holds(text.answer.chosen)
+
+    return [edit.trial(is_flip) for edit in edits]
+
+
+def _listed(
+    study: Study,
+    tested: Sequence[TestedWord],
+    evidence_of: Callable[[TestedWord], _Evidence],
+    *,
+    hypotheses: int,
+    alpha: float,
+) -> list[Listed]:
+    """Words were picked for testing by the same texts, so the correction is for all that could have been."""
+    evidences = list(map(evidence_of, tested))
+    q_values = benjamini_hochberg([evidence.p for evidence in evidences], hypotheses=hypotheses)
+    accepted = [
+        Listed(_finding(study, word, q, evidence.examples), word, evidence.strength)
+        for word, evidence, q in zip(tested, evidences, q_values, strict=True)
+        if q <= alpha
+    ]
+    distinct = [entry for entry in accepted if not any(_stands_for(other, entry) for other in accepted)]
+    return sorted(distinct, key=lambda entry: -entry.strength)
+
+
+def _finding(study: Study, word: TestedWord, q: float, examples: Sequence[Edit]) -> WordFinding:
+    suspect = word.suspect
+    deletion = outcome_of(flip_trials(word.deletions, suspect.claim))
+    has_golds = any(edit.text.row.gold is not None for edit in word.deletions + word.insertions)
+    mends, breaks = _mends_and_breaks(study, word) if has_golds else (None, None)
+    return WordFinding(
+        text=suspect.phrase.text,
+        label=suspect.claim.label,
+        against=suspect.claim.against,
+        count=suspect.count,
+        flips=deletion.flips,
+        mends=mends,
+        breaks=breaks,
+        deletion=deletion,
+        insertion=outcome_of(flip_trials(word.insertions, suspect.claim)),
+        q=q,
+        examples=examples_of(examples, study.model.labels),
+    )
+
+
+def _mends_and_breaks(study: Study, word: TestedWord) -> tuple[int, int]:
+    claim = word.suspect.claim
+    wrongness = [
+        (study.is_wrong(edit.text, claim), study.is_wrong(edit.text, claim, edit.answer)) for edit in word.deletions
+    ]
+    return wrongness.count((True, False)), wrongness.count((False, True))
+
+
+def _hits(edits: Sequence[Edit], trials: Sequence[Trial]) -> list[Edit]:
+    """Those that no control matched come first, and then the shortest, which are the easiest to read."""
+    hits = [(edit, trial) for edit, trial in zip(edits, trials, strict=True) if trial.hit]
+    hits.sort(key=lambda hit: (any(hit[1].control_hits), len(hit[0].text.words)))
+    return [edit for edit, _ in hits]
+
+
+def _stands_for(entry: Listed, other: Listed) -> bool:
+    """Whether the two are a phrase and a part of it, and `entry` is the one to list."""
+    own, others = entry.tested.suspect, other.tested.suspect
+    if own.claim != others.claim:
+        return False
+    if _is_part(others.phrase, own.phrase):
+        return entry.strength >= _SHARE_OF_ITS_PART * other.strength
+    if _is_part(own.phrase, others.phrase):
+        return other.strength < _SHARE_OF_ITS_PART * entry.strength
+    return False
+
+
+def _is_part(part: Phrase, whole: Phrase) -> bool:
+    if whole.is_found_by_letters:
+        return part.text != whole.text and part.text in whole.text
+    return part != whole and part.is_in((whole.text,))

@@ -1,0 +1,150 @@
+"""The texts in which words are sought, with the model's answers and an index of their words and phrases."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from whyword.evaluation.debugging.outcomes import Answer
+from whyword.schema import ModelInfo
+from whyword.text.phrases import Phrase, SplitPassage
+from whyword.text.vocabulary import Vocabulary
+from whyword.text.words import is_punctuation
+from whyword.workflows.debugging.table import DebugRow
+
+Words = tuple[str, ...]
+"""Folded words in a row."""
+
+FEWEST_HOLDERS = 3
+_LONGEST_PHRASE = 4
+_LEAST_TIMES_CHANCE = 3
+"""How much more often a phrase's words must stand together than they would by chance."""
+_SHARE_THAT_ABSORBS = 0.8
+"""If so many of a word's texts have it in one phrase, only the phrase is sought."""
+_TEXTS_READ_FOR_A_SPELLING = 15
+
+
+class Claim(NamedTuple):
+    """What a word may speak for: a label or, in a multi-label model, a label's absence."""
+
+    label: str
+    against: bool = False
+
+    def holds(self, labels: frozenset[str]) -> bool:
+        return (self.label in labels) != self.against
+
+
+@dataclass(frozen=True)
+class StudiedText:
+    row: DebugRow
+    answer: Answer
+    words: Words
+    second_starts: int
+    """The index of the first word of a pair's second text. In a single text, the number of its words."""
+
+    def runs(self, length: int) -> Iterator[tuple[int, Words]]:
+        """Each stretch of so many words within one text, with the index of its first."""
+        for first, stop in ((0, self.second_starts), (self.second_starts, len(self.words))):
+            for start in range(first, stop - length + 1):
+                yield start, self.words[start : start + length]
+
+
+class Study:
+    """`texts` are in a random order, and so is every list of them."""
+
+    def __init__(self, answered: Sequence[tuple[DebugRow, Answer]], model: ModelInfo) -> None:
+        self.model = model
+        self.vocabulary = Vocabulary()
+        self.texts: list[StudiedText] = []
+        for row, answer in answered:
+            split = SplitPassage.of(row.passage)
+            self.vocabulary.add(split)
+            first_length = sum(span.segment == 0 for span in split.spans)
+            self.texts.append(StudiedText(row, answer, split.words, first_length))
+        self.holders = self._index()
+        """For each word and phrase that is worth seeking, the indices of the texts that hold it."""
+
+    @property
+    def claims(self) -> list[Claim]:
+        directions = (False, True) if self.model.multi_label else (False,)
+        return [Claim(label, against) for against in directions for label in self.model.labels]
+
+    @property
+    def lengths(self) -> range:
+        """Of the phrases in `holders`, in words."""
+        return range(1, _LONGEST_PHRASE + 1)
+
+    def is_wrong(self, text: StudiedText, claim: Claim, answer: Answer | None = None) -> bool | None:
+        """Of the text's own answer, or of that for an edit of it. None without a gold label.
+
+        A multi-label model is judged on the claim's label alone.
+        """
+        chosen = (answer or text.answer).chosen
+        if text.row.gold is None:
+            return None
+        if self.model.multi_label:
+            return claim.holds(chosen) != claim.holds(text.row.gold)
+        return chosen.isdisjoint(text.row.gold)
+
+    def probability(self, claim: Claim, answer: Answer) -> float:
+        of_label = answer.probabilities[self.model.labels.index(claim.label)]
+        return 1 - of_label if claim.against else of_label
+
+    def holding(self, phrase: Phrase) -> list[int]:
+        """The indices of the texts that hold any phrase."""
+        if phrase.is_found_by_letters:
+            return [index for index, text in enumerate(self.texts) if phrase.is_in(text.row.passage)]
+        if phrase.words in self.holders:
+            return self.holders[phrase.words]
+        return [index for index, text in enumerate(self.texts) if _starts(text, phrase.words)]
+
+    def spelled(self, words: Words, holders: Sequence[int]) -> Phrase:
+        """The phrase as those texts most often write it."""
+        spellings = Counter[str]()
+        for index in holders[:_TEXTS_READ_FOR_A_SPELLING]:
+            text = self.texts[index]
+            split = SplitPassage.of(text.row.passage)
+            stretches = [split.stretch(start, len(words)) for start in _starts(text, words)]
+            spellings.update(" ".join(stretch.text(split.passage).split()) for stretch in stretches if stretch)
+        ((commonest, _),) = spellings.most_common(1)
+        return Phrase(commonest, words)
+
+    def _index(self) -> dict[Words, list[int]]:
+        """A phrase is counted only if both of its parts that are one word shorter were frequent."""
+        index: dict[Words, list[int]] = {}
+        word_total = sum(len(text.words) for text in self.texts)
+        occurrences = Counter[Words]()
+        shorter: dict[Words, list[int]] = {}
+        for length in self.lengths:
+            frequent = self._frequent(length, shorter, occurrences)
+            for words, holders in frequent.items():
+                if length == 1:
+                    index[words] = holders
+                    continue
+                by_chance = occurrences[words[:-1]] * occurrences[words[-1:]] / word_total
+                if occurrences[words] < _LEAST_TIMES_CHANCE * by_chance:
+                    continue
+                index[words] = holders
+                for part in (words[:-1], words[1:]):
+                    if len(holders) >= _SHARE_THAT_ABSORBS * len(shorter[part]):
+                        index.pop(part, None)
+            shorter = {words: holders for words, holders in frequent.items() if not is_punctuation(words[0])}
+        return index
+
+    def _frequent(
+        self, length: int, shorter: dict[Words, list[int]], occurrences: Counter[Words]
+    ) -> dict[Words, list[int]]:
+        """The runs of that length that enough texts hold. Their occurrences are added to `occurrences`."""
+        holders = defaultdict[Words, list[int]](list)
+        for index, text in enumerate(self.texts):
+            runs = [run for _, run in text.runs(length) if length == 1 or (run[:-1] in shorter and run[1:] in shorter)]
+            occurrences.update(runs)
+            for run in dict.fromkeys(runs):
+                holders[run].append(index)
+        return {run: indices for run, indices in holders.items() if len(indices) >= FEWEST_HOLDERS}
+
+
+def _starts(text: StudiedText, words: Words) -> list[int]:
+    if words[0] not in text.words:
+        return []
+    return [start for start, run in text.runs(len(words)) if run == words]
