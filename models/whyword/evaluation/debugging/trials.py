@@ -1,5 +1,6 @@
 """Whether an edit with a word changes predictions more often than the same edit with control words."""
 
+import math
 from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
@@ -48,3 +49,8 @@ def excess_rate(*outcomes: EditOutcome) -> float:
     """How much more often the word flips than its controls, averaged over the kinds of edit that were made."""
     excesses = [outcome.rate.mean - (outcome.control_rate or 0) for outcome in outcomes if outcome.rate]
     return fmean(excesses) if excesses else 0.0
+
+
+def does_net_harm(mends: int, breaks: int) -> bool:
+    """Whether deleting a word mends more than it breaks, by more than the standard error of a fair coin's lead."""
+    return mends - breaks > math.sqrt(mends + breaks)

@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal
@@ -64,11 +64,14 @@ class Editor:
         return self._edits("inserted", {index: self._with(phrase, index) for index in indices})
 
     def with_controls(
-        self, edits: Sequence[Edit], phrase: Phrase, *, count: int, how_many: Callable[[Edit], int]
+        self, edits: Sequence[Edit], phrase: Phrase, *, count: int, how_many: Mapping[int, int]
     ) -> list[Edit]:
-        """The same edits, each also made with control words that stand in about `count` texts, as the phrase does."""
+        """The same edits, each also made with control words that stand in about `count` texts, as the phrase does.
+
+        `how_many` has the number of controls for each text that is to have any.
+        """
         make = {"deleted": self._deleting_others, "inserted": self._inserting_others}
-        controlled = [make[edit.kind](edit.index, phrase, count, how_many(edit)) for edit in edits]
+        controlled = [make[edit.kind](edit.index, phrase, count, how_many.get(edit.index, 0)) for edit in edits]
         self._ask([passage for passages in controlled for passage in passages])
         return [
             replace(edit, control_answers=list(filter(None, map(self._answers.get, passages))))
@@ -77,6 +80,8 @@ class Editor:
 
     def _deleting_others(self, index: int, phrase: Phrase, count: int, how_many: int) -> list[Passage]:
         """The text without as many other words in a row, each time those that are nearest in frequency."""
+        if not how_many:
+            return []
         text = self._study.texts[index]
         split = SplitPassage.of(text.row.passage)
         barred = self.strong_words.union(phrase.words)

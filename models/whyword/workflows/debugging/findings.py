@@ -6,12 +6,18 @@ from typing import NamedTuple
 
 from whyword.evaluation.debugging.outcomes import Answer
 from whyword.evaluation.debugging.report import WordFinding
-from whyword.evaluation.debugging.trials import Trial, excess_rate, outcome_of, p_of_no_more_than_controls
+from whyword.evaluation.debugging.trials import (
+    Trial,
+    does_net_harm,
+    excess_rate,
+    outcome_of,
+    p_of_no_more_than_controls,
+)
 from whyword.evaluation.statistics import benjamini_hochberg
 from whyword.text.phrases import Phrase
 from whyword.workflows.debugging.editing import Edit, examples_of
 from whyword.workflows.debugging.study import Claim, StudiedText, Study
-from whyword.workflows.debugging.word_tests import TestedWord
+from whyword.workflows.debugging.word_tests import TestedWord, mends_and_breaks
 
 _LEAST_ODDS_RATIO = 2
 """Every word moves a model a little, and enough edits would show it. So the test is of twice a control's odds."""
@@ -57,8 +63,8 @@ def causes_errors(study: Study, tested: Sequence[TestedWord], *, hypotheses: int
         claim = word.suspect.claim
         errors = [edit for edit in word.deletions if study.is_wrong(edit.text, claim)]
         trials = [edit.trial(lambda text, answer: not study.is_wrong(text, claim, answer)) for edit in errors]
-        mends, breaks = _mends_and_breaks(study, word)
-        if mends <= breaks:
+        mends, breaks = mends_and_breaks(study, claim, word.deletions)
+        if not does_net_harm(mends, breaks):
             return _Evidence(1.0, 0, [])
         share_tested = len(word.deletions) / len(word.suspect.deletable)
         return _Evidence(p_of_no_more_than_controls(trials), (mends - breaks) / share_tested, _hits(errors, trials))
@@ -99,7 +105,7 @@ def _finding(study: Study, word: TestedWord, q: float, examples: Sequence[Edit])
     suspect = word.suspect
     deletion = outcome_of(flip_trials(word.deletions, suspect.claim))
     has_golds = any(edit.text.row.gold is not None for edit in word.deletions + word.insertions)
-    mends, breaks = _mends_and_breaks(study, word) if has_golds else (None, None)
+    mends, breaks = mends_and_breaks(study, suspect.claim, word.deletions) if has_golds else (None, None)
     return WordFinding(
         text=suspect.phrase.text,
         label=suspect.claim.label,
@@ -115,18 +121,10 @@ def _finding(study: Study, word: TestedWord, q: float, examples: Sequence[Edit])
     )
 
 
-def _mends_and_breaks(study: Study, word: TestedWord) -> tuple[int, int]:
-    claim = word.suspect.claim
-    wrongness = [
-        (study.is_wrong(edit.text, claim), study.is_wrong(edit.text, claim, edit.answer)) for edit in word.deletions
-    ]
-    return wrongness.count((True, False)), wrongness.count((False, True))
-
-
 def _hits(edits: Sequence[Edit], trials: Sequence[Trial]) -> list[Edit]:
     """Those that no control matched come first, and then the shortest, which are the easiest to read."""
     hits = [(edit, trial) for edit, trial in zip(edits, trials, strict=True) if trial.hit]
-    hits.sort(key=lambda hit: (any(hit[1].control_hits), len(hit[0].text.words)))
+    hits.sort(key=lambda hit: (any(hit[1].control_hits) or not hit[1].control_hits, len(hit[0].text.words)))
     return [edit for edit, _ in hits]
 
 

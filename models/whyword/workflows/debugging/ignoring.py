@@ -13,6 +13,7 @@ from whyword.workflows.debugging.study import StudiedText, Study
 
 _MOST_DELETIONS = 250
 _MOST_INSERTIONS = 500
+_CONTROLS_OF_AN_EDIT = 2
 _TEXTS_A_STEP = 25
 _MOST_HARMLESS_RATE = 0.02
 
@@ -38,12 +39,13 @@ def _check(phrase: Phrase, study: Study, editor: Editor, timetable: Timetable, a
     deletions: list[Edit] = []
     insertions: list[Edit] = []
     deletable = holders[:_MOST_DELETIONS]
+    control_counts = dict.fromkeys(deletable + hosts, _CONTROLS_OF_AN_EDIT)
     starts = range(0, max(len(deletable), len(hosts)), _TEXTS_A_STEP)
     for start in timetable.steps(IGNORING, starts, total=len(starts)):
         deleted = editor.delete(phrase, deletable[start : start + _TEXTS_A_STEP])
         inserted = editor.insert(as_written, hosts[start : start + _TEXTS_A_STEP])
-        deletions += editor.with_controls(deleted, phrase, count=len(holders), how_many=lambda _: 2)
-        insertions += editor.with_controls(inserted, phrase, count=len(holders), how_many=lambda _: 2)
+        deletions += editor.with_controls(deleted, phrase, count=len(holders), how_many=control_counts)
+        insertions += editor.with_controls(inserted, phrase, count=len(holders), how_many=control_counts)
 
     deletion_trials = [edit.trial(_is_flip) for edit in deletions]
     insertion_trials = [edit.trial(_is_flip) for edit in insertions]

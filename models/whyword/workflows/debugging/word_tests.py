@@ -7,6 +7,7 @@ from itertools import chain, islice, takewhile, zip_longest
 from statistics import fmean
 from typing import NamedTuple
 
+from whyword.evaluation.debugging.trials import does_net_harm
 from whyword.schema import MOST_CHARACTERS, ModelInfo
 from whyword.text.phrases import Phrase
 from whyword.workflows.debugging.editing import Edit, Editor
@@ -14,11 +15,12 @@ from whyword.workflows.debugging.nominating import Nominee
 from whyword.workflows.debugging.stages import CONFIRMING, SCREENING, Timetable
 from whyword.workflows.debugging.study import FEWEST_HOLDERS, Claim, Study
 
-_SHARE_FOR_SCREENING = 0.35
+_SHARE_FOR_SCREENING = 0.3
 _SCREENED_TEXTS = 8
 """Of each kind: texts that hold the word, errors that do, and texts to insert it into."""
 _LEAST_PROMISING_SHIFT = 0.01
 _LEAST_STRONG_SHIFT = 0.1
+_MOST_CONTROLLED_DELETIONS = 30
 _CONTROLS_OF_AN_INSERTION = 3
 _CONTROLS_OF_AN_ERROR = 5
 """Errors are few, so each has to tell more than another deletion, which gets one."""
@@ -39,7 +41,7 @@ class Effort:
 
     @property
     def deletions(self) -> int:
-        return max(60, self.edits // 30)
+        return max(60, self.edits // 50)
 
     @property
     def insertions(self) -> int:
@@ -153,7 +155,7 @@ class WordTester:
         return fmean(shifts) if shifts else 0.0
 
     def _confirm(self, suspect: Suspect) -> TestedWord | None:
-        """None if it flips too few texts for any test to pass, which spares its controls."""
+        """None if it flips too few texts for any test to pass. Controls run only where a test can use them."""
         phrase, claim = suspect.phrase, suspect.claim
         deletions = self._editor.delete(phrase, suspect.deletable[: self._effort.deletions])
         insertions = self._editor.insert(phrase, suspect.hosts)
@@ -161,16 +163,22 @@ class WordTester:
         if flips < FEWEST_HOLDERS:
             return None
 
-        def controls_of_a_deletion(edit: Edit) -> int:
-            return _CONTROLS_OF_AN_ERROR if self._study.is_wrong(edit.text, claim) else 1
-
+        has_net_harm = does_net_harm(*mends_and_breaks(self._study, claim, deletions))
+        errors = suspect.errors[:_MOST_CONTROLLED_DELETIONS] if has_net_harm else []
+        control_counts = dict.fromkeys(suspect.deletable[:_MOST_CONTROLLED_DELETIONS], 1)
+        control_counts |= dict.fromkeys(errors, _CONTROLS_OF_AN_ERROR)
+        control_counts |= dict.fromkeys(suspect.hosts, _CONTROLS_OF_AN_INSERTION)
         return TestedWord(
             suspect,
-            self._editor.with_controls(deletions, phrase, count=suspect.count, how_many=controls_of_a_deletion),
-            self._editor.with_controls(
-                insertions, phrase, count=suspect.count, how_many=lambda _: _CONTROLS_OF_AN_INSERTION
-            ),
+            self._editor.with_controls(deletions, phrase, count=suspect.count, how_many=control_counts),
+            self._editor.with_controls(insertions, phrase, count=suspect.count, how_many=control_counts),
         )
+
+
+def mends_and_breaks(study: Study, claim: Claim, edits: Sequence[Edit]) -> tuple[int, int]:
+    """How many of the edits made a wrong answer right, and how many a right one wrong."""
+    wrongness = [(study.is_wrong(edit.text, claim), study.is_wrong(edit.text, claim, edit.answer)) for edit in edits]
+    return wrongness.count((True, False)), wrongness.count((False, True))
 
 
 def _most_promising_first(promises: Sequence[_Promise]) -> list[Suspect]:
