@@ -24,6 +24,7 @@ _GROUPS = (
     "evaluate",
     "serve",
     "train",
+    "repair",
     "calibrate",
     "experiment",
     "translate",

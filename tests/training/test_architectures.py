@@ -17,10 +17,10 @@ from tests.bundles import tiny_tokenizers
 from tests.training.test_training import EXAMPLES, FILLERS, QUICK
 from whyword.data.corpora.questions import Question
 from whyword.data.examples import Example
-from whyword_training import anatomy, hold_out, memory
+from whyword_training import anatomy, memory
 from whyword_training.distractors import DistractorMaker
 from whyword_training.finetune import finetune, finetune_choice
-from whyword_training.objectives import TokenisedExamples
+from whyword_training.objectives import TokenisedExamples, accuracy_on
 from whyword_training.recipe import FULL, LORA
 
 BERTS = ["query", "value", "intermediate.dense"]
@@ -208,7 +208,7 @@ def test_long_rows_keep_a_fraction_of_the_memory_and_give_the_same_gradients(che
 def test_long_texts_that_were_held_out_run_a_few_at_a_time():
     lengths = [10] * 16 + [2000] * 3 + [8192] * 13
     parts = []
-    examples = TokenisedExamples(lengths, 0, None, lambda part: parts.append(part) or torch.tensor(part) < 8)
+    examples = TokenisedExamples(lengths, None, 0, lambda part: parts.append(part) or torch.tensor(part) < 8)
 
-    assert hold_out.accuracy(examples, range(32)) == 0.25
+    assert accuracy_on(examples, range(32)) == 0.25
     assert [len(part) for part in parts] == [16] + [1] * 16

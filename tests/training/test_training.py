@@ -18,7 +18,7 @@ from whyword_cli.main import main
 from whyword_training import export, hold_out, loop
 from whyword_training.finetune import finetune
 from whyword_training.mickey import CorpusPlan
-from whyword_training.objectives import TokenisedExamples
+from whyword_training.objectives import Losses
 from whyword_training.recipe import FULL, LORA
 
 FILLERS = list(itertools.product(["the", "a", "en"], ["film", "plot", "cast", "music"]))
@@ -98,7 +98,7 @@ def test_training_cuts_at_the_models_window_and_counts_what_it_cut(checkpoints, 
 
 def test_a_batch_that_runs_in_parts_has_the_gradient_of_the_whole():
     weight, values = torch.tensor(2.0, requires_grad=True), torch.arange(5.0)
-    examples = TokenisedExamples([100] * 5, 0, lambda batch: (weight * values[batch]).mean(), None)
+    examples = Losses([100] * 5, lambda batch: (weight * values[batch]).mean())
 
     loss = loop._accumulate_gradients(examples, [0, 1, 2, 3, 4], most_tokens=200)
 

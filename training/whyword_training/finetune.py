@@ -21,7 +21,7 @@ from whyword_training import hold_out
 from whyword_training.adapters import with_earlier_adapter, with_new_adapter
 from whyword_training.loading import require_stock
 from whyword_training.loop import fit, plan_batches
-from whyword_training.objectives import ChoiceObjective, ClassifyObjective, Objective, TokenisedExamples
+from whyword_training.objectives import ChoiceObjective, ClassifyObjective, Objective, TokenisedExamples, accuracy_on
 from whyword_training.pretrained import ModelAndTokenizer
 from whyword_training.recipe import Recipe
 from whyword_training.run_folder import EarlierRun, RunFolder, RunIdentity
@@ -120,7 +120,7 @@ def _train(
     folder.remove_leftovers()
     folder.write_record(identity, window=window, examples_cut=examples.cut, finished=False)
     fit(model, examples, _plan_steps(examples, held_indices, recipe), recipe=recipe, state_file=folder.state_file)
-    accuracy = hold_out.accuracy(examples, held_indices) if held_indices else None
+    accuracy = accuracy_on(examples, held_indices) if held_indices else None
 
     with folder.saving_model() as staged:
         if recipe.lora_rank is None:

@@ -3,14 +3,7 @@
 import random
 from collections.abc import Sequence
 
-import torch
-
 from whyword.errors import InvalidInput
-from whyword_training import memory
-from whyword_training.batching import batched
-from whyword_training.objectives import TokenisedExamples
-
-_EXAMPLES_AT_ONCE = 16
 
 
 def choose(texts: Sequence[str], share: float, seed: int) -> list[int]:
@@ -26,14 +19,3 @@ def choose(texts: Sequence[str], share: float, seed: int) -> list[int]:
         )
     held_texts = set(random.Random(seed).sample(distinct_texts, count))
     return [index for index, text in enumerate(texts) if text in held_texts]
-
-
-def accuracy(examples: TokenisedExamples, indices: Sequence[int]) -> float:
-    """The share of those examples that the model gets right. One with several labels must get exactly those."""
-    by_length = sorted(indices, key=lambda index: examples.lengths[index])
-    right_count = 0
-    with torch.no_grad():
-        for batch in batched(by_length, _EXAMPLES_AT_ONCE):
-            for part in memory.in_parts(batch, examples.lengths, _EXAMPLES_AT_ONCE * memory.TOKENS_AN_EXAMPLE):
-                right_count += int(examples.are_right(part).sum())
-    return right_count / len(indices)

@@ -25,13 +25,19 @@ _MERGE_TOLERANCE = 1e-4
 _IDS_OF_THE_TRIAL_ROW = range(5, 11)
 
 
-def load_torch(checkpoint: Checkpoint, name: str) -> ModelAndTokenizer:
-    """The float32 model with the head that its weights hold and its adapter merged, and its tokenizer."""
+def load_torch(checkpoint: Checkpoint, name: str, *, trainable: bool = False) -> ModelAndTokenizer:
+    """The float32 model with the head that its weights hold, and its tokenizer.
+
+    An adapter is merged, unless the model shall be `trainable`: then it is peft's, and only the adapter trains.
+    """
     silence_transformers()
     require_stock(checkpoint, name)
     for head in _possible_heads(checkpoint):
         model = _with_head(checkpoint, name, head)
         if model is not None:
+            if checkpoint.adapter:
+                _make_room_for_new_tokens(model, checkpoint)
+                model = _adapted(model, checkpoint) if trainable else _merged(model, checkpoint, name)
             return ModelAndTokenizer(model.eval(), _tokenizer(checkpoint, name))
         if checkpoint.adapter_has_classifier():
             raise head_not_saved(name)
@@ -81,7 +87,7 @@ def _tokenizer(checkpoint: Checkpoint, name: str) -> Any:
 
 
 def _with_head(checkpoint: Checkpoint, name: str, head: Head) -> Any | None:
-    """None if the weights lack that head."""
+    """Without its adapter. None if the weights lack that head."""
     try:
         settings = checkpoint.config()
         config = transformers.CONFIG_MAPPING[settings["model_type"]].from_dict(settings)
@@ -108,7 +114,7 @@ def _with_head(checkpoint: Checkpoint, name: str, head: Head) -> Any | None:
     if checkpoint.adapter:  # It may bring a head in place of its base model's, so only the encoder's weights count.
         unexpected = [key for key in unexpected if key.startswith(f"{model.base_model_prefix}.")]
     _refuse_unused(name, unexpected, "the class in its config.json does not use")
-    return _merged(model, checkpoint, name) if checkpoint.adapter else model
+    return model
 
 
 def _adapter_names(checkpoint: Checkpoint) -> set[str]:
@@ -125,10 +131,14 @@ def _refuse_unused(name: str, keys: list[str], why: str) -> None:
         )
 
 
+def _adapted(model: Any, checkpoint: Checkpoint) -> Any:
+    with warnings.catch_warnings(action="ignore"):
+        return peft.PeftModel.from_pretrained(model, checkpoint.adapter, is_trainable=True)
+
+
 def _merged(model: Any, checkpoint: Checkpoint, name: str) -> Any:
     """The model with the checkpoint's adapter merged in, if that changes no answer."""
     assert checkpoint.adapter
-    _make_room_for_new_tokens(model, checkpoint)
     inputs = _trial_inputs(model)
     adapter_description = _describe_adapter(checkpoint)
     try:

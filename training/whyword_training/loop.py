@@ -16,7 +16,7 @@ from whyword.data.files import replacing
 from whyword.errors import InvalidInput
 from whyword_training import memory
 from whyword_training.batching import batched
-from whyword_training.objectives import TokenisedExamples
+from whyword_training.objectives import Losses
 from whyword_training.recipe import Recipe
 from whyword_training.saving import raising_os_errors
 
@@ -45,7 +45,7 @@ def plan_batches(lengths: Sequence[int], recipe: Recipe) -> list[list[int]]:
 
 def fit(
     model: torch.nn.Module,
-    examples: TokenisedExamples,
+    examples: Losses,
     steps: Sequence[list[int]],
     *,
     recipe: Recipe,
@@ -126,10 +126,10 @@ class _Optimisation:
             ) from error
 
 
-def _accumulate_gradients(examples: TokenisedExamples, batch: list[int], most_tokens: int) -> float:
+def _accumulate_gradients(examples: Losses, batch: list[int], most_tokens: int) -> float:
     """Take the gradient of the batch's mean loss in parts of at most `most_tokens`, and return that loss."""
     batch_loss = 0.0
-    for part in memory.in_parts(batch, examples.lengths, most_tokens):
+    for part in memory.in_parts(batch, examples.lengths, most_tokens // examples.rows_an_example):
         share_of_batch = len(part) / len(batch)
         loss = examples.loss_of(part) * share_of_batch
         torch.autograd.backward(loss)

@@ -1,7 +1,7 @@
 """What a model is trained to do: its head, and its loss on a batch."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -14,24 +14,46 @@ from whyword.data.labels import as_values, is_number
 from whyword.data.tables import fold_label
 from whyword.errors import InvalidInput
 from whyword.schema import quote_some
+from whyword_training import memory
+from whyword_training.batching import batched
 from whyword_training.pretrained import with_new_head
 
 _DEVIATION_OF_A_NEW_HEAD = 0.02
+_EXAMPLES_AT_ONCE = 16
 _HEADS_OF_TOKENS = ("TokenClassification", "QuestionAnswering")
 
 
 @dataclass(frozen=True)
-class TokenisedExamples:
-    """The examples, ready for one model. A batch is a list of their indices."""
+class Losses:
+    """All that the training loop knows of the examples. A batch is a list of their indices."""
 
     lengths: list[int]
     """Each example's tokens, after the cut."""
-    cut: int
-    """How many examples were longer than the window."""
     loss_of: Callable[[list[int]], torch.Tensor]
     """The mean loss of a batch."""
+    rows_an_example: int = field(default=1, kw_only=True)
+    """How many rows of that length the loss of one example runs."""
+
+
+@dataclass(frozen=True)
+class TokenisedExamples(Losses):
+    """The examples, ready for one model."""
+
+    cut: int
+    """How many examples were longer than the window."""
     are_right: Callable[[list[int]], torch.Tensor]
     """Whether the model gets each example of a batch right, bool[examples]."""
+
+
+def accuracy_on(examples: TokenisedExamples, indices: Sequence[int]) -> float:
+    """The share of those examples that the model gets right. One with several labels must get exactly those."""
+    by_length = sorted(indices, key=lambda index: examples.lengths[index])
+    right_count = 0
+    with torch.no_grad():
+        for batch in batched(by_length, _EXAMPLES_AT_ONCE):
+            for part in memory.in_parts(batch, examples.lengths, _EXAMPLES_AT_ONCE * memory.TOKENS_AN_EXAMPLE):
+                right_count += int(examples.are_right(part).sum())
+    return right_count / len(indices)
 
 
 class Objective(Protocol):
@@ -115,7 +137,7 @@ class ClassifyObjective:
         lengths = [len(row["input_ids"]) for row in rows]
         filling_window = [example for example, length in zip(examples, lengths, strict=True) if length >= window]
         cut = sum(_exceeds(window, tokenizer, example.text, example.text_pair) for example in filling_window)
-        return TokenisedExamples(lengths, cut, loss_of, are_right)
+        return TokenisedExamples(lengths, loss_of, cut, are_right)
 
     def _targets(self, config: Any) -> torch.Tensor:
         """Each example's class, [examples], or for multi-label data its zeros and ones, [examples, labels]."""
@@ -177,7 +199,7 @@ class ChoiceObjective:
         lengths = [max(len(row["input_ids"]) for row in rows) for rows in rows_by_question]
         filling_window = [question for question, length in zip(questions, lengths, strict=True) if length >= window]
         cut = sum(is_cut(question) for question in filling_window)
-        return TokenisedExamples(lengths, cut, loss_of, are_right)
+        return TokenisedExamples(lengths, loss_of, cut, are_right)
 
 
 def _labels_of(example: Example) -> tuple[str, ...]:
