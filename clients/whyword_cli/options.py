@@ -50,6 +50,7 @@ _EXPLAIN_FLAGS: dict[str, dict[str, Any]] = {
     "tolerance": {"type": float, "metavar": "ERROR", "help": "stop shapley once no standard error is above this"},
     "settle": {"action": "store_true", "help": "stop shapley once the top words are settled"},
     "faithfulness": {"action": "store_true", "help": "also measure whether the model used the top words"},
+    "counterfactual": {"action": "store_true", "help": "also find the fewest deletions that change the label"},
     "timeout": {"type": float, "metavar": "SECONDS", "help": "the deadline for one text"},
 }
 

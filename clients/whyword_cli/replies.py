@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from whyword.schema import Choice, Explanation, Interval, Prediction, Probe, Word
+from whyword.views.deletions import quoted_deletions, struck_texts
 from whyword.views.plain import threshold_note
 from whyword.views.strings import printable
 from whyword.views.values import colour_keys, shown_values
@@ -82,6 +83,7 @@ def show_explanation(explanation: Explanation) -> None:
     console.print("", _score_table(listed, explanation.settings.unit, largest_score), sep="")
     if len(listed) < len(scored):
         console.print(Text(f"These are the strongest {len(listed)} of {len(scored):,}; --json gives all.", "dim"))
+    _show_counterfactual(console, explanation)
     _show_measures(console, explanation)
     warn(explanation.warnings)
 
@@ -132,6 +134,21 @@ def _score_table(words: dict[int, Word], unit: str, largest_score: float) -> Tab
         place = [str(index), str(word.segment + 1)] if has_pair else [str(index)]
         table.add_row(*place, Text(printable(word.text)), score, f"{word.normalised:.2f}", str(word.rank), bar)
     return table
+
+
+def _show_counterfactual(console: Console, explanation: Explanation) -> None:
+    """Not every terminal can strike a word out, so brackets mark it too."""
+    counterfactual = explanation.counterfactual
+    if counterfactual is None:
+        return
+    heading = Text(f"\nWithout {quoted_deletions(explanation, counterfactual)}: ")
+    console.print(heading + _verdict(counterfactual.prediction))
+    for parts in struck_texts(explanation, counterfactual):
+        struck = Text("  ")
+        for part in parts:
+            text = printable(part.text)
+            struck.append(Text(f"[-{text}-]", "dim strike") if part.is_deleted else text)
+        console.print(struck)
 
 
 def _show_measures(console: Console, explanation: Explanation) -> None:

@@ -135,6 +135,9 @@ class Core:
 
         reply = asyncio.create_task(self._finish(job, ticket, key, deadline=deadline, timeout=timeout))
         reply.add_done_callback(lambda _: self._scheduler.release(ticket))  # Also if it is cancelled before it starts.
+        if job.has_optional_work:
+            timer = self.clock.call_at(ticket.end_of_optional_work, lambda: self._scheduler.end_optional_work(ticket))
+            reply.add_done_callback(lambda _: timer.cancel())
         return reply
 
     async def _finish(
@@ -145,7 +148,8 @@ class Core:
                 reply = await asyncio.wrap_future(self._workers.submit(self._work, job, ticket, key.encode))
         except TimeoutError:
             raise _too_late(timeout) from None
-        self._cache.offer(key, reply)
+        if not ticket.is_optional_work_over:  # With more time, the same request could get a better reply.
+            self._cache.offer(key, reply)
         return reply
 
     def _work(self, job: Job[BaseModel], ticket: Ticket, encode: ReplyEncoder) -> bytes:

@@ -14,7 +14,7 @@ from whyword_service.admission import Claim, admit_claim, margin_for, queue_is_f
 from whyword_service.clock import Clock
 from whyword_service.metrics import Metrics
 from whyword_service.shared_calls import SharedCall
-from whyword_service.tickets import PendingRows, Ticket
+from whyword_service.tickets import PendingRows, Ticket, no_time_for_optional_work
 from whyword_service.turns import Turns
 
 _CORES_A_TURN = 4
@@ -91,10 +91,22 @@ class Scheduler:
             ticket.require_wanted()
             if not pending.rows:
                 return []
+            if pending.is_optional and ticket.is_optional_work_over:
+                raise no_time_for_optional_work()
+            if pending.is_optional and tokens > ticket.tokens_left:
+                ticket.is_promised = False  # It has had what it was admitted with, and may not make another late.
             ticket.tokens_left = max(ticket.tokens_left, tokens)  # The estimate may have been too low.
             self._waiting.append(pending)
             self._changed.notify_all()
         return pending.done.result()
+
+    def end_optional_work(self, ticket: Ticket) -> None:
+        """Have the request answer without the rest of it, even if a call with its rows is in progress."""
+        with self._changed:
+            ticket.is_optional_work_over = True
+            needless = [pending for pending in self._waiting if pending.ticket is ticket and pending.is_optional]
+            for pending in needless:
+                self._finish(pending, no_time_for_optional_work())
 
     def release(self, ticket: Ticket) -> None:
         """Give up the ticket's place. Work that it still has stops at its next model call or checkpoint."""

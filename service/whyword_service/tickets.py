@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from whyword.backends.backend import Backend
 from whyword.backends.calls import Row
 from whyword.backends.graphs import Arithmetic, GraphName
 from whyword.backends.runner import Runner
-from whyword.errors import Unavailable
+from whyword.errors import DeadlineExceeded, Unavailable
 from whyword.schema import Precision
 from whyword.tasks.cost import Cost
 from whyword_service.admission import Claim
@@ -22,6 +22,8 @@ _SECONDS_WITHOUT_A_TURN = 0.02
 _LONGEST_ROW_TO_WAIT_FOR = 512
 _SPARE_SHARE = 0.05
 """Of a request's time. Work is planned to end so long before the deadline."""
+_SHARE_AFTER_OPTIONAL_WORK = 0.1
+"""Of a request's time. It is left for making and sending the reply."""
 
 
 @dataclass(eq=False)
@@ -34,6 +36,8 @@ class PendingRows:
     queries: Sequence[Any] = ()
     """For a backward graph, what is asked of each row."""
     precision: Precision | None = None
+    is_optional: bool = False
+    """Whether the reply can do without them."""
     results: list[Any] = field(default_factory=list)
     done: Future[list[Any]] = field(default_factory=Future)
 
@@ -75,6 +79,8 @@ class Ticket:
         self.is_urgent = is_urgent
         self.is_promised = True
         self.due = deadline - _SPARE_SHARE * (deadline - now)
+        self.end_of_optional_work = deadline - _SHARE_AFTER_OPTIONAL_WORK * (deadline - now)
+        self.is_optional_work_over = False
         self.tokens_left = cost.tokens
         self.waiting_since: float | None = now
         """None once its first model call has begun."""
@@ -133,6 +139,11 @@ class Ticket:
             raise Unavailable("the request was stopped")
 
 
+def no_time_for_optional_work() -> DeadlineExceeded:
+    """What a job gets in the place of its optional rows, so that it answers with what it has."""
+    return DeadlineExceeded("the deadline is near", field="timeout")
+
+
 @dataclass(frozen=True)
 class TicketRunner(Runner):
     """The `Runner` of an admitted request. While it waits for the model, another request gets its turn."""
@@ -141,16 +152,22 @@ class TicketRunner(Runner):
     run_rows: Callable[[PendingRows], list[Any]]
     """The scheduler's `run`."""
     precision: Precision | None = None
+    is_optional: bool = False
 
     def at(self, precision: Precision | None) -> "TicketRunner":
-        return TicketRunner(self.ticket, self.run_rows, precision)
+        return replace(self, precision=precision)
+
+    def for_optional_work(self) -> "TicketRunner":
+        return replace(self, is_optional=True)
 
     def run(self, graph: GraphName, rows: Sequence[Row], queries: Sequence[Any] = ()) -> list[Any]:
         self.ticket.give_turn_back()
-        results = self.run_rows(PendingRows(self.ticket, graph, rows, queries, self.precision))
+        results = self.run_rows(PendingRows(self.ticket, graph, rows, queries, self.precision, self.is_optional))
         self.ticket.take_turn()
         return results
 
     def checkpoint(self) -> None:
+        if self.is_optional and self.ticket.is_optional_work_over:
+            raise no_time_for_optional_work()
         self.ticket.give_turn_back()
         self.ticket.take_turn()

@@ -472,3 +472,39 @@ def test_a_short_text_does_not_wait_for_the_call_of_a_very_long_one(checkpoints)
     finally:
         long_call_may_end.set()
         core.close()
+
+
+STUBBORN = "good a good b good c good d good e good f"
+"""Its counterfactual is found at once. To show that no smaller one exists then takes over a thousand rows."""
+
+
+def test_a_search_that_its_deadline_ends_answers_with_what_it_found_and_is_not_cached(scenario):
+    options = {"text": STUBBORN, "method": "auto", "counterfactual": True}
+
+    @scenario(FUNCTION)
+    async def _(service):
+        hurried = service.explain(**options, timeout=10)
+        for _ in range(15):
+            await service.step()
+        service.clock.advance(9.5 - service.clock.now())  # The call in progress does not end.
+        cut_short = await hurried
+        (whole,) = await service.finish(service.explain(**options))
+        call_count = len(service.calls)
+        (again,) = await service.finish(service.explain(**options))
+
+        assert cut_short.counterfactual.text == whole.counterfactual.text == "a b c d e f"
+        assert [warning.code for warning in cut_short.warnings] == ["counterfactual_stopped"]
+        assert (whole.warnings, again, len(service.calls)) == ([], whole, call_count)
+
+
+def test_searches_past_their_estimates_make_no_other_request_late(scenario):
+    @scenario(FUNCTION)
+    async def _(service):
+        options = {"text": STUBBORN, "method": "auto", "counterfactual": True, "timeout": 5}
+        searches = [service.explain(**options, seed=seed) for seed in range(5)]
+        while service.clock.now() < 2.5:
+            await service.step()
+        other = service.explain(samples=700, timeout=2.65)
+
+        assert (await service.finish(other))[0].method == "lime"
+        assert {reply.counterfactual.text for reply in await service.finish(*searches)} == {"a b c d e f"}

@@ -170,3 +170,25 @@ def test_sigterm_does_not_wait_for_a_long_step_of_arithmetic(outside_package):
         assert server.process.wait(HANG_SECONDS) == 0
         assert (reply.result().status_code, reply.result().json()["error"]["code"]) == (503, "unavailable")
         assert "Traceback" not in server.log
+
+
+@pytest.mark.parametrize(("text", "words"), [("a good film", [1]), ("good good", None)])
+def test_a_served_counterfactual_is_the_local_one(client, text, words):
+    local = whyword.wrap(user_code.count_good).explain(text, counterfactual=True)
+
+    served = client.explain(text, counterfactual=True)
+    [in_a_batch] = client.explain_many([text], counterfactual=True)
+
+    assert (served.counterfactual and served.counterfactual.words) == words
+    assert served.counterfactual == in_a_batch.counterfactual == local.counterfactual
+    assert served.warnings == local.warnings
+
+
+def test_json_has_a_null_counterfactual_only_if_one_was_asked_for(wrapped):
+    asked, unasked = (
+        httpx.post(f"{wrapped.url}/v1/explain", json={"text": "good", **fields}, timeout=HANG_SECONDS).json()
+        for fields in ({"counterfactual": True}, {})
+    )
+
+    assert asked["counterfactual"] is None
+    assert "counterfactual" not in unasked

@@ -33,6 +33,10 @@ class Runner(ABC):
     def checkpoint(self) -> None:
         """Call it between steps of long arithmetic. It raises if the request is over, and may let others go first."""
 
+    def for_optional_work(self) -> "Runner":
+        """A runner for work that the reply can do without. It raises `DeadlineExceeded` while a reply can still go."""
+        return self
+
     def logits(self, rows: Sequence[Row]) -> Floats:
         """[rows, labels]."""
         return np.array(self.run("forward", rows))
@@ -80,6 +84,7 @@ class CachingRunner(Runner):
         self, runner: Runner, known_logits: KnownLogits | None = None, precision: Precision | None = None
     ) -> None:
         self._runner = runner.at(precision)
+        self._precision = precision
         self._known_logits = {} if known_logits is None else known_logits
         self._logits = self._known_logits.setdefault(precision, {})
         self._traces: dict[tuple[Row, int | None], Trace] = {}
@@ -89,6 +94,10 @@ class CachingRunner(Runner):
     def at(self, precision: Precision | None) -> "CachingRunner":
         """It counts on its own."""
         return CachingRunner(self._runner, self._known_logits, precision)
+
+    def for_optional_work(self) -> "CachingRunner":
+        """It counts on its own."""
+        return CachingRunner(self._runner.for_optional_work(), self._known_logits, self._precision)
 
     def run(self, graph: GraphName, rows: Sequence[Row], queries: Sequence[Any] = ()) -> list[Any]:
         self.checkpoint()  # A text that repeats itself can go a long way with no new row.
@@ -109,6 +118,11 @@ class CachingRunner(Runner):
             self._traces[row, predicted_label] = trace
             self._logits[row] = trace.logits
         self._count(list(dict.fromkeys(rows)))
+
+    def forget_traced_logits(self) -> None:
+        """Drop those that `adopt` took over, whose last digits may differ from the forward graph's."""
+        for row, _ in self._traces:
+            self._logits.pop(row, None)
 
     def assume(self, rows: Sequence[Row], logits: Floats) -> None:
         """Take these for the rows' logits, which another runner has counted."""

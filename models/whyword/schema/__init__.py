@@ -4,6 +4,7 @@ from whyword.schema.parsing import parse, quote_some
 from whyword.schema.replies import (
     Agreement,
     BatchReply,
+    Counterfactual,
     Erasure,
     Explanation,
     Failure,
@@ -57,6 +58,7 @@ __all__ = [
     "BatchRequest",
     "Choice",
     "ChooseRequest",
+    "Counterfactual",
     "Erasure",
     "ExplainOptions",
     "ExplainRequest",

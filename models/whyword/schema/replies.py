@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from whyword.errors import Error, InvalidInput
 from whyword.schema.requests import Importance, LongText, Scale, Unit
@@ -153,6 +153,15 @@ class Faithfulness(Reply):
     rationale: Erasure | None = Field(None, description="For the person's span, or else their ranked words.")
 
 
+class Counterfactual(Reply):
+    """The fewest deletions found after which the explained label is no longer predicted or, if it was not, is."""
+
+    words: list[int] = Field(description="The deleted ones, as rising indices into the explanation's `words`.")
+    text: str = Field(description="What is left.")
+    text_pair: str | None = _optional("What is left of the second text.")
+    prediction: Prediction = Field(description="What `predict` gives for that.")
+
+
 class Settings(Reply):
     """The options that an explanation was made with, after defaults were filled in."""
 
@@ -163,6 +172,7 @@ class Settings(Reply):
     top_k: int
     tolerance: float | None = _optional("As in the request.")
     settle: bool | None = _optional("As in the request.")
+    counterfactual: bool | None = _optional("As in the request.")
     auto: bool = Field(False, description="Whether `auto` chose the method.")
     scale: Scale = Field("probability", description="The unit of the scores and of `base_value`.")
     long_text: LongText | None = _optional("How a text past the model's window was read. Absent if it fitted.")
@@ -200,6 +210,9 @@ class Explanation(Reply):
     rationale: ResolvedRationale | None = None
     agreement: Agreement | None = None
     faithfulness: Faithfulness | None = _optional("On request.")
+    counterfactual: Counterfactual | None = Field(
+        None, description="On request. It is then null, with a warning, if none was found."
+    )
     settings: Settings
     warnings: list[Notice] = Field(default_factory=list)
     provenance: Provenance
@@ -211,6 +224,14 @@ class Explanation(Reply):
         is_of_lrp = isinstance(content, dict) and content.get("method") == "lrp"
         if is_of_lrp and isinstance(content.get("settings"), dict) and content["settings"].get("scale") != "value":
             return {**content, "settings": {**content["settings"], "scale": "logit"}}
+        return content
+
+    @model_serializer(mode="wrap")
+    def _without_unasked(self, serialise: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        """A null `counterfactual` says that none was found. A return type here would replace the JSON schema."""
+        content = serialise(self)
+        if self.counterfactual is None and not self.settings.counterfactual:
+            content.pop("counterfactual", None)
         return content
 
     def strongest_words(self, count: int) -> list[Word]:
@@ -240,7 +261,10 @@ class Explanation(Reply):
         save_card(self, Path(path))
 
     def to_dataframe(self) -> "pandas.DataFrame":
-        """A row for each word. With a rationale, the columns `marked` and `ranked` hold it."""
+        """A row for each word. With a rationale, the columns `marked` and `ranked` hold it.
+
+        With a counterfactual, `deleted` holds its words.
+        """
         from whyword.views.frame import frame
 
         return frame(self)

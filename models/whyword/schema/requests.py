@@ -179,6 +179,7 @@ class ExplainRequest(ModelRequest):
     )
     settle: Flag = Field(False, description="shapley stops once it is 95% sure which the `top_k` words are.")
     faithfulness: Flag = Field(False, description="Also measure comprehensiveness and sufficiency.")
+    counterfactual: Flag = Field(False, description="Also look for the fewest deletions that change the label.")
 
     @staticmethod
     def fields(item: Any, defaults: Mapping[str, Any]) -> Any:
@@ -213,6 +214,7 @@ class ExplainOptions(TypedDict, total=False):
     tolerance: float | None
     settle: bool
     faithfulness: bool
+    counterfactual: bool
 
 
 class BatchRequest(Request):

@@ -14,6 +14,7 @@ from whyword.methods.algebra import sigmoid
 from whyword.methods.masked import Attribution, MaskedText
 from whyword.schema import ExplainRequest, Notice, Scale, Stop
 from whyword.tasks.explained_text import TextUnderExplanation
+from whyword.tasks.explained_window import MaskListener
 from whyword.tasks.plan import Plan
 
 _SEEDS = 2**32
@@ -27,16 +28,21 @@ class _WindowScores(NamedTuple):
 
 
 def attribute(
-    text: TextUnderExplanation, runner: Runner, label: int, plan: Plan, request: ExplainRequest
+    text: TextUnderExplanation,
+    runner: Runner,
+    label: int,
+    plan: Plan,
+    request: ExplainRequest,
+    listener: MaskListener | None = None,
 ) -> Attribution:
     """A score for each of the text's players.
 
     Each of several windows is explained as a text of its own, in logits or values, and counts by its weight in
-    the pooling.
+    the pooling. `listener` hears only of masks of the whole text, and so of none if it has several windows.
     """
     noise = _noise(text, plan)
     if len(text.windows) == 1:
-        masked = text.windows[0].masked(runner, label, plan.scale, noise)
+        masked = text.windows[0].masked(runner, label, plan.scale, noise, listener)
         return _run_method(masked, plan, request)
 
     window_logits = text.windowed.window_logits(runner)

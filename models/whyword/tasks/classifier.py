@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from whyword.arrays import Floats
+from whyword.arrays import Floats, Masks
 from whyword.backends.backend import Backend, ModelDescription
 from whyword.bundles.thresholds import DEFAULT, fingerprint_with
 from whyword.errors import InvalidInput
@@ -96,6 +96,13 @@ class Classifier:
         if not self.description.has_rivals:
             return float(logits[label])
         return float(logits[label] - np.delete(logits, label).mean())
+
+    def is_predicted(self, logits: Floats, label: int) -> Masks:
+        """Whether `prediction` would choose the label, [...], from logits, [..., classes]. Not for a regression."""
+        if not self.description.multi_label:
+            return np.asarray(logits.argmax(axis=-1) == label)
+        threshold = self.thresholds[self.description.labels[label]]
+        return self.probabilities(logits)[..., label] >= threshold
 
     def prediction(
         self, logits: Floats, labels: Sequence[str], warnings: list[Notice], *, target: str | None = None

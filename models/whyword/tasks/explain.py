@@ -29,6 +29,7 @@ from whyword.schema.replies import RESULT_FORMAT
 from whyword.tasks import explain_cost
 from whyword.tasks.attribute import attribute
 from whyword.tasks.classifier import Classifier
+from whyword.tasks.counterfactual import CounterfactualFinder
 from whyword.tasks.explained_text import TextUnderExplanation
 from whyword.tasks.job import Job
 from whyword.tasks.plan import make_plan
@@ -55,7 +56,8 @@ class ExplainJob(Job[Explanation]):
         self.cost = explain_cost.estimate(text, request, self._plan)
         if timeout is not None:
             explain_cost.check(self.cost, text, request, self._plan, timeout)
-        self.is_urgent = self.is_one_pass
+        self.has_optional_work = request.counterfactual
+        self.is_urgent = self.is_one_pass and not request.counterfactual
         # It begins with its prediction. After that, only the gradients to the gates are too few rows to fill a call.
         self.small_questions = 2 if self._plan.graph == "ig" else 1
 
@@ -80,7 +82,9 @@ class ExplainJob(Job[Explanation]):
         label_index = text.labels.index(label)
 
         method_runner = self._method_runner(exact_runner)
-        attribution = attribute(text, method_runner, label_index, self._plan, request)
+        finder = CounterfactualFinder(text, request, label_index, logits) if request.counterfactual else None
+        listener = finder.take_hints if finder else None
+        attribution = attribute(text, method_runner, label_index, self._plan, request, listener)
         importance = self._importance(attribution.scores)
         agreed, agreement_warnings = self._agreement(attribution, importance, runner)
         faithful = None
@@ -91,6 +95,16 @@ class ExplainJob(Job[Explanation]):
         if self._calibrator:
             features = text.features(attribution.scores, traces if calibrator_reads_traces else None)
             chances = self._calibrator.apply(features)
+        words = self._words(attribution, importance, chances)
+        warnings = [*text.warnings(), *attribution.warnings, *self._precision_warnings(), *agreement_warnings]
+
+        runners = {exact_runner, method_runner}
+        counterfactual = None
+        if finder:  # It comes last, since it may take all the time that is left.
+            search_runner = self._search_runner(exact_runner)
+            runners.add(search_runner)
+            counterfactual, search_warnings = finder.find(search_runner, attribution.scores)
+            warnings += search_warnings
 
         return Explanation(
             text=request.text,
@@ -101,13 +115,14 @@ class ExplainJob(Job[Explanation]):
             method=self._plan.name,
             caption=self._plan.caption,
             base_value=attribution.base_value,
-            words=self._words(attribution, importance, chances),
+            words=words,
             rationale=self._rationale,
             agreement=agreed,
             faithfulness=faithful,
+            counterfactual=counterfactual,
             settings=self._settings(),
-            warnings=[*text.warnings(), *attribution.warnings, *self._precision_warnings(), *agreement_warnings],
-            provenance=self._provenance({exact_runner, method_runner}, attribution),
+            warnings=warnings,
+            provenance=self._provenance(runners, attribution),
         )
 
     def _method_runner(self, exact_runner: CachingRunner) -> CachingRunner:
@@ -119,6 +134,13 @@ class ExplainJob(Job[Explanation]):
         fast_runner = exact_runner.at(plan.precision)
         fast_runner.assume(rows, exact_runner.logits(rows))
         return fast_runner
+
+    def _search_runner(self, exact_runner: CachingRunner) -> CachingRunner:
+        """It gives the logits that `predict` gives, and knows those that the method has run in that arithmetic."""
+        backend, precision = self._classifier.backend, self._plan.prediction_precision
+        is_as_predict = backend.arithmetic("forward", precision) == backend.arithmetic("forward", None)
+        exact_runner.forget_traced_logits()
+        return exact_runner.for_optional_work().at(precision if is_as_predict else None)
 
     def _precision_warnings(self) -> list[Notice]:
         """Only a request that names `fast` is told, since `auto` promises no arithmetic."""
@@ -199,6 +221,7 @@ class ExplainJob(Job[Explanation]):
             top_k=request.top_k,
             tolerance=request.tolerance,
             settle=request.settle or None,
+            counterfactual=request.counterfactual or None,
             auto=request.method == "auto",
             scale=self._plan.scale,
             long_text=windowed.long_text if windowed.exceeds_window else None,
@@ -229,6 +252,9 @@ def _check_options(classifier: Classifier, request: ExplainRequest) -> None:
     if request.options and request.text_pair is not None:
         raise InvalidInput("each option is the question's second text; leave text_pair out", field="text_pair")
     _check_scale(classifier, request.scale)
+    if request.counterfactual and classifier.description.is_regression:
+        cause = f"{classifier.name} is a regression model, and has no label to change; leave counterfactual out"
+        raise InvalidInput(cause, field="counterfactual")
     if request.method == "auto":
         return
     method = find_method(request.method)

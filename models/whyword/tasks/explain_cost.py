@@ -14,6 +14,7 @@ from whyword.evaluation import faithfulness
 from whyword.methods.method import MethodCost, Workload
 from whyword.methods.registry import find_method
 from whyword.schema import ExplainRequest
+from whyword.tasks import counterfactual_cost
 from whyword.tasks.cost import Cost
 from whyword.tasks.explained_text import TextUnderExplanation
 from whyword.tasks.explained_window import WindowUnderExplanation
@@ -54,6 +55,9 @@ def estimate(text: TextUnderExplanation, request: ExplainRequest, plan: Plan, *,
         if request.faithfulness:
             cost += of_a_mask * faithfulness.MOST_ROWS
 
+    if request.counterfactual:
+        cost += counterfactual_cost.estimate(text)
+
     # The windows come one after another, so only the largest one's memory counts.
     cost += Cost(memory=max(each.memory for each in method_costs))
     draws = max(each.draws for each in method_costs)
@@ -92,6 +96,10 @@ def _offers(text: TextUnderExplanation, request: ExplainRequest, plan: Plan, tim
     seconds_by_method = {name: seconds_of(plan_of(name, request)) for name in gradient_methods}
     quickest_first = sorted(gradient_methods, key=seconds_by_method.__getitem__)
     offers = [f"method: {name}" for name in quickest_first if seconds_by_method[name] <= timeout]
+    if request.counterfactual:
+        without_search = estimate(text, request.model_copy(update={"counterfactual": False}), plan)
+        if text.classifier.idle_seconds(without_search) <= timeout:
+            offers.append("counterfactual: false")
     if plan.method.gradients:
         return offers
     if seconds_of(plan, of_sentences=True) <= timeout:

@@ -75,6 +75,11 @@ class TextUnderExplanation:
         index = SpanIndex(split_sentences(self.passage))
         return [sum(map(len, self._within(window, index))) for window in self.windowed.windows]
 
+    @cached_property
+    def deletable(self) -> list[int]:
+        """The indices of the units that are not empty. Unlike the players, they include those that were not read."""
+        return [index for index, unit in enumerate(self.units) if unit.start < unit.end]
+
     def warnings(self) -> list[Notice]:
         """What the model could not read, and where the caller's words differ from the text."""
         return self.windowed.warnings() + self._alignment_warnings

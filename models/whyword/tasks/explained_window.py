@@ -1,7 +1,7 @@
 """One window as a method sees it: a text of its own, whose words can be left out or gated."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from itertools import chain, pairwise
 
@@ -19,6 +19,9 @@ from whyword.text.shares import token_shares, visible_places
 from whyword.text.words import Span, split_sentences
 
 _CHARACTERS_AT_ONCE = 500_000  # Bounds the memory, and the time between two looks at the deadline, of a huge budget.
+
+MaskListener = Callable[[Masks, Floats], None]
+"""It is told the masks that a method runs, [masks, players], and their logits, [masks, labels]."""
 
 
 class WindowUnderExplanation:
@@ -61,11 +64,16 @@ class WindowUnderExplanation:
         maskable_tokens = sum(piece.tokens for piece in self.window.pieces[: len(self.maskable_texts)])
         return self.window.token_count - self.window.row_count * maskable_tokens / 2
 
-    def masked(self, runner: Runner, label: int, scale: Scale, noise: float = 0.0) -> MaskedText:
+    def masked(
+        self, runner: Runner, label: int, scale: Scale, noise: float = 0.0, listener: MaskListener | None = None
+    ) -> MaskedText:
         """The window for a method. `noise` is the standard deviation of the runner's error in a mask's log-odds."""
 
         def values(masks: Masks) -> Floats:
-            return self.classifier.on_scale(self.logits(runner, masks), label, scale)
+            logits = self.logits(runner, masks)
+            if listener:
+                listener(masks, logits)
+            return self.classifier.on_scale(logits, label, scale)
 
         gradients = None
         if self.classifier.backend.has_gradients:

@@ -21,6 +21,8 @@ class Job(ABC, Generic[ReplyType]):
     cost: Cost
     is_urgent = False
     """Whether it is about as quick as a prediction, and so goes before long work in the service."""
+    has_optional_work = False
+    """Whether it ends with work on `Runner.for_optional_work`, and can answer without all of that."""
     small_questions = 1
     """As in `rehearsal.Rehearsable`."""
 

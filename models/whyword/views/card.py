@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from whyword.data.overwriting import EXPLANATION_PAGE
 from whyword.views import coloured_text
+from whyword.views.deletions import Part, deleted_count, struck_texts
 from whyword.views.document import render, render_page, stylesheet
 from whyword.views.excerpts import is_long
 from whyword.views.plain import labels_not_chosen, score_meaning
@@ -42,6 +43,13 @@ class _Warning(NamedTuple):
     """Its message, in which every second part quotes the user's words."""
 
 
+class _Counterfactual(NamedTuple):
+    deleted_count: str
+    texts: list[list[Part]]
+    chosen_labels: list[str]
+    probabilities: dict[str, float]
+
+
 def notebook_card(explanation: Explanation) -> str:
     """A fragment that brings its own styles."""
     return render("notebook.html", css=stylesheet(), **_card_values(explanation))
@@ -72,7 +80,20 @@ def _card_values(explanation: Explanation) -> dict[str, object]:
         "warnings": [_Warning(warning.code, _QUOTATION.split(warning.message)) for warning in explanation.warnings],
         "bars": _bars(explanation.strongest_words(_MOST_BARS)),
         "score_meaning": score_meaning(explanation),
+        "counterfactual": _counterfactual(explanation),
     }
+
+
+def _counterfactual(explanation: Explanation) -> _Counterfactual | None:
+    counterfactual = explanation.counterfactual
+    if counterfactual is None:
+        return None
+    return _Counterfactual(
+        deleted_count(explanation, counterfactual),
+        struck_texts(explanation, counterfactual),
+        counterfactual.prediction.chosen_labels(),
+        counterfactual.prediction.probabilities,
+    )
 
 
 def _bars(words: list[Word]) -> list[_Bar]:

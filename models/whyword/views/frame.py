@@ -23,4 +23,6 @@ def frame(explanation: Explanation) -> pd.DataFrame:
     if rationale and rationale.rank is not None:
         places = rationale.places()
         table["ranked"] = pd.array([places.get(index) for index in table.index], "Int64")
+    if explanation.counterfactual:
+        table["deleted"] = table.index.isin(explanation.counterfactual.words)
     return table

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from whyword.schema.requests import SCALE_NAMES
+from whyword.views.deletions import quoted_deletions
 from whyword.views.strings import one_printable_line, shortened
 from whyword.views.thresholds import shown_thresholds
 from whyword.views.values import colour_keys, shown_values
@@ -23,7 +24,7 @@ _LEAST_DECIMAL_SCORE = 0.01
 
 
 def explanation_text(explanation: Explanation) -> str:
-    """The prediction, the strongest words, what their scores mean, agreement if there is any, and the warnings."""
+    """The prediction, the strongest words, what their scores mean, what else was asked for, and the warnings."""
     strongest = explanation.strongest_words(_MOST_WORDS)
     keys = colour_keys(explanation)
     sides = "that raise (+) and lower (-)" if keys.above_zero == "raises" else "for (+) and against (-)"
@@ -33,6 +34,8 @@ def explanation_text(explanation: Explanation) -> str:
         *_score_lines(strongest),
         _message(score_meaning(explanation)),
     ]
+    if counterfactual := explanation.counterfactual:
+        lines.append(f"Without {quoted_deletions(explanation, counterfactual)}: {_verdict(counterfactual.prediction)}")
     if explanation.agreement:
         lines.append(_agreement_line(explanation.agreement))
     return "\n".join(lines + warning_lines([*explanation.prediction.warnings, *explanation.warnings]))

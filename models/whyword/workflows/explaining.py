@@ -108,7 +108,8 @@ def explain_items(
     """`batch`, once the data is read and the model is open. `model` is the one that `explain_many` runs."""
     _require_fit(items, model)
     flatten = partial(flat.explanation_cells, model=model)
-    line_format = LineFormat(_parse_line, flat.explanation_columns(model), flatten)
+    columns = flat.explanation_columns(model, counterfactuals=items.may_ask_for_counterfactuals)
+    line_format = LineFormat(_parse_line, columns, flatten)
     journal = run_batch(items, output, explain_many, model, line_format, progress=progress, recheck=recheck)
     return Explanations(journal, line_format, model.name, items.frame_index)
 
@@ -153,6 +154,8 @@ def _require_fit(items: BatchItems, model: ModelInfo) -> None:
         raise InvalidInput(f"{model.name} has no value; use logit or probability", field="scale")
     if defaults.scale == "probability" and model.is_regression:
         raise InvalidInput(f"{model.name} is a regression model, and has no probability; leave it out", field="scale")
+    if defaults.counterfactual and model.is_regression:
+        raise InvalidInput(f"{model.name} is a regression model, and has no label to change", field="counterfactual")
     if defaults.method not in ("auto", *model.methods):
         raise InvalidInput(
             f"{model.name} has no {defaults.method}; use auto, {', '.join(model.methods)}",

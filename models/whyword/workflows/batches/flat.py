@@ -28,15 +28,20 @@ _EXPLANATION_COLUMNS = {
     "warnings": "[string]",
     **dict.fromkeys(("error_code", "error_message", "model", "fingerprint", "annotator"), "string"),
 }
+_COUNTERFACTUAL_COLUMNS = {
+    "counterfactual_words": "[string]",
+    **dict.fromkeys(("counterfactual_text", "counterfactual_text_pair", "counterfactual_prediction"), "string"),
+    "counterfactual_probability": "double",
+}
 
 _MOST_ROWS_A_GROUP = 2048
 _MOST_WORDS_A_GROUP = 1_000_000
 _MOST_ROWS_NAMED = 20
 
 
-def explanation_columns(model: ModelInfo) -> dict[str, str]:
-    """Those of `batch`, with their types."""
-    return columns_for(model, _EXPLANATION_COLUMNS)
+def explanation_columns(model: ModelInfo, *, counterfactuals: bool) -> dict[str, str]:
+    """Those of `batch`, with their types. `counterfactuals` says whether any row may ask for one."""
+    return columns_for(model, _EXPLANATION_COLUMNS) | (_COUNTERFACTUAL_COLUMNS if counterfactuals else {})
 
 
 def columns_for(model: ModelInfo, columns: Mapping[str, str]) -> dict[str, str]:
@@ -100,6 +105,21 @@ def explanation_cells(line: Line, model: ModelInfo) -> Cells:
         "normalised": [word["normalised"] for word in words],
         "ranks": [word["rank"] for word in words],
         "warnings": [warning["code"] for warning in line["warnings"]],
+        **_counterfactual_cells(line, model),
+    }
+
+
+def _counterfactual_cells(line: Line, model: ModelInfo) -> Cells:
+    counterfactual = line.get("counterfactual")
+    if counterfactual is None:
+        return {}
+    prediction = counterfactual["prediction"]
+    return {
+        "counterfactual_words": [line["words"][index]["text"] for index in counterfactual["words"]],
+        "counterfactual_text": counterfactual["text"],
+        "counterfactual_text_pair": counterfactual.get("text_pair"),
+        "counterfactual_prediction": _label_cell(prediction.get("labels", prediction["label"]), model),
+        "counterfactual_probability": prediction["probabilities"][line["label"]],
     }
 
 

@@ -1,6 +1,7 @@
 """From a table's rows to explain requests."""
 
 import json
+import logging
 from collections.abc import Mapping
 from itertools import islice
 from typing import Any
@@ -22,10 +23,12 @@ from whyword.workflows.batches.rationale_columns import (
 from whyword.workflows.batches.rows import TAGS, TaggedRows, without_tags
 from whyword.workflows.memory import Data
 
+log = logging.getLogger("whyword")
+
 _SELECTION = ("layout", "format", "joined", "language", "subset", "only")
 _NOT_OPTIONS = {"text", "model"}
 _NUMBER_FIELDS = ("samples", "seed", "timeout", "rbo_p", "top_k", "tolerance")
-_FLAG_FIELDS = ("settle", "faithfulness")
+_FLAG_FIELDS = ("settle", "faithfulness", "counterfactual")
 _KEYWORD_FIELDS = ("unit", "importance", "scale", "long_text", "precision")
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -49,6 +52,15 @@ class BatchItems(TaggedRows[ExplainRequest]):
         self._span_unit = self.layout.span_unit if self.source.format == "table" else None
         if "label" in self.layout.columns:
             self.label_is_gold = False  # Named by a flag, the column holds the class to explain.
+        self._has_own_counterfactuals = self._column_holds_texts("counterfactual")
+        if self._has_own_counterfactuals:
+            log.warning("%s: the column counterfactual is passed over, since it holds more than yes and no", self.name)
+
+    @property
+    def may_ask_for_counterfactuals(self) -> bool:
+        """By the options, or by a column."""
+        by_a_column = "counterfactual" in self.filled_fields and not self._has_own_counterfactuals
+        return self.defaults.counterfactual or by_a_column
 
     def check_before_first_run(self) -> None:
         """Refuse a table whose marks fit another way of counting better than the default one."""
@@ -68,6 +80,13 @@ class BatchItems(TaggedRows[ExplainRequest]):
                 "subtract 1 from each, or give --span-unit word if they are right",
                 code="invalid_file",
             )
+
+    def _column_holds_texts(self, flag: str) -> bool:
+        """Whether a column with a flag's name is the table's own, as one of edited texts is."""
+        if flag not in self.filled_fields or not self.source.flat:
+            return False
+        cells = (row.fields.get(flag) for row in self._rows())
+        return any(isinstance(cell, str) and cell.strip().lower() not in _TRUTHS for cell in cells)
 
     def _evidence_of_unit(self) -> dict[SpanUnit, list[MarkedText]]:
         """The first rows that have numbers for marks, by what those count by default."""
@@ -101,6 +120,8 @@ class BatchItems(TaggedRows[ExplainRequest]):
             values = {name: _from_cell(name, fields, self._span_unit) for name in fields}
         else:
             values = dict(fields)
+        if self._has_own_counterfactuals:
+            values.pop("counterfactual", None)
         words = values.get("words")
         if "text" not in values and isinstance(words, list) and all(isinstance(word, str) for word in words):
             values["text"] = " ".join(words)

@@ -42,7 +42,7 @@ def recheck_explanation(model: Model, line: Line, request: ExplainRequest) -> No
     recheck_prediction(model, line, request.long_text)
     if is_own_method(line["method"]):
         return
-    explanation = model.explain(**request.model_dump(exclude_unset=True))
+    explanation = model.explain(**request.model_dump(exclude_unset=True, exclude={"counterfactual"}))
     stored = np.array([word["score"] or 0 for word in line["words"]])
     now = np.array([word.score or 0 for word in explanation.words])
     if now.shape != stored.shape or np.abs(now - stored).max() > _MOST_SCORE_CHANGE * np.abs(stored).max():

@@ -29,6 +29,7 @@ _DEFAULTS_OF_FORMAT_1 = {
     "top_k": 5,
     "settle": False,
     "faithfulness": False,
+    "counterfactual": False,
 }
 
 
