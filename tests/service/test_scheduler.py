@@ -504,7 +504,7 @@ def test_searches_past_their_estimates_make_no_other_request_late(scenario):
         searches = [service.explain(**options, seed=seed) for seed in range(5)]
         while service.clock.now() < 2.5:
             await service.step()
-        other = service.explain(samples=700, timeout=2.65)
+        other = service.explain(samples=850, timeout=2.6)
 
         assert (await service.finish(other))[0].method == "lime"
         assert {reply.counterfactual.text for reply in await service.finish(*searches)} == {"a b c d e f"}

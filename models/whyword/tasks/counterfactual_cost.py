@@ -8,7 +8,7 @@ from whyword.tasks.deletion_search import SearchBudget
 from whyword.tasks.explained_text import TextUnderExplanation
 from whyword.text.words import split_words
 
-MOST_EXHAUSTIVE_UNITS = 12
+_MOST_EXHAUSTIVE_UNITS = 12
 _MOST_EXHAUSTIVE_TOKENS = 128  # Where the units are longer than words.
 
 # Each try is counted as long as the whole text.
@@ -20,11 +20,11 @@ _FEWEST_TRIES = 48
 _FEWEST_TYPICAL_TRIES = 8
 _MOST_AT_ONCE = 32
 _TRIES_A_UNIT = 6  # Beside exploring. It is room for several passes that put words back.
-_TIMES_MORE_FOR_A_FUNCTION = 16  # A model without a window is a wrapped function, and most of those are cheap.
+_TIMES_MORE_FOR_A_FUNCTION = 8  # A model without a window is a wrapped function, and most of those are cheap.
 
 _A_TRY = Cost(arithmetic=1.5e-4)
 _BYTES_A_TRY = 1000
-_BYTES_A_KEPT_TOKEN = 24
+_BYTES_A_KEPT_TOKEN = 40  # A try's row is kept, and so are the indices of its deleted words.
 
 
 def search_budget(text: TextUnderExplanation) -> SearchBudget:
@@ -52,11 +52,11 @@ def estimate(text: TextUnderExplanation) -> Cost:
 
 
 def _is_searched_in_full(text: TextUnderExplanation) -> bool:
-    if len(text.deletable) > MOST_EXHAUSTIVE_UNITS:
+    if len(text.deletable) > _MOST_EXHAUSTIVE_UNITS:
         return False
     has_few_tokens = _tokens_a_try(text) <= _MOST_EXHAUSTIVE_TOKENS
     has_few_deletions = 2 ** len(text.deletable) <= _FEWEST_TRIES
-    return has_few_tokens or has_few_deletions or len(split_words(text.passage)) <= MOST_EXHAUSTIVE_UNITS
+    return has_few_tokens or has_few_deletions or len(split_words(text.passage)) <= _MOST_EXHAUSTIVE_UNITS
 
 
 def _tokens_a_try(text: TextUnderExplanation) -> float:
