@@ -60,7 +60,7 @@ def test_finding_nothing_is_said_and_is_not_called_proof(shown):
     text = shown(**NOTHING)
 
     assert "No word was found to decide predictions or to cause errors." in text
-    assert "does not prove that there is no shortcut" in text
+    assert "does not prove that there is none" in text
     assert "whyword repair" not in text
 
 
@@ -80,7 +80,7 @@ def test_without_labels_nothing_is_said_of_errors(shown):
 
     assert "How often the model is right is not known." in text
     assert "it predicts “down” for 50.0% and “up” for 50.0%" in text
-    assert not re.search("cause errors|mends|worse|None", text)
+    assert not re.search("cause errors|now right|worse|None", text)
 
 
 def test_a_users_words_stay_text(shown):
@@ -97,7 +97,7 @@ def test_a_users_words_stay_text(shown):
 
 def marked(flip, word, reach=10):
     texts = shown_flip(flip, word, reach=reach).texts
-    return ["".join(f"[{text}]" if is_marked else text for text, is_marked in pieces) for pieces in texts]
+    return ["".join(f"[{text}]" if is_marked else text for text, is_marked in pieces) for pieces, _ in texts]
 
 
 @pytest.mark.parametrize(
@@ -118,6 +118,25 @@ def test_of_a_pair_the_text_without_the_word_shows_its_beginning():
     flip = made.flip("x").model_copy(update={"texts": ["one two three four five six seven eight", "an x"]})
 
     assert marked(flip, "x") == ["one two three four … ", "an [x]"]
+
+
+def test_a_text_keeps_its_direction_whatever_is_inserted_before_it():
+    flip = made.flip("verified", "", "סרט משעמם", edit="inserted")
+
+    assert shown_flip(flip, "verified", reach=50).texts[0].direction == "rtl"
+
+
+@pytest.mark.parametrize(("led_count", "is_said"), [(2, False), (3, True)])
+def test_errors_that_one_word_explains_are_not_only_blamed_on_labels(led_count, is_said):
+    errors = [made.error(["a", "film", "Verified"])] * led_count + [made.error(["verified", "a", "film"])] * 2
+
+    assert ("in 3 of the 5 surest, “verified” weighs most" in str(debug_report(errors=errors))) == is_said
+
+
+def test_words_that_the_plot_has_no_room_for_are_still_named():
+    page = words_of(report_page(debug_report(relies_on=[finding(f"word{index}") for index in range(40)])))
+
+    assert "“word38” and “word39”. The JSON has their figures." in page
 
 
 def test_of_many_slices_the_worse_ones_are_kept_and_the_rest_are_counted():

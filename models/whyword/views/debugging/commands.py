@@ -10,7 +10,7 @@ from whyword.views.debugging import names
 
 NEW_MODEL = "NEW_MODEL"
 """Stands for a model that the user trains elsewhere."""
-_UNASKED_COLUMNS = (LENGTH, "language")
+_UNASKED_COLUMNS = (LENGTH, "language", "script")
 _SOME_TABLE = "train.csv"
 
 
@@ -31,7 +31,7 @@ def commands(report: DebugReport, ignore: Sequence[str]) -> Commands:
 
 def _for_a_shell(report: DebugReport, arguments: list[str], ignore: Sequence[str], columns: list[str]) -> Commands:
     table, *flags = arguments
-    old_model, reading = _model_and_other_flags(flags, default=report.debugged)
+    old_model, reading = _model_and_other_flags(flags)
     ignoring = _flag("--ignore", ignore)
     if report.trainable:
         new_model = _repaired_folder(old_model)
@@ -66,11 +66,12 @@ def _for_python(report: DebugReport, ignore: Sequence[str], columns: list[str]) 
     )
 
 
-def _model_and_other_flags(flags: list[str], *, default: str) -> tuple[str, list[str]]:
-    if "--model" not in flags:
-        return default, flags
-    index = flags.index("--model")
-    return flags[index + 1], flags[:index] + flags[index + 2 :]
+def _model_and_other_flags(flags: list[str]) -> tuple[str, list[str]]:
+    """The model comes first, and is joined to its flag if it starts with a hyphen."""
+    first, *others = flags
+    if first == "--model":
+        return others[0], others[1:]
+    return first.removeprefix("--model="), others
 
 
 def _repaired_folder(model: str) -> str:

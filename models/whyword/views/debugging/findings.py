@@ -5,7 +5,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from whyword.evaluation.audit.wording import counted, listed
-from whyword.evaluation.debugging.report import LENGTH, DebugReport, IgnoredWord, NewReliance, Slice, WordFinding
+from whyword.evaluation.debugging.report import (
+    LENGTH,
+    ConfidentError,
+    DebugReport,
+    IgnoredWord,
+    NewReliance,
+    Slice,
+    WordFinding,
+)
+from whyword.text.phrases import Phrase, fold
 from whyword.views.debugging import names
 from whyword.views.debugging.names import first_few, quoted
 from whyword.views.grids import percent
@@ -13,6 +22,8 @@ from whyword.views.grids import percent
 _MOST_WORDS = 5
 _MOST_SLICES = 3
 _MOST_LABELS = 3
+_MOST_PLACES = 3
+_FEWEST_ERRORS_OF_A_PATTERN = 3
 
 
 class Finding(NamedTuple):
@@ -32,6 +43,7 @@ def findings(report: DebugReport) -> list[Finding]:
         _new_reliances(report),
         _words_that_cause_errors(report),
         _words_that_decide(report),
+        _empty_lists(report),
         _need_to_judge(report),
         _confident_errors(report),
     ]
@@ -50,8 +62,6 @@ def _unfinished(report: DebugReport) -> Finding | None:
 
 def _accuracy(report: DebugReport) -> Finding | None:
     accuracy = report.overall.accuracy
-    if not report.overall.count:
-        return None
     if not accuracy:
         return Finding(
             "How often the model is right is not known.",
@@ -106,30 +116,33 @@ def _ignored_words(report: DebugReport) -> Finding | None:
     moving = [word for word in report.ignored if word.moves_predictions]
     if moving:
         verb = "moves" if len(moving) == 1 else "move"
-        return Finding(f"{_words(moving)} should not matter, but {verb} predictions.", _both_edits(moving))
+        return Finding(f"{_words(moving)} should not matter, but {verb} predictions.", _edits_with_ignored(moving))
     tested = [word for word in report.ignored if word.deletion.texts or word.insertion.texts]
     if tested:
         verb = "was" if len(tested) == 1 else "were"
-        return Finding(f"{_words(tested)} {verb} not seen to move predictions.", _both_edits(tested))
+        return Finding(f"{_words(tested)} {verb} not seen to move predictions.", _edits_with_ignored(tested))
     return None
 
 
-def _both_edits(words: Sequence[IgnoredWord | WordFinding]) -> str:
+def _edits_with_ignored(words: Sequence[IgnoredWord]) -> str:
     """Of the first word."""
     word = words[0]
     subject = "it" if len(words) == 1 else quoted(word.text)
     sentences = []
     for edit, outcome in (("Deleting", word.deletion), ("Inserting", word.insertion)):
         if outcome.texts:
-            sentences.append(f"{edit} {subject} changed {outcome.flips:,} of {counted(outcome.texts, 'prediction')}.")
-            subject = "it"
+            share = f"{percent(outcome.flips / outcome.texts)}% of {counted(outcome.texts, 'prediction')}"
+            controls = "" if outcome.control_rate is None else f" (other words: {percent(outcome.control_rate)}%)"
+            sentences.append(f"{edit} {subject} changed {share}{controls}.")
     return " ".join(sentences)
 
 
 def _new_reliances(report: DebugReport) -> Finding | None:
-    if not report.gate or not report.gate.newly_relies_on:
+    named = {Phrase.of(word.text) for word in report.ignored}
+    newly_relied_on = report.gate.newly_relies_on if report.gate else []
+    words = [word for word in newly_relied_on if Phrase.of(word.text) not in named]
+    if not words:
         return None
-    words = report.gate.newly_relies_on
     top = words[0]
     return Finding(
         f"It leans on {_words(words)} far more than the old model did.",
@@ -139,36 +152,49 @@ def _new_reliances(report: DebugReport) -> Finding | None:
 
 
 def _words_that_cause_errors(report: DebugReport) -> Finding | None:
-    if not report.causes_errors:
-        was_sought = report.accuracy is not None and report.tested_words > 0
-        return Finding("No word was found to cause errors.") if was_sought and report.relies_on else None
     words = report.causes_errors
-    top = words[0]
-    subject = "It" if len(words) == 1 else quoted(top.text)
+    if not words:
+        return None
+    mended = counted(words[0].mends or 0, "wrong prediction")
+    broken = counted(words[0].breaks or 0, "right one")
     return Finding(
         f"{_words(words)} {'causes' if len(words) == 1 else 'cause'} errors.",
-        f"{subject} speaks {names.side(top)}. Deleting it made {counted(top.mends or 0, 'wrong prediction')} right, "
-        f"and {counted(top.breaks or 0, 'right one')} wrong.",
+        f"{_side_of_first(words)} Deleting it made {mended} right, and {broken} wrong.",
     )
 
 
 def _words_that_decide(report: DebugReport) -> Finding | None:
     words = report.relies_on
-    if words:
-        subject = "It" if len(words) == 1 else quoted(words[0].text)
-        return Finding(
-            f"{_words(words)} {'decides' if len(words) == 1 else 'decide'} predictions.",
-            f"{subject} speaks {names.side(words[0])}. {_both_edits(words[:1])}",
-        )
-    if report.causes_errors:
+    if not words:
         return None
-    if not report.tested_words:
-        reason = f"None stood out in {counted(report.studied_texts, 'text')}. More texts may show one."
-        return Finding("No word was tested.", reason if report.finished else "")
+    deletion, insertion = words[0].deletion, words[0].insertion
+    sentences = [_side_of_first(words)]
+    if deletion.texts:
+        sentences.append(f"Deleting it changed {deletion.flips:,} of {counted(deletion.texts, 'such prediction')}.")
+    if insertion.texts:
+        sentences.append(f"Inserting it changed {insertion.flips:,} of {counted(insertion.texts, 'other prediction')}.")
+    return Finding(f"{_words(words)} {'decides' if len(words) == 1 else 'decide'} predictions.", " ".join(sentences))
+
+
+def _side_of_first(words: Sequence[WordFinding]) -> str:
+    subject = "It" if len(words) == 1 else quoted(words[0].text)
+    return f"{subject} speaks {names.side(words[0])}."
+
+
+def _empty_lists(report: DebugReport) -> Finding | None:
+    not_found = []
+    if not report.relies_on:
+        not_found.append("to decide predictions")
+    if not report.causes_errors and report.accuracy is not None:
+        not_found.append("to cause errors")
+    if not not_found:
+        return None
+    if not report.finished:
+        return Finding(f"No word has yet been found {listed(not_found, 'or')}.")
     return Finding(
-        f"No word was found to decide predictions{'' if report.accuracy is None else ' or to cause errors'}.",
-        f"None of the {report.tested_words:,} tested changed clearly more predictions than other words do. "
-        "That does not prove that there is no shortcut: a rare one needs more texts to show.",
+        f"No word was found {listed(not_found, 'or')}.",
+        f"That does not prove that there is none. {counted(report.tested_words, 'word')} from "
+        f"{counted(report.studied_texts, 'text')} could be tested, and a rare one needs more texts to show.",
     )
 
 
@@ -185,11 +211,21 @@ def _need_to_judge(report: DebugReport) -> Finding | None:
 def _confident_errors(report: DebugReport) -> Finding | None:
     if not report.errors:
         return None
-    return Finding(
-        "Check the labels of its most confident errors.",
-        "Where a model is sure and the table disagrees, it is often the table that is wrong. "
-        f"Start with {first_few([names.name(error.place) for error in report.errors], _MOST_SLICES)}.",
-    )
+    detail = "Where a model is sure and the table disagrees, it is often the table that is wrong."
+    if report.causes_errors:
+        word = report.causes_errors[0].text
+        led_count = sum(_weighs_most(word, error) for error in report.errors)
+        if led_count >= _FEWEST_ERRORS_OF_A_PATTERN:
+            detail += f" But in {led_count} of the {len(report.errors)} surest, {quoted(word)} weighs most."
+    places = [names.name(error.place) for error in report.errors[:_MOST_PLACES]]
+    return Finding("Check the labels of its most confident errors.", f"{detail} Start with {listed(places)}.")
+
+
+def _weighs_most(word: str, error: ConfidentError) -> bool:
+    if not error.explanation:
+        return False
+    strongest = error.explanation.strongest_words(1)
+    return any(fold(top.text) in Phrase.of(word).words for top in strongest)
 
 
 def _words(words: Sequence[IgnoredWord | NewReliance | WordFinding]) -> str:

@@ -1,8 +1,9 @@
 """A text whose prediction an edit changed, with the word marked, and cut around it if the text is long."""
 
+import unicodedata
 from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from whyword.evaluation.debugging.report import Flip
 from whyword.text.phrases import Phrase, SplitPassage
@@ -24,6 +25,13 @@ class Piece(NamedTuple):
 _CUT = Piece(" … ")
 
 
+class MarkedText(NamedTuple):
+    """`direction` is that of the table's text, whatever word an insertion or a cut puts first."""
+
+    pieces: list[Piece]
+    direction: Literal["ltr", "rtl"]
+
+
 class ShownFlip(NamedTuple):
     """`texts` has the text that holds the word, or the two of a pair. The rest are marked as names.py says."""
 
@@ -33,7 +41,7 @@ class ShownFlip(NamedTuple):
     """As in "spam → ham"."""
     outcome: str
     """Whether the new prediction is right. Empty without a gold label."""
-    texts: list[list[Piece]]
+    texts: list[MarkedText]
 
 
 def shown_flip(flip: Flip, word: str, *, reach: int) -> ShownFlip:
@@ -45,7 +53,8 @@ def shown_flip(flip: Flip, word: str, *, reach: int) -> ShownFlip:
     for segment, text in enumerate(passage):
         words_here = [span for span in split.spans if span.segment == segment]
         places_here = [place for place in places if place.segment == segment]
-        texts.append(_pieces(text, words_here, places_here, reach))
+        pieces = _pieces(text, words_here, places_here, reach)
+        texts.append(MarkedText(pieces, _direction(flip.texts[segment])))
     change = f"{names.labels(flip.before)} → {names.labels(flip.after)}"
     return ShownFlip(names.name(flip.place), flip.edit, change, _outcome(flip), texts)
 
@@ -58,6 +67,12 @@ def _outcome(flip: Flip) -> str:
     if set(flip.before) == set(flip.gold):
         return "now wrong"
     return f"the table says {names.labels(flip.gold)}"
+
+
+def _direction(text: str) -> Literal["ltr", "rtl"]:
+    kinds = map(unicodedata.bidirectional, text)
+    first_strong = next((kind for kind in kinds if kind in ("L", "R", "AL")), "L")
+    return "ltr" if first_strong == "L" else "rtl"
 
 
 def _pieces(text: str, words: Sequence[Span], places: Sequence[Span], reach: int) -> list[Piece]:

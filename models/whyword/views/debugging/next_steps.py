@@ -28,17 +28,17 @@ def next_steps(report: DebugReport) -> list[Step]:
         return _repair_and_prove(report, named, "Make the words that you named stop mattering.")
     if report.gate and not report.gate.passed:
         return [Step("Keep the old model until what fails the gate is mended. Then run the same command again.")]
+    if report.gate:
+        return [Step("The gate asks for no repair. Read the words that the model leans on now, before you release it.")]
 
     named_phrases = set(map(Phrase.of, named))
     suspects = [word.text for word in report.causes_errors if Phrase.of(word.text) not in named_phrases]
     if suspects:
         advice = (
-            f"Decide whether {quoted(suspects[0])} ought to matter. It is only the example here: go on if it ought "
-            "not to, or name other words in its place."
+            f"First decide whether {quoted(suspects[0])} ought to matter: it stands here only as an example. If it "
+            "ought to, name other words in its place, or stop here."
         )
         return _repair_and_prove(report, [*named, suspects[0]], advice)
-    if report.gate:
-        return [Step("Run this command before each release. Its exit status is 1 when the gate fails.")]
     if report.relies_on:
         advice = f"If one of these words ought not to matter, put it in the place of {_SOME_WORD}. If none, stop here."
         return _repair_and_prove(report, [*named, _SOME_WORD], advice)
@@ -55,6 +55,8 @@ def _repair_and_prove(report: DebugReport, words: Sequence[str], advice: str) ->
             Step("Then prove it, best on a table that neither model was trained on:", proof),
         ]
     return [
-        Step(f"{advice} whyword cannot train this model, so have it edit a copy of your training table:", repair),
+        Step(
+            f"{advice} This model cannot be trained here, so edit a copy of the table that it was trained on:", repair
+        ),
         Step(f"Train {NEW_MODEL} on that copy. Then prove it, on a table that neither model was trained on:", proof),
     ]

@@ -49,8 +49,9 @@ def _values(report: DebugReport) -> dict[str, object]:
         "subject": _subject(report),
         "gate": _gate_card(report.gate) if report.gate else None,
         "findings": findings(report),
-        "warnings": [names.with_names_isolated(warning.message) for warning in dict.fromkeys(report.warnings)],
+        "warnings": _warnings(report),
         "word_sections": word_sections(report),
+        "overall": tables.overall(report),
         "label_table": tables.by_label(report),
         "slice_tables": tables.by_slice(report),
         "errors": errors,
@@ -62,6 +63,11 @@ def _values(report: DebugReport) -> dict[str, object]:
 def _subject(report: DebugReport) -> str:
     table = "" if report.table is None else f" of {names.name(Path(report.table).name)}"
     return f"The model {names.name(report.debugged)}, on {counted(report.rows, 'row')}{table}."
+
+
+def _warnings(report: DebugReport) -> list[str]:
+    """The first finding already says that a run is unfinished."""
+    return [names.with_names_isolated(warning.message) for warning in report.warnings if warning.code != "unfinished"]
 
 
 def _gate_card(gate: Gate) -> _GateCard:

@@ -9,7 +9,7 @@ from whyword.views.plain import warning_lines
 from whyword.views.strings import one_printable_line
 
 _MOST_WORDS = 3
-_REACH = 35
+_REACH = 45
 _BRACKETS = {"deleted": "[-{}-]", "inserted": "[+{}+]"}
 EXAMPLES_TITLE = "Texts that flipped when a word was [-deleted-] or [+inserted+]"
 
@@ -44,7 +44,7 @@ def example_lines(report: DebugReport) -> list[str]:
 
 def _bracketed(flip: ShownFlip) -> str:
     texts = []
-    for pieces in flip.texts:
+    for pieces, _ in flip.texts:
         parts = [_BRACKETS[flip.edit].format(piece.text) if piece.is_marked else piece.text for piece in pieces]
         texts.append("".join(parts))
     return one_printable_line(" | ".join(texts))

@@ -31,20 +31,27 @@ class SliceTables(NamedTuple):
     tables: list[Table]
 
 
+def overall(report: DebugReport) -> Grid:
+    """The one row of all texts."""
+    figures = report.overall
+    row = ["all texts", f"{figures.count:,}", interval(figures.accuracy), interval(figures.roc_auc)]
+    return without_empty_columns(Grid(["", "texts", "accuracy", "ROC AUC"], [row]))
+
+
 def by_label(report: DebugReport) -> Table:
     """Each label against all others. Without gold labels, how often each was predicted."""
-    overall = report.overall
-    if not overall.labels:
-        commonest = Counter(overall.predicted).most_common(_MOST_LABELS)
-        rows = [[label, f"{count:,}", _share(count, overall)] for label, count in commonest]
-        note = _left_out(len(rows), len(overall.predicted), "labels that are predicted most")
+    figures = report.overall
+    if not figures.labels:
+        commonest = Counter(figures.predicted).most_common(_MOST_LABELS)
+        rows = [[label, f"{count:,}", _share(count, figures)] for label, count in commonest]
+        note = _left_out(len(rows), len(figures.predicted), "labels that are predicted most")
         return Table(Grid(["label", "predicted for", "% of the texts"], rows), note)
-    shown = overall.labels
+    shown = figures.labels
     if len(shown) > _MOST_LABELS:
         shown = sorted(shown, key=_mistakes, reverse=True)[:_MOST_LABELS]
     rows = [[label.label, *_label_cells(label), interval(label.roc_auc), percent(label.threshold)] for label in shown]
     grid = Grid(["label", *_LABEL_HEADINGS, "ROC AUC", "threshold"], rows)
-    return Table(without_empty_columns(grid), _left_out(len(rows), len(overall.labels), "labels with most mistakes"))
+    return Table(without_empty_columns(grid), _left_out(len(rows), len(figures.labels), "labels with most mistakes"))
 
 
 def by_slice(report: DebugReport) -> list[SliceTables]:
