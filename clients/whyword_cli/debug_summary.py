@@ -29,7 +29,8 @@ def show(report: "DebugReport") -> None:
 
     if report.gate:
         changes = tables.changes(report.gate, _MOST_SLICES)
-        terminal.show_grid(changes.grid, f"Old and new, in percent. {changes.note}".rstrip())
+        without = ", without the ignored words" if report.ignored else ""
+        terminal.show_grid(changes.grid, f"Accuracy in percent{without}. {changes.note}".rstrip())
     if examples := plain.example_lines(report):
         terminal.say(plain.EXAMPLES_TITLE, "bold")
         console.print(Text("\n".join(examples) + "\n"), soft_wrap=True)

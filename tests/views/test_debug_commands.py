@@ -5,6 +5,7 @@ import ast
 import inspect
 import shlex
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -59,8 +60,10 @@ def test_a_word_stays_a_word(word):
 def test_both_commands_read_the_table_as_debug_did(trainable):
     reading = {f"{field}_column": f"-my  {field}" for field in layout.TEXT_COLUMNS}
     reading |= {"gold_map": {"-1": "down", "1": "far up"}, "skip_columns": ["a", "b"], "encoding": "cp1251"}
-    reading |= {"sheet": "May", "format": "table", "default_language": "da"}
-    arguments = as_arguments("-my reviews.csv", "-m", ReadingOptions(**reading))
+    reading |= {"sheet": "May", "format": "table", "default_language": "da", "joined": Path("dev.txt")}
+    in_python_alone = dict.fromkeys(ReadingOptions.model_fields.keys() - reading.keys(), "a")
+    in_python_alone |= {"subset": 50, "span_unit": "word"}
+    arguments = as_arguments("-my reviews.csv", "-m", ReadingOptions(**reading, **in_python_alone))
 
     repairing, proving = map(parsed, commands_of(debug_report(arguments=arguments, trainable=trainable)))
 

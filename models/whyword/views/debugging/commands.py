@@ -11,6 +11,11 @@ from whyword.views.debugging import names
 NEW_MODEL = "NEW_MODEL"
 """Stands for a model that the user trains elsewhere."""
 _UNASKED_COLUMNS = (LENGTH, "language", "script")
+_READING_FLAGS = (
+    *(f"--{field}-column" for field in ("text", "text-pair", "id", "language", "gold", "label")),
+    *("--gold-map", "--skip-columns", "--encoding", "--sheet", "--format", "--labels", "--default-language"),
+)
+"""Those that both commands have. A call in Python can also give others, such as `subset`."""
 _SOME_TABLE = "train.csv"
 
 
@@ -31,7 +36,8 @@ def commands(report: DebugReport, ignore: Sequence[str]) -> Commands:
 
 def _for_a_shell(report: DebugReport, arguments: list[str], ignore: Sequence[str], columns: list[str]) -> Commands:
     table, *flags = arguments
-    old_model, reading = _model_and_other_flags(flags)
+    old_model, other_flags = _model_and_other_flags(flags)
+    reading = _reading_flags_among(other_flags)
     ignoring = _flag("--ignore", ignore)
     if report.trainable:
         new_model = _repaired_folder(old_model)
@@ -72,6 +78,17 @@ def _model_and_other_flags(flags: list[str]) -> tuple[str, list[str]]:
     if first == "--model":
         return others[0], others[1:]
     return first.removeprefix("--model="), others
+
+
+def _reading_flags_among(arguments: Sequence[str]) -> list[str]:
+    kept = []
+    flag = ""
+    for argument in arguments:
+        if argument.startswith("--"):
+            flag = argument.partition("=")[0]
+        if flag in _READING_FLAGS:
+            kept.append(argument)
+    return kept
 
 
 def _repaired_folder(model: str) -> str:

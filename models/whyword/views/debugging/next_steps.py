@@ -55,8 +55,6 @@ def _repair_and_prove(report: DebugReport, words: Sequence[str], advice: str) ->
             Step("Then prove it, best on a table that neither model was trained on:", proof),
         ]
     return [
-        Step(
-            f"{advice} This model cannot be trained here, so edit a copy of the table that it was trained on:", repair
-        ),
+        Step(f"{advice} whyword cannot train this model. Run this on its training table, for an edited copy:", repair),
         Step(f"Train {NEW_MODEL} on that copy. Then prove it, on a table that neither model was trained on:", proof),
     ]
