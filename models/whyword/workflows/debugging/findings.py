@@ -41,23 +41,32 @@ class _Evidence(NamedTuple):
     examples: Sequence[Edit]
 
 
-def relies_on(study: Study, tested: Sequence[TestedWord], *, hypotheses: int, alpha: float) -> list[Listed]:
-    """The words whose deletion and insertion flip predictions far more often than those of control words."""
+def relies_on(study: Study, tested: Sequence[TestedWord], *, tried: int, possible: int, alpha: float) -> list[Listed]:
+    """The words whose deletion or insertion flips predictions far more often than that of control words.
+
+    Each kind of edit has half of `alpha`. A word was nominated by the texts that it is deleted from, so that test is
+    corrected for all `possible` nominees. It is inserted into other texts, so that one is corrected for those `tried`.
+    """
 
     def evidence(word: TestedWord) -> _Evidence:
         deletions = flip_trials(word.deletions, word.suspect.claim)
         insertions = flip_trials(word.insertions, word.suspect.claim)
         excess = excess_rate(outcome_of(deletions), outcome_of(insertions))
-        p = p_of_no_more_than_controls(deletions + insertions, odds_ratio=_LEAST_ODDS_RATIO)
+        p_of_deleting = p_of_no_more_than_controls(deletions, odds_ratio=_LEAST_ODDS_RATIO) * possible / tried
+        p_of_inserting = p_of_no_more_than_controls(insertions, odds_ratio=_LEAST_ODDS_RATIO)
+        p = min(1.0, 2 * p_of_deleting, 2 * p_of_inserting)
         in_turns = zip_longest(_hits(word.deletions, deletions), _hits(word.insertions, insertions))
         examples = list(filter(None, chain.from_iterable(in_turns)))
         return _Evidence(p if excess >= _LEAST_EXCESS_RATE else 1.0, excess * word.suspect.count, examples)
 
-    return _listed(study, tested, evidence, hypotheses=hypotheses, alpha=alpha)
+    return _listed(study, tested, evidence, hypotheses=tried, alpha=alpha)
 
 
-def causes_errors(study: Study, tested: Sequence[TestedWord], *, hypotheses: int, alpha: float) -> list[Listed]:
-    """The words whose deletion mends errors more often than that of control words, and more than it makes."""
+def causes_errors(study: Study, tested: Sequence[TestedWord], *, possible: int, alpha: float) -> list[Listed]:
+    """The words whose deletion mends errors more often than that of control words, and more than it makes.
+
+    They were nominated by those same errors, so the test is corrected for all `possible` nominees.
+    """
 
     def evidence(word: TestedWord) -> _Evidence:
         claim = word.suspect.claim
@@ -69,7 +78,7 @@ def causes_errors(study: Study, tested: Sequence[TestedWord], *, hypotheses: int
         share_tested = len(word.deletions) / len(word.suspect.deletable)
         return _Evidence(p_of_no_more_than_controls(trials), (mends - breaks) / share_tested, _hits(errors, trials))
 
-    return _listed(study, tested, evidence, hypotheses=hypotheses, alpha=alpha)
+    return _listed(study, tested, evidence, hypotheses=possible, alpha=alpha)
 
 
 def flip_trials(edits: Sequence[Edit], claim: Claim) -> list[Trial]:
@@ -89,7 +98,6 @@ def _listed(
     hypotheses: int,
     alpha: float,
 ) -> list[Listed]:
-    """Words were picked for testing by the same texts, so the correction is for all that could have been."""
     evidences = list(map(evidence_of, tested))
     q_values = benjamini_hochberg([evidence.p for evidence in evidences], hypotheses=hypotheses)
     accepted = [

@@ -56,8 +56,10 @@ class DebugRun:
         tester = WordTester(study, editor, effort, self.timetable)
         nominations = nominate(study, self.new, self.timetable)
         tested = tester.run(nominations.nominees)
-        relies_on = findings.relies_on(study, tested, hypotheses=nominations.possible_reliances, alpha=alpha)
-        causes_errors = findings.causes_errors(study, tested, hypotheses=nominations.possible_error_causes, alpha=alpha)
+        relies_on = findings.relies_on(
+            study, tested, tried=tester.tried_count, possible=nominations.possible_reliances, alpha=alpha
+        )
+        causes_errors = findings.causes_errors(study, tested, possible=nominations.possible_error_causes, alpha=alpha)
 
         ignored = check_ignored(self.ignored_phrases, study, editor, self.timetable, alpha=alpha)
         newly_relies_on = newly_relied_on(relies_on, self.old, self.timetable, alpha=alpha) if self.old else []

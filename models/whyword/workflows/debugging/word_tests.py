@@ -45,7 +45,7 @@ class Effort:
 
     @property
     def insertions(self) -> int:
-        return max(30, self.edits // 120)
+        return max(40, self.edits // 120)
 
 
 @dataclass(frozen=True)
