@@ -30,13 +30,15 @@ def write_input(path: Path, rows: int) -> None:
         writer.writerows([index, " ".join(draw.choices(_WORDS, k=_WORDS_A_TEXT))] for index in range(rows))
 
 
-def measure(arguments: list[str]) -> CommandUsage:
-    """Run `whyword batch` with those arguments, in a process of its own."""
+def measure(arguments: list[str], *, quiet: bool = False) -> CommandUsage:
+    """Run `whyword` with those arguments, in a process of its own. `quiet` drops what it prints as its result."""
+    command = [sys.executable, "-m", "whyword_cli", *arguments]
+    redirections = [(os.POSIX_SPAWN_OPEN, sys.stdout.fileno(), os.devnull, os.O_WRONLY, 0)] if quiet else []
     start = time.perf_counter()
-    process = os.posix_spawn(sys.executable, [sys.executable, "-m", "whyword_cli", "batch", *arguments], os.environ)
+    process = os.posix_spawn(sys.executable, command, os.environ, file_actions=redirections)
     _, status, usage = os.wait4(process, 0)
     if status:
-        raise SystemExit("whyword batch failed")
+        raise SystemExit(f"whyword {arguments[0]} failed")
     return CommandUsage(
         seconds=time.perf_counter() - start,
         cpu_seconds=usage.ru_utime + usage.ru_stime,
@@ -53,7 +55,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             source = Path(scratch, "rows.csv")
             write_input(source, rows)
-            usage = measure([str(source), str(Path(scratch, "results.jsonl")), *flags])
+            usage = measure(["batch", str(source), str(Path(scratch, "results.jsonl")), *flags])
         print(f"| {rows:,} | {usage.seconds:.1f} | {usage.cpu_seconds:.1f} | {usage.peak_megabytes:.0f} |", flush=True)
 
 

@@ -94,6 +94,8 @@ def debug_report(**changes):
         "labels": list(overall.predicted),
         "multi_label": False,
         "table": "reviews.csv",
+        "by": ["source"],
+        "long_text": None,
         "seed": 0,
         "alpha": 0.05,
         "finished": True,

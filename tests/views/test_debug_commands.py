@@ -42,7 +42,7 @@ def test_the_top_word_is_an_example_to_confirm_and_the_proof_follows():
     report = debug_report(slices=[made.part(by, "a") for by in ("source", "script", "language", "length")])
 
     assert commands_of(report) == [
-        "whyword repair reviews.csv ./m-repaired --model ./m --gold-map 0=down --ignore verified",
+        "whyword repair TRAINING_TABLE ./m-repaired --model ./m --gold-map 0=down --ignore verified",
         "whyword debug reviews.csv --model ./m-repaired --against ./m --by source --gold-map 0=down --ignore verified",
     ]
     assert "First decide whether “verified” ought to matter" in str(report)
@@ -68,12 +68,10 @@ def test_both_commands_read_the_table_as_debug_did(trainable):
     repairing, proving = map(parsed, commands_of(debug_report(arguments=arguments, trainable=trainable)))
 
     assert layout.reading_options(repairing) == layout.reading_options(proving) == reading
-    assert str(repairing.table) == str(proving.table) == "-my reviews.csv"
+    assert (str(repairing.table), str(proving.table)) == ("TRAINING_TABLE", "-my reviews.csv")
     assert proving.against == "-m"
     assert repairing.table_only is not trainable
-    assert (repairing.model, str(repairing.output)) == (
-        ("-m", "-m-repaired") if trainable else (None, "edited--my reviews.csv")
-    )
+    assert (repairing.model, str(repairing.output)) == (("-m", "-m-repaired") if trainable else (None, "edited.csv"))
 
 
 @pytest.mark.parametrize(

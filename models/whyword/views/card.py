@@ -57,7 +57,7 @@ def notebook_card(explanation: Explanation) -> str:
 
 def save_card(explanation: Explanation, path: Path) -> None:
     """Write it as a page that needs no other file."""
-    page = render_page("explanation.html", second_stylesheet=None, **_card_values(explanation))
+    page = render_page("explanation.html", **_card_values(explanation))
     EXPLANATION_PAGE.write(path, page)
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from whyword.evaluation.statistics import Estimate
-from whyword.schema import Explanation, Notice
+from whyword.schema import Explanation, LongText, Notice
 from whyword.version import __version__
 
 LENGTH = "length"
@@ -156,6 +156,8 @@ class DebugReport(BaseModel):
     labels: list[str]
     multi_label: bool
     table: str | None = Field(description="Null for data in memory.")
+    by: list[str] = Field(description="The columns that it was asked to slice by.")
+    long_text: LongText | None
     seed: int
     alpha: float = Field(description="The false discovery rate of each list, and the gate's chance of a false alarm.")
     finished: bool = Field(description="False if the budget of time ended the work. The same call goes on with it.")

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from whyword.evaluation.debugging.report import LENGTH, DebugReport
+from whyword.evaluation.debugging.report import DebugReport
 from whyword.views.debugging import names
 
 NEW_MODEL = "NEW_MODEL"
 """Stands for a model that the user trains elsewhere."""
-_UNASKED_COLUMNS = (LENGTH, "language", "script")
+TRAINING_TABLE = "TRAINING_TABLE"
+"""Stands for the user's. A model that was repaired on the debugged table could not be proved on it."""
 _READING_FLAGS = (
     *(f"--{field}-column" for field in ("text", "text-pair", "id", "language", "gold", "label")),
     *("--gold-map", "--skip-columns", "--encoding", "--sheet", "--format", "--labels", "--default-language"),
 )
 """Those that both commands have. A call in Python can also give others, such as `subset`."""
-_SOME_TABLE = "train.csv"
 
 
 class Commands(NamedTuple):
@@ -28,47 +28,49 @@ class Commands(NamedTuple):
 
 def commands(report: DebugReport, ignore: Sequence[str]) -> Commands:
     """If `repair` cannot train the model, it writes the edited table."""
-    columns = [by for by in dict.fromkeys(part.by for part in report.slices) if by not in _UNASKED_COLUMNS]
     if report.arguments is None:
-        return _for_python(report, ignore, columns)
-    return _for_a_shell(report, report.arguments, ignore, columns)
+        return _for_python(report, ignore)
+    return _for_a_shell(report, report.arguments, ignore)
 
 
-def _for_a_shell(report: DebugReport, arguments: list[str], ignore: Sequence[str], columns: list[str]) -> Commands:
+def _for_a_shell(report: DebugReport, arguments: list[str], ignore: Sequence[str]) -> Commands:
     table, *flags = arguments
     old_model, other_flags = _model_and_other_flags(flags)
     reading = _reading_flags_among(other_flags)
     ignoring = _flag("--ignore", ignore)
     if report.trainable:
         new_model = _repaired_folder(old_model)
-        repair = [table, new_model, *_flag("--model", [old_model])]
+        repair = [TRAINING_TABLE, new_model, *_flag("--model", [old_model])]
     else:
         new_model = NEW_MODEL
-        repair = [table, _edited_table(table), "--table-only"]
-    slicing = [argument for column in columns for argument in _flag("--by", [column])]
-    proof = [table, "--model", new_model, *_flag("--against", [old_model]), *slicing]
+        repair = [TRAINING_TABLE, _edited_table(table), "--table-only"]
+    as_here = [argument for column in report.by for argument in _flag("--by", [column])]
+    if report.long_text:
+        as_here += ["--long-text", report.long_text]
+    proof = [table, "--model", new_model, *_flag("--against", [old_model]), *as_here]
     return Commands(
         repair=[_line(["whyword", "repair", *repair, *reading, *ignoring])],
         proof=[_line(["whyword", "debug", *proof, *reading, *ignoring])],
     )
 
 
-def _for_python(report: DebugReport, ignore: Sequence[str], columns: list[str]) -> Commands:
+def _for_python(report: DebugReport, ignore: Sequence[str]) -> Commands:
     data = "data" if report.table is None else _literal(report.table)
     ignoring = f"ignore={_literals(ignore)}"
     if report.trainable:
         new_model = _literal(_repaired_folder(report.debugged))
         function = "repair"
-        arguments = f"{data}, {new_model}, model=model_folder"
+        arguments = f"{TRAINING_TABLE}, {new_model}, model=model_folder"
     else:
         new_model = NEW_MODEL
-        table = report.table or _SOME_TABLE
         function = "write_edited_table"
-        arguments = f"{_literal(table)}, {_literal(_edited_table(table))}"
-    slicing = f", by={_literals(columns)}" if columns else ""
+        arguments = f"{TRAINING_TABLE}, {_literal(_edited_table(report.table))}"
+    as_here = f", by={_literals(report.by)}" if report.by else ""
+    if report.long_text:
+        as_here += f", long_text={_literal(report.long_text)}"
     return Commands(
         repair=[f"from whyword_training.repair import {function}", f"{function}({arguments}, {ignoring})"],
-        proof=[f"whyword.workflows.debug({data}, model={new_model}, against=model{slicing}, {ignoring})"],
+        proof=[f"whyword.workflows.debug({data}, model={new_model}, against=model{as_here}, {ignoring})"],
     )
 
 
@@ -95,8 +97,9 @@ def _repaired_folder(model: str) -> str:
     return f"./{Path(model).name or 'model'}-repaired"
 
 
-def _edited_table(table: str) -> str:
-    return f"edited-{Path(table).name}"
+def _edited_table(table: str | None) -> str:
+    """The training table is likely of the debugged one's kind."""
+    return f"edited{Path(table).suffix}" if table else "edited.csv"
 
 
 def _flag(flag: str, values: Sequence[str]) -> list[str]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from whyword.evaluation.debugging.report import DebugReport
 from whyword.text.phrases import Phrase
-from whyword.views.debugging.commands import NEW_MODEL, commands
+from whyword.views.debugging.commands import NEW_MODEL, TRAINING_TABLE, commands
 from whyword.views.debugging.names import quoted
 
 _SOME_WORD = "WORD"
@@ -51,10 +51,12 @@ def _repair_and_prove(report: DebugReport, words: Sequence[str], advice: str) ->
     repair, proof = commands(report, words)
     if report.trainable:
         return [
-            Step(f"{advice} This trains a copy of the model, best on your training table:", repair),
-            Step("Then prove it, best on a table that neither model was trained on:", proof),
+            Step(
+                f"{advice} This trains a copy of the model on {TRAINING_TABLE}, the texts that it learnt from:", repair
+            ),
+            Step("Then prove it, on texts that neither model was trained on:", proof),
         ]
     return [
-        Step(f"{advice} whyword cannot train this model. Run this on its training table, for an edited copy:", repair),
-        Step(f"Train {NEW_MODEL} on that copy. Then prove it, on a table that neither model was trained on:", proof),
+        Step(f"{advice} whyword cannot train this model. This writes an edited copy of its {TRAINING_TABLE}:", repair),
+        Step(f"Train {NEW_MODEL} on that copy. Then prove it, on texts that neither model was trained on:", proof),
     ]

@@ -1,11 +1,8 @@
 """One pass over rows, which gathers all that the figures, the slices and the gate need."""
 
 import heapq
-import unicodedata
 from array import array
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from itertools import islice
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +12,12 @@ from whyword.evaluation.debugging.outcomes import Answer, OutcomeTally, rightnes
 from whyword.evaluation.debugging.report import LENGTH
 from whyword.evaluation.debugging.slicing import SliceColumn, SliceRows, quartile_slices
 from whyword.text.phrases import Phrase, without_phrases
-from whyword.text.words import Passage, split_words
+from whyword.text.scripts import script_of
+from whyword.text.words import split_words
 from whyword.workflows.debugging.predictor import Predictor
 from whyword.workflows.debugging.table import DebugRow
 
 _MOST_ERRORS = 10
-_LETTERS_READ_FOR_A_SCRIPT = 40
-_SCRIPT_NAMES = {"CJK": "Han", "HIRAGANA": "Kana", "KATAKANA": "Kana"}
 
 
 class SureError(NamedTuple):
@@ -33,11 +29,9 @@ class SureError(NamedTuple):
 
 
 class RowCounter:
-    """`by` maps each column to slice by to its field. `old` is the model that a gate compares with."""
+    """`by` are the columns to slice by. `old` is the model that a gate compares with."""
 
-    def __init__(
-        self, new: Predictor, old: Predictor | None, *, ignored: Sequence[Phrase], by: Mapping[str, str]
-    ) -> None:
+    def __init__(self, new: Predictor, old: Predictor | None, *, ignored: Sequence[Phrase], by: Sequence[str]) -> None:
         self.tally = OutcomeTally(new.info.labels, multi_label=new.info.multi_label)
         self.refused_count = 0
         self.surest_errors: list[SureError] = []
@@ -48,7 +42,6 @@ class RowCounter:
         self._old = old
         self._ignored = ignored
         self._asked = {column: SliceColumn(column) for column in by}
-        self._is_language_asked = "language" in by.values()
         self._languages = SliceColumn("language")
         self._scripts = SliceColumn("script")
         self._lengths = array("d")
@@ -65,18 +58,22 @@ class RowCounter:
             self._add_neutralised([row for row, _ in answered])
 
     def slices(self) -> list[SliceRows]:
-        """Those that were asked for; by language, or else by script, if there is more than one; and by length."""
-        slices = [part for column in self._asked.values() for part in column.slices()]
-        unasked = [] if self._is_language_asked else [self._languages.slices(), self._scripts.slices()]
-        slices += next((parts for parts in unasked if len(parts) > 1), [])
-        by_length = quartile_slices(LENGTH, np.array(self._lengths), "words")
-        return slices + (by_length if len(by_length) > 1 else [])
+        """Those that were asked for, and then by language, or else by script, and by length.
+
+        An unasked one is left out if it holds all rows, or the same rows as one that was asked for.
+        """
+        asked = [part for column in self._asked.values() for part in column.slices()]
+        by_language = self._languages.slices()
+        unasked = by_language if len(by_language) > 1 else self._scripts.slices()
+        unasked += quartile_slices(LENGTH, np.array(self._lengths), "words")
+        asked_rows = {part.rows.tobytes() for part in asked}
+        return asked + [part for part in unasked if not part.rows.all() and part.rows.tobytes() not in asked_rows]
 
     def _add_to_slices(self, row: DebugRow) -> None:
         for name, column in self._asked.items():
             column.add(row.cells[name])
         self._languages.add(row.language)
-        self._scripts.add(_script_of(row.passage))
+        self._scripts.add(script_of(row.passage))
         self._lengths.append(len(split_words(row.passage)))
 
     def _add_neutralised(self, rows: Sequence[DebugRow]) -> None:
@@ -113,13 +110,3 @@ class RowCounter:
             return None
         label = max(surenesses, key=surenesses.__getitem__)
         return SureError(row, answer, label, surenesses[label])
-
-
-def _script_of(passage: Passage) -> str | None:
-    """That of most of its first letters, as Unicode's names have it. None if it has no letter."""
-    letters = islice(filter(str.isalpha, "".join(passage)), _LETTERS_READ_FOR_A_SCRIPT)
-    names = Counter(unicodedata.name(letter, "OTHER").split()[0] for letter in letters)
-    if not names:
-        return None
-    ((name, _),) = names.most_common(1)
-    return _SCRIPT_NAMES.get(name, name.title())

@@ -1,5 +1,6 @@
 """From the tested words to the two lists, each with its false discovery rate held."""
 
+import random
 from collections.abc import Callable, Sequence
 from itertools import chain, zip_longest
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from whyword.workflows.debugging.word_tests import TestedWord, mends_and_breaks
 _LEAST_ODDS_RATIO = 2
 """Every word moves a model a little, and enough edits would show it. So the test is of twice a control's odds."""
 _LEAST_EXCESS_RATE = 0.02
+_MOST_WORDS_AT_A_GLANCE = 20
 _SHARE_OF_ITS_PART = 0.8
 """A phrase with this share of the strength of a word in it stands for both. A weaker one is left to the word."""
 
@@ -55,7 +57,7 @@ def relies_on(study: Study, tested: Sequence[TestedWord], *, tried: int, possibl
         p_of_deleting = p_of_no_more_than_controls(deletions, odds_ratio=_LEAST_ODDS_RATIO) * possible / tried
         p_of_inserting = p_of_no_more_than_controls(insertions, odds_ratio=_LEAST_ODDS_RATIO)
         p = min(1.0, 2 * p_of_deleting, 2 * p_of_inserting)
-        in_turns = zip_longest(_hits(word.deletions, deletions), _hits(word.insertions, insertions))
+        in_turns = zip_longest(_hits(word, word.deletions, deletions), _hits(word, word.insertions, insertions))
         examples = list(filter(None, chain.from_iterable(in_turns)))
         return _Evidence(p if excess >= _LEAST_EXCESS_RATE else 1.0, excess * word.suspect.count, examples)
 
@@ -76,7 +78,9 @@ def causes_errors(study: Study, tested: Sequence[TestedWord], *, possible: int, 
         if not does_net_harm(mends, breaks):
             return _Evidence(1.0, 0, [])
         share_tested = len(word.deletions) / len(word.suspect.deletable)
-        return _Evidence(p_of_no_more_than_controls(trials), (mends - breaks) / share_tested, _hits(errors, trials))
+        return _Evidence(
+            p_of_no_more_than_controls(trials), (mends - breaks) / share_tested, _hits(word, errors, trials)
+        )
 
     return _listed(study, tested, evidence, hypotheses=possible, alpha=alpha)
 
@@ -129,11 +133,16 @@ def _finding(study: Study, word: TestedWord, q: float, examples: Sequence[Edit])
     )
 
 
-def _hits(edits: Sequence[Edit], trials: Sequence[Trial]) -> list[Edit]:
-    """Those that no control matched come first, and then the shortest, which are the easiest to read."""
+def _hits(word: TestedWord, edits: Sequence[Edit], trials: Sequence[Trial]) -> list[Edit]:
+    """Short texts that no control flipped come first. Each word shuffles them, or all would show the same hosts."""
     hits = [(edit, trial) for edit, trial in zip(edits, trials, strict=True) if trial.hit]
-    hits.sort(key=lambda hit: (any(hit[1].control_hits) or not hit[1].control_hits, len(hit[0].text.words)))
-    return [edit for edit, _ in hits]
+    random.Random(word.suspect.phrase.text).shuffle(hits)
+
+    def is_less_telling(hit: tuple[Edit, Trial]) -> tuple[bool, bool]:
+        edit, trial = hit
+        return any(trial.control_hits), len(edit.text.words) > _MOST_WORDS_AT_A_GLANCE
+
+    return [edit for edit, _ in sorted(hits, key=is_less_telling)]
 
 
 def _stands_for(entry: Listed, other: Listed) -> bool:

@@ -1,7 +1,7 @@
 """Whether a word that should not matter moves predictions."""
 
 from collections.abc import Sequence
-from itertools import chain, islice, zip_longest
+from itertools import chain, zip_longest
 
 from whyword.evaluation.debugging.outcomes import Answer
 from whyword.evaluation.debugging.report import IgnoredWord
@@ -31,8 +31,7 @@ def check_ignored(
 
 def _check(phrase: Phrase, study: Study, editor: Editor, timetable: Timetable, alpha: float) -> IgnoredWord:
     holders = study.holding(phrase)
-    held = set(holders)
-    hosts = list(islice((index for index in range(len(study.texts)) if index not in held), _MOST_INSERTIONS))
+    hosts = study.lacking(holders)[:_MOST_INSERTIONS]
     # A cased model may know the word only as the table writes it.
     as_written = study.spelled(phrase.words, holders) if holders and not phrase.is_found_by_letters else phrase
 

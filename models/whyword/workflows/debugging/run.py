@@ -28,7 +28,9 @@ from whyword.workflows.debugging.study import Study
 from whyword.workflows.debugging.table import DebugRow, DebugTable
 from whyword.workflows.debugging.word_tests import Effort, WordTester
 
-_FEWEST_TEXTS_TO_FIND_MUCH = 200
+_FEWEST_TEXTS_TO_FIND_MUCH = 300
+_MOST_UNREADABLE_SHARE = 0.05
+"""A gate passes over a few blank rows, which are alike for both models."""
 
 
 class Origin(NamedTuple):
@@ -62,7 +64,8 @@ class DebugRun:
         causes_errors = findings.causes_errors(study, tested, possible=nominations.possible_error_causes, alpha=alpha)
 
         ignored = check_ignored(self.ignored_phrases, study, editor, self.timetable, alpha=alpha)
-        newly_relies_on = newly_relied_on(relies_on, self.old, self.timetable, alpha=alpha) if self.old else []
+        unnamed = [entry for entry in relies_on if entry.tested.suspect.phrase not in self.ignored_phrases]
+        newly_relies_on = newly_relied_on(unnamed, self.old, self.timetable, alpha=alpha) if self.old else []
         counter = self._count(study)
         is_all_measured = not self.timetable.cut_stages
         errors = self._explained(counter.surest_errors)
@@ -76,6 +79,8 @@ class DebugRun:
             fingerprint=info.fingerprint,
             labels=info.labels,
             multi_label=info.multi_label,
+            by=self.options.by,
+            long_text=self.options.long_text,
             seed=self.options.seed,
             alpha=alpha,
             finished=not self.timetable.cut_stages,
@@ -92,7 +97,7 @@ class DebugRun:
             ignored=ignored,
             accuracy_without_ignored=proportion(neutralised) if ignored else None,
             gate=self._gate(counter, ignored, newly_relies_on, is_all_measured=is_all_measured),
-            warnings=self._warnings(study, counter, ignored),
+            warnings=self._warnings(len(sample), counter, ignored),
             **origin._asdict(),
         )
 
@@ -107,12 +112,12 @@ class DebugRun:
 
     def _count(self, study: Study) -> RowCounter:
         """Of all rows. If time runs out, the top of a sorted table would mislead, so the studied texts stand in."""
-        counter = RowCounter(self.new, self.old, ignored=self.ignored_phrases, by=self.table.field_by_column)
+        counter = RowCounter(self.new, self.old, ignored=self.ignored_phrases, by=self.options.by)
         for rows in self.timetable.groups(COUNTING, self.table, attrgetter("passage"), total=self.table.row_count):
             counter.add(rows)
         if COUNTING not in self.timetable.cut_stages:
             return counter
-        of_sample = RowCounter(self.new, None, ignored=[], by=self.table.field_by_column)
+        of_sample = RowCounter(self.new, None, ignored=[], by=self.options.by)
         of_sample.add([text.row for text in study.texts])
         return of_sample
 
@@ -150,6 +155,8 @@ class DebugRun:
         gaps = [] if is_all_measured else ["The time ran out before all was measured; run it again to go on."]
         if counter.refused_count:
             gaps.append(f"The model refused {counted(counter.refused_count, 'row')}.")
+        if self.table.faulty_count > _MOST_UNREADABLE_SHARE * self.table.row_count:
+            gaps.append(f"{self.table.faulty_count:,} of the {self.table.row_count:,} rows could not be read.")
         changes = []
         if counter.old_right:
             rights = np.array(counter.new_right), np.array(counter.old_right)
@@ -158,7 +165,7 @@ class DebugRun:
             self.old.info, changes=changes, ignored=ignored, newly_relies_on=newly_relies_on, margin=margin, gaps=gaps
         )
 
-    def _warnings(self, study: Study, counter: RowCounter, ignored: Sequence[IgnoredWord]) -> list[Notice]:
+    def _warnings(self, text_count: int, counter: RowCounter, ignored: Sequence[IgnoredWord]) -> list[Notice]:
         messages = []
         if self.timetable.cut_stages:
             messages.append(("unfinished", "the time ran out, so words may be missing; run it again to go on"))
@@ -169,8 +176,8 @@ class DebugRun:
             rows = counted(counter.refused_count, "row")
             cause = f"; {self.new.first_refusal}" if self.new.first_refusal else ""
             messages.append(("failed_rows", f"left out {rows} that the model refused{cause}"))
-        if len(study.texts) < _FEWEST_TEXTS_TO_FIND_MUCH:
-            texts = counted(len(study.texts), "distinct text")
+        if text_count < _FEWEST_TEXTS_TO_FIND_MUCH:
+            texts = counted(text_count, "distinct text")
             messages.append(("few_texts", f"with {texts}, only the strongest and commonest words can be found"))
         for word in ignored:
             if not word.count:

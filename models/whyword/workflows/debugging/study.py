@@ -8,6 +8,7 @@ from typing import NamedTuple
 from whyword.evaluation.debugging.outcomes import Answer
 from whyword.schema import ModelInfo
 from whyword.text.phrases import Phrase, SplitPassage
+from whyword.text.scripts import script_of
 from whyword.text.vocabulary import Vocabulary
 from whyword.text.words import is_punctuation
 from whyword.workflows.debugging.table import DebugRow
@@ -39,6 +40,8 @@ class StudiedText:
     row: DebugRow
     answer: Answer
     words: Words
+    language: str | None
+    """Or else its script."""
     second_starts: int
     """The index of the first word of a pair's second text. In a single text, the number of its words."""
 
@@ -60,7 +63,8 @@ class Study:
             split = SplitPassage.of(row.passage)
             self.vocabulary.add(split)
             first_length = sum(span.segment == 0 for span in split.spans)
-            self.texts.append(StudiedText(row, answer, split.words, first_length))
+            language = row.language or script_of(row.passage)
+            self.texts.append(StudiedText(row, answer, split.words, language, first_length))
         self.holders = self._index()
         """For each word and phrase that is worth seeking, the indices of the texts that hold it."""
 
@@ -97,6 +101,12 @@ class Study:
         if phrase.words in self.holders:
             return self.holders[phrase.words]
         return [index for index, text in enumerate(self.texts) if _starts(text, phrase.words)]
+
+    def lacking(self, holders: Sequence[int]) -> list[int]:
+        """The indices of all other texts. Those in a language of the holders come first."""
+        languages = {self.texts[index].language for index in holders}
+        others = sorted(set(range(len(self.texts))).difference(holders))
+        return sorted(others, key=lambda index: self.texts[index].language not in languages)
 
     def spelled(self, words: Words, holders: Sequence[int]) -> Phrase:
         """The phrase as those texts most often write it."""

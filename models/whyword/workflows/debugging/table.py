@@ -46,16 +46,16 @@ class SlicedItems(TextItems):
                 fields.append(column)
         self.known_fields = fields
         columns = Columns(fields, layout)
-        self.field_by_column = {column: columns.field_of(column) or "" for column in by}
+        self._field_by_column = {column: columns.field_of(column) or "" for column in by}
         super().__init__(data, long_text=long_text, **reading.selection())
         self.check_before_first_run()
-        for column, field in self.field_by_column.items():
+        for column, field in self._field_by_column.items():
             if field not in self.filled_fields:
                 raise InvalidInput(f"{self.name} has no column {column!r}, or no value in it", field="by")
 
     def _item(self, row: TableRow) -> BatchItem[TextToClassify]:
         item = super()._item(row)
-        cells = {column: _cell_text(row.fields.get(field)) for column, field in self.field_by_column.items()}
+        cells = {column: _cell_text(row.fields.get(field)) for column, field in self._field_by_column.items()}
         return replace(item, tags=item.tags | {"cells": cells})
 
 
@@ -65,7 +65,6 @@ class DebugTable:
     def __init__(self, items: SlicedItems, model: ModelInfo) -> None:
         golds = items.golds()
         require_shared_labels(golds, model)
-        self.field_by_column = items.field_by_column
         self.row_count = 0
         self.faulty_count = 0
         self.first_fault: str | None = None

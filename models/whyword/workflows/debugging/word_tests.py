@@ -20,6 +20,8 @@ _SCREENED_TEXTS = 8
 """Of each kind: texts that hold the word, errors that do, and texts to insert it into."""
 _LEAST_PROMISING_SHIFT = 0.01
 _LEAST_STRONG_SHIFT = 0.1
+_TIMES_MORE_FOR_HARM = 3
+"""A word that seems to mend more than it breaks is deleted from more texts, since that lead is the least certain."""
 _MOST_CONTROLLED_DELETIONS = 30
 _CONTROLS_OF_AN_INSERTION = 3
 _CONTROLS_OF_AN_ERROR = 5
@@ -127,8 +129,7 @@ class WordTester:
         holders = self._study.holding(phrase)
         deletable = [index for index in holders if claim.holds(texts[index].answer.chosen)]
         errors = [index for index in deletable if self._study.is_wrong(texts[index], claim)]
-        held = set(holders)
-        hosts = (index for index, text in enumerate(texts) if index not in held and not claim.holds(text.answer.chosen))
+        hosts = (index for index in self._study.lacking(holders) if not claim.holds(texts[index].answer.chosen))
         return Suspect(phrase, claim, len(holders), deletable, errors, list(islice(hosts, self._effort.insertions)))
 
     def _promise(self, suspect: Suspect) -> _Promise:
@@ -163,6 +164,9 @@ class WordTester:
         if flips < FEWEST_HOLDERS:
             return None
 
+        mends, breaks = mends_and_breaks(self._study, claim, deletions)
+        if mends > max(breaks, FEWEST_HOLDERS):
+            deletions = self._editor.delete(phrase, suspect.deletable[: _TIMES_MORE_FOR_HARM * self._effort.deletions])
         has_net_harm = does_net_harm(*mends_and_breaks(self._study, claim, deletions))
         errors = suspect.errors[:_MOST_CONTROLLED_DELETIONS] if has_net_harm else []
         control_counts = dict.fromkeys(suspect.deletable[:_MOST_CONTROLLED_DELETIONS], 1)
