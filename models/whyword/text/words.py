@@ -124,9 +124,10 @@ def _split(passage: Sequence[str], cut: Callable[[str], Offsets]) -> list[Span]:
     for segment, text in enumerate(passage):
         for start, end in cut(text):
             piece = text[start:end]
-            if is_blank(piece):
-                continue
-            trimmed_start = end - len(piece.lstrip())
-            trimmed_end = start + len(piece.rstrip())
-            spans.append(Span(segment, trimmed_start, trimmed_end))
+            if piece.isalnum():  # Nearly all pieces are this or a lone space, and `is_blank` takes far longer to tell.
+                spans.append(Span(segment, start, end))
+            elif piece != " " and not is_blank(piece):
+                trimmed_start = end - len(piece.lstrip())
+                trimmed_end = start + len(piece.rstrip())
+                spans.append(Span(segment, trimmed_start, trimmed_end))
     return spans
