@@ -5,7 +5,7 @@ import random
 import statistics
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
@@ -50,8 +50,12 @@ def fit(
     *,
     recipe: Recipe,
     state_file: Path,
+    before_step: Callable[[float], None] | None = None,
 ) -> None:
-    """Tune the model's trainable weights in place, going on from `state_file` if it is there."""
+    """Tune the model's trainable weights in place, going on from `state_file` if it is there.
+
+    `before_step` is told the share of the steps that is done, for a loss that changes over the run.
+    """
     optimisation = _Optimisation(model, recipe, total_steps=len(steps))
     if state_file.exists():
         optimisation.restore(state_file)
@@ -64,6 +68,8 @@ def fit(
         for step in range(first_step, len(steps)):
             # A seed per step gives a resumed run the dropout of an undisturbed one, on any device.
             torch.manual_seed(recipe.seed * len(steps) + step)
+            if before_step:
+                before_step(step / len(steps))
             batch = steps[step]
             with memory.sparing_memory(model, longest_row=max(examples.lengths[index] for index in batch)):
                 loss = _accumulate_gradients(examples, batch, recipe.batch_size * memory.TOKENS_AN_EXAMPLE)

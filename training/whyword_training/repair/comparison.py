@@ -82,7 +82,7 @@ def compare(
         agreement=models.agreement(neutral),
         insertions=list(filter(None, map(insertion, ignored.phrases))),
         flips_without_rationale=models.flips(marked_passages, [delete(row.passage, row.marked) for row in marked_rows]),
-        flips_with_rationale_alone=models.flips(marked_passages, list(map(_rationale_alone, marked_rows))),
+        flips_with_rationale_alone=models.flips(marked_passages, [row.rationale_alone() for row in marked_rows]),
     )
 
 
@@ -152,10 +152,6 @@ def _insertion(
     if flips is None:
         return None
     return Insertion(phrase.text, flips, flips_by(controls) if controls else None)
-
-
-def _rationale_alone(row: RepairRow) -> Passage:
-    return delete(row.passage, row.unmarked_words())
 
 
 def _are_equal(some: Sequence[object], others: Sequence[object]) -> list[bool]:

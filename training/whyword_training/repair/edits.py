@@ -18,6 +18,7 @@ _SHARE_AT_EACH_END = 0.15
 """Tags, greetings and signatures stand at a text's ends, so more insertions go there than its other gaps get."""
 _SHARE_IN_ANOTHER_CASE = 0.2
 _SHARE_TWICE = 0.1
+_SHARE_WITHOUT_RATIONALE = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -73,11 +74,16 @@ def phrases_of(ignore: str | Iterable[str]) -> list[Phrase]:
     return list(dict.fromkeys(map(Phrase.of, texts)))
 
 
-def draw_edit(row: RepairRow, neutral: Passage, ignored: IgnoredPhrases, generator: random.Random) -> Edit | None:
-    """One edit of the row, whose passage without the ignored phrases is `neutral`. None if there is none to make."""
+def draw_edit(
+    row: RepairRow, neutral: Passage, *, ignored: IgnoredPhrases, others: Sequence[RepairRow], generator: random.Random
+) -> Edit | None:
+    """One edit of the row, whose passage without the ignored phrases is `neutral`. None if there is none to make.
+
+    `others` are the rows of its batch, itself among them.
+    """
     by_rationale = bool(row.marked) and (not ignored.phrases or generator.random() < 0.5)
     if by_rationale:
-        edit = _edit_by_rationale(row, generator)
+        edit = _edit_by_rationale(row, others, generator)
         passage = ignored.deleted_from(edit.passage)
         return replace(edit, passage=passage) if has_words(passage) else None
     if not ignored.phrases:
@@ -97,13 +103,19 @@ def _draw_place(generator: random.Random) -> float:
     return min(max(stretched, 0), 1)
 
 
-def _edit_by_rationale(row: RepairRow, generator: random.Random) -> Edit:
+def _edit_by_rationale(row: RepairRow, others: Sequence[RepairRow], generator: random.Random) -> Edit:
     """The rationale shall be needed, and shall suffice (DeYoung et al. 2020).
 
-    Both edits leave a broken text, so the model cannot tell them apart by that. An unlabelled row only has the second.
+    It shall suffice among another row's unmarked words, so that a shortcut there meets other labels. Both edits leave
+    a broken text, so the model cannot tell them apart by that.
     """
-    if row.gold and generator.random() < 0.5:
+    if row.gold and generator.random() < _SHARE_WITHOUT_RATIONALE:
         return Edit(delete(row.passage, row.marked), removes_reason=True)
-    share_deleted = generator.random()
-    deleted = [word for word in row.unmarked_words() if generator.random() < share_deleted]
-    return Edit(delete(row.passage, deleted))
+    lender = generator.choice([other for other in others if other.marked])
+    lent_texts = delete(lender.passage, lender.marked)
+    segment = generator.choice(row.marked).segment
+    texts = list(row.rationale_alone())
+    parts = [texts[segment], *lent_texts[segment : segment + 1]]
+    generator.shuffle(parts)
+    texts[segment] = " ".join(parts).strip()
+    return Edit(tuple(texts))

@@ -5,12 +5,12 @@ import math
 from whyword.bundles.checkpoint import Checkpoint
 from whyword_training.recipe import Recipe
 
-_FEWEST_EDITS = 2000
+_FEWEST_EDITS = 3000
 _FEWEST_EDITS_A_PHRASE = 300
 _MOST_EPOCHS = 20
 
 _USUAL_WIDTH = 768
-_RATE_IN_FULL = 2e-5
+_RATE_IN_FULL = 3e-5
 _RATE_OF_AN_ADAPTER = 3e-4
 _HIGHEST_RATE = 3e-3
 _KEYS_OF_THE_WIDTH = ("hidden_size", "dim", "d_model", "n_embd")

@@ -13,6 +13,7 @@ from whyword.errors import InvalidInput
 from whyword.schema import ExplainRequest, Failure, ModelInfo, quote_some
 from whyword.tasks.explained_text import TextUnderExplanation
 from whyword.tasks.windows import WindowedText
+from whyword.text.masking import delete
 from whyword.text.rationales import resolve
 from whyword.text.words import Passage, Span, SpanIndex, split_words
 from whyword.workflows.batches.gold import GoldNames, label_set
@@ -41,6 +42,9 @@ class RepairRow:
         marked_segments = {word.segment for word in self.marked}
         words = [word for word in split_words(self.passage) if word.segment in marked_segments]
         return [word for word in words if not marked.touching(word)]
+
+    def rationale_alone(self) -> Passage:
+        return delete(self.passage, self.unmarked_words())
 
     def as_json(self) -> list[Any]:
         return [self.passage, None if self.gold is None else sorted(self.gold), self.marked]

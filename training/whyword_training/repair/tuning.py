@@ -67,7 +67,7 @@ def tune(
     folder.remove_leftovers()
     folder.write_record(identity, window=window, examples_cut=cut, finished=False)
     steps = plan_batches(losses.lengths, identity.recipe)
-    fit(model, losses, steps, recipe=identity.recipe, state_file=folder.state_file)
+    fit(model, losses, steps, recipe=identity.recipe, state_file=folder.state_file, before_step=loss.set_progress)
     with folder.saving_model() as staged:
         _save(model, old, staged)
     folder.write_record(identity, window=window, examples_cut=cut, finished=True)
