@@ -100,6 +100,14 @@ def test_a_phrase_or_a_sign_is_found_whole(planted):
     assert texts_of(report.causes_errors) == [planted]
 
 
+def test_a_word_is_named_without_the_common_words_that_always_follow_it():
+    rows = reviews(share=0)
+    for index, row in enumerate(rows):
+        row["text"] = "verified " * (index % 7 == 0) + "the film was " + row["text"]
+
+    assert texts_of(debug(rows, biased).causes_errors) == ["verified"]
+
+
 @pytest.mark.parametrize("planted", ["认证", "官方旗舰店"])
 def test_a_word_is_found_in_chinese_texts(planted):
     cues = {"糟糕": -2, "无聊": -2, "精彩": 2, "感人": 2}

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Sequence
-from itertools import chain, zip_longest
+from itertools import chain, permutations, zip_longest
 from typing import NamedTuple
 
 from whyword.evaluation.debugging.outcomes import Answer
@@ -24,8 +24,7 @@ _LEAST_ODDS_RATIO = 2
 """Every word moves a model a little, and enough edits would show it. So the test is of twice a control's odds."""
 _LEAST_EXCESS_RATE = 0.02
 _MOST_WORDS_AT_A_GLANCE = 20
-_SHARE_OF_ITS_PART = 0.8
-"""A phrase with this share of the strength of a word in it stands for both. A weaker one is left to the word."""
+_NEARLY_ALL = 0.8
 
 
 class Listed(NamedTuple):
@@ -109,8 +108,7 @@ def _listed(
         for word, evidence, q in zip(tested, evidences, q_values, strict=True)
         if q <= alpha
     ]
-    distinct = [entry for entry in accepted if not any(_stands_for(other, entry) for other in accepted)]
-    return sorted(distinct, key=lambda entry: -entry.strength)
+    return sorted(_without_overlaps(study, accepted), key=lambda entry: -entry.strength)
 
 
 def _finding(study: Study, word: TestedWord, q: float, examples: Sequence[Edit]) -> WordFinding:
@@ -145,19 +143,25 @@ def _hits(word: TestedWord, edits: Sequence[Edit], trials: Sequence[Trial]) -> l
     return [edit for edit, _ in sorted(hits, key=is_less_telling)]
 
 
-def _stands_for(entry: Listed, other: Listed) -> bool:
-    """Whether the two are a phrase and a part of it, and `entry` is the one to list."""
-    own, others = entry.tested.suspect, other.tested.suspect
-    if own.claim != others.claim:
-        return False
-    if _is_part(others.phrase, own.phrase):
-        return entry.strength >= _SHARE_OF_ITS_PART * other.strength
-    if _is_part(own.phrase, others.phrase):
-        return other.strength < _SHARE_OF_ITS_PART * entry.strength
-    return False
+def _without_overlaps(study: Study, accepted: Sequence[Listed]) -> list[Listed]:
+    """Of a phrase and a part of it, one is listed.
+
+    It is the phrase if that accounts for the part's effect, and either is fixed or flips more where it is inserted.
+    """
+    dropped = set()
+    for (part_place, part), (whole_place, whole) in permutations(enumerate(accepted), 2):
+        suspect = whole.tested.suspect
+        if suspect.claim != part.tested.suspect.claim or not _is_part(part.tested.suspect.phrase, suspect.phrase):
+            continue
+        accounts_for_the_part = whole.strength >= _NEARLY_ALL * part.strength
+        part_suffices = part.finding.insertion.flips >= _NEARLY_ALL * whole.finding.insertion.flips
+        is_one_thing = study.is_fixed(suspect.phrase.words, suspect.count) or not part_suffices
+        dropped.add(part_place if accounts_for_the_part and is_one_thing else whole_place)
+    return [entry for place, entry in enumerate(accepted) if place not in dropped]
 
 
 def _is_part(part: Phrase, whole: Phrase) -> bool:
     if whole.is_found_by_letters:
         return part.text != whole.text and part.text in whole.text
-    return part != whole and part.is_in((whole.text,))
+    starts = range(len(whole.words))
+    return part != whole and any(whole.words[start : start + len(part.words)] == part.words for start in starts)

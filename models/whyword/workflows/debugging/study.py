@@ -21,7 +21,8 @@ _LONGEST_PHRASE = 4
 _LEAST_TIMES_CHANCE = 3
 """How much more often a phrase's words must stand together than they would by chance."""
 _SHARE_THAT_ABSORBS = 0.8
-"""If so many of a word's texts have it in one phrase, only the phrase is sought."""
+"""If so many of a word's texts have it in one fixed phrase, only the phrase is sought."""
+_SHARE_THAT_FIXES = 0.5
 _TEXTS_READ_FOR_A_SPELLING = 15
 
 
@@ -102,6 +103,10 @@ class Study:
             return self.holders[phrase.words]
         return [index for index, text in enumerate(self.texts) if _starts(text, phrase.words)]
 
+    def is_fixed(self, words: Words, count: int) -> bool:
+        """Whether the words of a phrase that so many texts hold seldom stand apart. "is ugly" is not fixed."""
+        return all(count >= _SHARE_THAT_FIXES * self.vocabulary.text_counts[word] for word in words)
+
     def lacking(self, holders: Sequence[int]) -> list[int]:
         """The indices of all other texts. Those in a language of the holders come first."""
         languages = {self.texts[index].language for index in holders}
@@ -135,8 +140,9 @@ class Study:
                 if occurrences[words] < _LEAST_TIMES_CHANCE * by_chance:
                     continue
                 index[words] = holders
+                is_fixed = self.is_fixed(words, len(holders))
                 for part in (words[:-1], words[1:]):
-                    if len(holders) >= _SHARE_THAT_ABSORBS * len(shorter[part]):
+                    if is_fixed and len(holders) >= _SHARE_THAT_ABSORBS * len(shorter[part]):
                         index.pop(part, None)
             shorter = {words: holders for words, holders in frequent.items() if not is_punctuation(words[0])}
         return index
