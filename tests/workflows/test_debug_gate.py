@@ -43,6 +43,15 @@ def test_a_word_that_the_table_lacks_is_still_tested():
     assert report.gate is None
 
 
+def test_a_word_that_clears_a_rare_label_fails_although_it_flips_few_texts():
+    rows = reviews(500, share=0, cues={"good": 2}) + reviews(8, share=0, cues={"bad": -2})
+
+    report = whyword.workflows.debug(rows, model=biased, against=biased, ignore="verified", edits=100, progress=False)
+
+    assert report.ignored[0].insertion.rate.mean < 0.02
+    assert not report.gate.passed
+
+
 def test_a_model_that_has_stopped_reading_fails():
     verdict = gate(reviews(), lexicon(cues={}), biased, ignore="verified")
 

@@ -15,6 +15,7 @@ from whyword.text.vocabulary import control_words, frequency_distance
 from whyword.text.words import Passage, is_punctuation
 from whyword.workflows.debugging.predictor import Predictor
 from whyword.workflows.debugging.study import StudiedText, Study
+from whyword.workflows.debugging.table import digest_of
 
 _CONTROL_POOL = 100
 _FREQUENCY_STEP = 8
@@ -46,13 +47,13 @@ class Editor:
         self._study = study
         self._predictor = predictor
         self._seed = seed
-        self._answers: dict[Passage, Answer | None] = {}
+        self._asked: set[bytes] = set()
         self._inserted_controls: dict[tuple[int, int], list[Phrase]] = {}
 
     @property
     def edit_count(self) -> int:
         """How many distinct edited texts the model has been asked about."""
-        return len(self._answers)
+        return len(self._asked)
 
     def delete(self, phrase: Phrase, indices: Iterable[int]) -> list[Edit]:
         """Delete every place of the phrase."""
@@ -72,9 +73,9 @@ class Editor:
         """
         make = {"deleted": self._deleting_others, "inserted": self._inserting_others}
         controlled = [make[edit.kind](edit.index, phrase, count, how_many.get(edit.index, 0)) for edit in edits]
-        self._ask([passage for passages in controlled for passage in passages])
+        answers = self._ask([passage for passages in controlled for passage in passages])
         return [
-            replace(edit, control_answers=list(filter(None, map(self._answers.get, passages))))
+            replace(edit, control_answers=list(filter(None, map(answers.get, passages))))
             for edit, passages in zip(edits, controlled, strict=True)
         ]
 
@@ -125,16 +126,16 @@ class Editor:
         return self._study.texts[index].row.passage
 
     def _edits(self, kind: Literal["deleted", "inserted"], edited: dict[int, Passage]) -> list[Edit]:
-        self._ask(edited.values())
+        answers = self._ask(list(edited.values()))
         edits = []
         for index, passage in edited.items():
-            if answer := self._answers[passage]:
+            if answer := answers[passage]:
                 edits.append(Edit(kind, index, self._study.texts[index], passage, answer))
         return edits
 
-    def _ask(self, passages: Iterable[Passage]) -> None:
-        new_passages = [passage for passage in dict.fromkeys(passages) if passage not in self._answers]
-        self._answers.update(zip(new_passages, self._predictor.answers(new_passages), strict=True))
+    def _ask(self, passages: Sequence[Passage]) -> dict[Passage, Answer | None]:
+        self._asked.update(map(digest_of, passages))
+        return dict(zip(passages, self._predictor.answers(passages), strict=True))
 
 
 def examples_of(flipping_edits: Iterable[Edit], labels: Sequence[str]) -> list[Flip]:

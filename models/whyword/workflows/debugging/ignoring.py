@@ -1,5 +1,6 @@
 """Whether a word that should not matter moves predictions."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain, zip_longest
 
@@ -13,17 +14,20 @@ from whyword.workflows.debugging.study import StudiedText, Study
 
 _MOST_DELETIONS = 250
 _MOST_INSERTIONS = 500
+_TEXTS_OF_EACH_LABEL = 50
 _CONTROLS_OF_AN_EDIT = 2
 _TEXTS_A_STEP = 25
 _MOST_HARMLESS_RATE = 0.02
+_MOST_HARMLESS_RATE_OF_A_LABEL = 0.1
+"""A word that clears every spam flips few texts of a table with little spam."""
 
 
 def check_ignored(
     phrases: Sequence[Phrase], study: Study, editor: Editor, timetable: Timetable, *, alpha: float
 ) -> list[IgnoredWord]:
-    """A word moves predictions if an edit with it flips over 2% of texts, and more than control words do.
+    """A word moves predictions if an edit with it flips more than control words do, and more than is harmless.
 
-    Each word has two tests, of deleting and of inserting, and all the tests share `alpha`.
+    Each word is tested by deleting and by inserting, and all the tests share `alpha`.
     """
     editor.strong_words.update(word for phrase in phrases for word in phrase.words)
     return [_check(phrase, study, editor, timetable, alpha / (2 * len(phrases))) for phrase in phrases]
@@ -31,13 +35,13 @@ def check_ignored(
 
 def _check(phrase: Phrase, study: Study, editor: Editor, timetable: Timetable, alpha: float) -> IgnoredWord:
     holders = study.holding(phrase)
-    hosts = study.lacking(holders)[:_MOST_INSERTIONS]
+    hosts = _every_prediction_first(study, study.lacking(holders))[:_MOST_INSERTIONS]
     # A cased model may know the word only as the table writes it.
     as_written = study.spelled(phrase.words, holders) if holders and not phrase.is_found_by_letters else phrase
 
     deletions: list[Edit] = []
     insertions: list[Edit] = []
-    deletable = holders[:_MOST_DELETIONS]
+    deletable = _every_prediction_first(study, holders)[:_MOST_DELETIONS]
     control_counts = dict.fromkeys(deletable + hosts, _CONTROLS_OF_AN_EDIT)
     starts = range(0, max(len(deletable), len(hosts)), _TEXTS_A_STEP)
     for start in timetable.steps(IGNORING, starts, total=len(starts)):
@@ -46,15 +50,13 @@ def _check(phrase: Phrase, study: Study, editor: Editor, timetable: Timetable, a
         deletions += editor.with_controls(deleted, phrase, count=len(holders), how_many=control_counts)
         insertions += editor.with_controls(inserted, phrase, count=len(holders), how_many=control_counts)
 
-    deletion_trials = [edit.trial(_is_flip) for edit in deletions]
-    insertion_trials = [edit.trial(_is_flip) for edit in insertions]
     in_turns = filter(None, chain.from_iterable(zip_longest(insertions, deletions)))
     return IgnoredWord(
         text=phrase.text,
         count=len(holders),
-        deletion=outcome_of(deletion_trials),
-        insertion=outcome_of(insertion_trials),
-        moves_predictions=_moves(deletion_trials, alpha) or _moves(insertion_trials, alpha),
+        deletion=outcome_of([edit.trial(_is_flip) for edit in deletions]),
+        insertion=outcome_of([edit.trial(_is_flip) for edit in insertions]),
+        moves_predictions=_moves(deletions, alpha) or _moves(insertions, alpha),
         examples=examples_of((edit for edit in in_turns if _is_flip(edit.text, edit.answer)), study.model.labels),
     )
 
@@ -63,6 +65,34 @@ def _is_flip(text: StudiedText, answer: Answer) -> bool:
     return answer.chosen != text.answer.chosen
 
 
-def _moves(trials: Sequence[Trial], alpha: float) -> bool:
+def _every_prediction_first(study: Study, indices: Sequence[int]) -> list[int]:
+    """The same texts, with some of each predicted label moved to the front, so that a rare label is not missed."""
+    by_label = defaultdict[str | None, list[int]](list)
+    for index in indices:
+        for label in _labels_of(study.texts[index]):
+            by_label[label].append(index)
+    in_turns = chain.from_iterable(zip_longest(*(of_label[:_TEXTS_OF_EACH_LABEL] for of_label in by_label.values())))
+    return [index for index in dict.fromkeys([*in_turns, *indices]) if index is not None]
+
+
+def _moves(edits: Sequence[Edit], alpha: float) -> bool:
+    """Half of `alpha` is for all texts, and the texts of each predicted label share the other."""
+    by_label = defaultdict[str | None, list[Trial]](list)
+    for edit in edits:
+        for label in _labels_of(edit.text):
+            by_label[label].append(edit.trial(_is_flip))
+    if _exceeds([edit.trial(_is_flip) for edit in edits], _MOST_HARMLESS_RATE, alpha / 2):
+        return True
+    return any(
+        _exceeds(trials, _MOST_HARMLESS_RATE_OF_A_LABEL, alpha / 2 / len(by_label)) for trials in by_label.values()
+    )
+
+
+def _labels_of(text: StudiedText) -> Sequence[str | None]:
+    """None stands for a multi-label model's giving no label."""
+    return sorted(text.answer.chosen) or [None]
+
+
+def _exceeds(trials: Sequence[Trial], harmless_rate: float, alpha: float) -> bool:
     flips = sum(trial.hit for trial in trials)
-    return flips > _MOST_HARMLESS_RATE * len(trials) and p_of_no_more_than_controls(trials) < alpha
+    return flips > harmless_rate * len(trials) and p_of_no_more_than_controls(trials) < alpha

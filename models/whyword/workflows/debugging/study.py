@@ -58,6 +58,7 @@ class Study:
 
     def __init__(self, answered: Sequence[tuple[DebugRow, Answer]], model: ModelInfo) -> None:
         self.model = model
+        self._places_of_labels = {label: place for place, label in enumerate(model.labels)}
         self.vocabulary = Vocabulary()
         self.texts: list[StudiedText] = []
         for row, answer in answered:
@@ -92,7 +93,7 @@ class Study:
         return chosen.isdisjoint(text.row.gold)
 
     def probability(self, claim: Claim, answer: Answer) -> float:
-        of_label = answer.probabilities[self.model.labels.index(claim.label)]
+        of_label = answer.probabilities[self._places_of_labels[claim.label]]
         return 1 - of_label if claim.against else of_label
 
     def holding(self, phrase: Phrase) -> list[int]:
