@@ -126,14 +126,18 @@ def _controls(trial: Trial, rows: Sequence[Example]) -> list[Phrase]:
 
 
 def _retrain_on_edited_table(trial: Trial, table: Path, old: Path, *, like: Path) -> Path:
-    """Plain training from the old model, with the recipe of the repair `like` and twice its passes: as much work."""
+    """Plain training from the old model, with twice the passes of the repair `like`, which is as much work.
+
+    It has twice the rate too, since no token learns faster than the others.
+    """
     recipe = Recipe(**json.loads((like / "training.json").read_text(encoding="utf-8"))["recipe"])
     with tempfile.TemporaryDirectory() as scratch:
         edited = Path(scratch, table.name)
         write_edited_table(table, edited, ignore=trial.plant, seed=trial.seed)
         examples = read_examples(edited)
     output = table.with_name(f"{table.stem}-retrained")
-    finetune(examples, base=str(old), output=output, recipe=replace(recipe, epochs=2 * recipe.epochs))
+    recipe = replace(recipe, epochs=2 * recipe.epochs, learning_rate=2 * recipe.learning_rate)
+    finetune(examples, base=str(old), output=output, recipe=recipe)
     return output
 
 

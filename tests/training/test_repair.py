@@ -10,6 +10,7 @@ import numpy as np
 import peft
 import pytest
 import torch
+import transformers
 
 import whyword
 from loadtests import plants
@@ -20,6 +21,7 @@ from whyword.data.examples import Example
 from whyword_cli.main import main
 from whyword_training import loop
 from whyword_training.repair import repair
+from whyword_training.repair.quick_tokens import quick_tokens
 
 CUES = {"negative": ["bad", "dull"], "positive": ["good", "warm"]}
 FILLERS = ["the", "film", "plot", "cast", "is", "and", "a", "very", "long", "new"]
@@ -151,6 +153,23 @@ def test_an_adapter_stays_an_adapter_of_the_same_base(small):
     assert by_peft != pytest.approx(tiny.stock_probabilities(small, passages, adapter=old), abs=1e-3)
     with pytest.raises(whyword.InvalidInput, match="would change the old model"):
         repair(FEW_ROWS, small / "new", model=old, ignore="film")
+
+
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+def test_quick_tokens_leave_a_plain_model_that_answers_as_it_was_trained_to(checkpoints, family):
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(checkpoints(family))
+    names = set(model.state_dict())
+    row = torch.tensor([[2, 7, 8, 7, 3]])
+    untrained = model(row).logits
+
+    with quick_tokens(model, {7}):
+        model(row).logits.sum().backward()
+        torch.optim.Adam([model.quick_token_shifts], lr=0.01).step()
+        trained = model(row).logits
+
+    assert not torch.allclose(trained, untrained, atol=1e-3)
+    assert torch.allclose(model(row).logits, trained, atol=1e-5)
+    assert set(model.state_dict()) == names
 
 
 def test_an_interrupted_repair_ends_with_the_same_weights(small, monkeypatch):

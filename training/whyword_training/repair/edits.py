@@ -49,6 +49,10 @@ class IgnoredPhrases:
         if absent := [phrase.text for phrase in self.phrases if not self.text_counts[phrase]]:
             log.warning("No text of the table holds %s; check the spelling", quote_some(absent))
 
+    def all_spellings(self) -> list[str]:
+        """Every text that can be inserted."""
+        return [spelling for phrase in self.phrases for spelling in (*self._spellings[phrase], *_in_each_case(phrase))]
+
     def deleted_from(self, passage: Passage) -> Passage:
         """The neutral passage."""
         return without_phrases(passage, self.phrases)
@@ -64,7 +68,7 @@ class IgnoredPhrases:
         phrase = generator.choice(self.phrases)
         spellings = list(self._spellings[phrase])
         if generator.random() < _SHARE_IN_ANOTHER_CASE:
-            spellings = [phrase.text.lower(), phrase.text.capitalize(), phrase.text.upper()]
+            spellings = _in_each_case(phrase)
         return replace(phrase, text=generator.choice(spellings))
 
 
@@ -96,6 +100,10 @@ def draw_edit(
 def has_words(passage: Passage) -> bool:
     """Whether each of its texts has any, as a model's input must."""
     return not any(map(is_blank, passage))
+
+
+def _in_each_case(phrase: Phrase) -> list[str]:
+    return [phrase.text.lower(), phrase.text.capitalize(), phrase.text.upper()]
 
 
 def _draw_place(generator: random.Random) -> float:

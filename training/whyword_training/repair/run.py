@@ -84,7 +84,9 @@ def repair(
     held_indices = _held_out(rows, hold_out, seed)
     training_rows = [row for index, row in enumerate(rows) if index not in held_indices]
 
-    recipe = default_recipe(old.checkpoint, row_count=len(training_rows), phrase_count=len(phrases))
+    recipe = default_recipe(
+        old.checkpoint, row_count=len(training_rows), phrase_count=len(phrases), rationales=rationales
+    )
     settings = {"epochs": epochs, "learning_rate": learning_rate, "batch_size": batch_size, "seed": seed}
     given: dict[str, Any] = {name: value for name, value in settings.items() if value is not None}
     identity = RepairIdentity(

@@ -3,6 +3,7 @@
 import logging
 import shutil
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from whyword_training.repair.answers import predictions_of
 from whyword_training.repair.edits import IgnoredPhrases, has_words
 from whyword_training.repair.loss import RepairLoss
 from whyword_training.repair.old_model import OldModel
+from whyword_training.repair.quick_tokens import quick_tokens
 from whyword_training.repair.rows import RepairRow, within_window
 from whyword_training.run_folder import RunFolder, RunIdentity
 from whyword_training.torch_device import choose_device
@@ -67,10 +69,18 @@ def tune(
     folder.remove_leftovers()
     folder.write_record(identity, window=window, examples_cut=cut, finished=False)
     steps = plan_batches(losses.lengths, identity.recipe)
-    fit(model, losses, steps, recipe=identity.recipe, state_file=folder.state_file, before_step=loss.set_progress)
+    # An adapter cannot hold a change to the embeddings.
+    with nullcontext() if old.checkpoint.adapter else quick_tokens(model, _tokens_of(ignored, tokenizer)):
+        fit(model, losses, steps, recipe=identity.recipe, state_file=folder.state_file, before_step=loss.set_progress)
     with folder.saving_model() as staged:
         _save(model, old, staged)
     folder.write_record(identity, window=window, examples_cut=cut, finished=True)
+
+
+def _tokens_of(ignored: IgnoredPhrases, tokenizer: Any) -> set[int]:
+    """Those of each spelling, at a text's start and after a blank."""
+    texts = [before + spelling for spelling in ignored.all_spellings() for before in ("", " ")]
+    return {token for text in texts for token in tokenizer(text, add_special_tokens=False)["input_ids"]}
 
 
 def _targets(old: OldModel, rows: Sequence[RepairRow], neutral: Sequence[Passage]) -> Floats:
