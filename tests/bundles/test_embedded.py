@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from loadtests.accuracy import accuracy, everyday_sets
 from whyword.bundles.store import EMBEDDED, embedded_names
 
 NAMES = ["mbert-sentiment", "xlmr-sentiment"]
@@ -29,6 +30,24 @@ def test_plain_sentiment_is_right_in_three_languages(embedded, name):
     ]
 
     assert [p.label for p in embedded(name).predict(texts)] == ["negative", "positive", "negative", "positive"]
+
+
+@pytest.mark.embedded
+@pytest.mark.parametrize("language", ["en", "da", "it"])
+def test_the_default_model_is_right_on_everyday_sentences_and_on_negated_ones(embedded, language):
+    test_sets = everyday_sets()
+
+    assert accuracy(embedded(), test_sets[f"everyday {language}"]) >= 0.9
+    assert accuracy(embedded(), test_sets[f"everyday {language}, negated"]) >= 0.9
+
+
+@pytest.mark.embedded
+def test_the_default_model_takes_not_bad_for_praise_and_terrible_for_blame(embedded):
+    praise = ["Not bad at all", "Slet ikke dårligt", "Non è affatto male", "Gar nicht schlecht"]
+    blame = ["Not good at all", "Terrible food."]
+
+    assert {prediction.label for prediction in embedded().predict(praise)} == {"positive"}
+    assert {prediction.label for prediction in embedded().predict(blame)} == {"negative"}
 
 
 @pytest.mark.embedded
