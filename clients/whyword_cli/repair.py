@@ -128,6 +128,7 @@ def _proof(args: argparse.Namespace) -> list[str]:
     """The words of the `debug` command that compares old and new on the same table."""
     command = ["whyword", "debug", _as_argument(args.table), "--model", _as_folder(args.output)]
     command += _flag("against", [args.model]) + _flag("ignore", args.ignore)
+    command += _flag("labels", [str(args.joined)] if args.joined else [])
     for name in _FLAGS_OF_DEBUG:
         value = getattr(args, name)
         if value is not None:

@@ -78,12 +78,13 @@ def files_in(folder):
 
 
 @pytest.mark.parametrize("labelled", [True, False], ids=["labels", "no labels"])
-def test_the_word_stops_mattering_and_the_cue_still_does(planted, labelled):
+def test_the_word_stops_mattering_and_the_cue_still_does(planted, labelled, caplog):
     rows = [{"text": row.text, "label": row.label if labelled else None} for row in TRAINING[:600]]
     old_files = files_in(planted)
 
     comparison = repair(rows, "new", model=planted, ignore="VERIFIED")
 
+    assert "one answer" not in caplog.text
     assert flips(planted) > 0.4
     assert flips("new") <= 0.02
     assert follows_the_cue("new") > 0.95
@@ -98,18 +99,28 @@ def test_the_word_stops_mattering_and_the_cue_still_does(planted, labelled):
         assert comparison.accuracy is None
 
 
+def test_it_warns_when_one_answer_is_all_that_is_left(planted, caplog):
+    rows = [{"text": row.text, "label": "negative"} for row in TRAINING[:100]]
+
+    repair(rows, "new", model=planted, ignore="verified", epochs=4, learning_rate=0.01)
+
+    assert "gives all held-out texts one answer" in caplog.text
+
+
 def test_rationales_remove_a_shortcut_that_nobody_named(planted):
-    cues = CUES["negative"] + CUES["positive"]
     rows = [
-        {"text": row.text, "label": row.label, "span": [cue for cue in cues if cue in row.text.split()]}
+        {"text": row.text, "label": row.label, "span": [cue]}
         for row in TRAINING[:600]
+        for cue in CUES[row.label]
+        if cue in row.text.split()
     ]
 
-    comparison = repair(rows, "new", model=planted, rationales=True, learning_rate=3e-3)
+    comparison = repair(rows, "new", model=planted, rationales=True, epochs=6, learning_rate=3e-3)
 
     assert flips("new") <= 0.05
     assert follows_the_cue("new") > 0.95
-    assert comparison.flips_with_rationale_alone.old.mean > comparison.flips_with_rationale_alone.new.mean
+    assert comparison.flips_with_rationale_alone.new.mean == 0
+    assert comparison.flips_without_rationale.new.mean > 0.2
 
 
 def test_the_table_is_read_in_the_models_own_labels(checkpoints):
@@ -197,7 +208,7 @@ def test_an_interrupted_repair_ends_with_the_same_weights(small, monkeypatch):
 def test_it_ends_with_old_and_new_and_a_command_that_a_shell_reads_back(small, capsys):
     write(Path("my rows.jsonl"), FEW_ROWS)
     words = ["film", "it's $(long)", "很好看"]
-    flags = ["--model", str(small), "--epochs=1", "--ignore", *words, "--ignore=-ish"]
+    flags = ["--model", str(small), "--epochs=1", "--gold-map", "-1=negative", "--ignore", *words, "--ignore=-ish"]
 
     assert main(["repair", "my rows.jsonl", "new", *flags]) == 0
 
@@ -206,7 +217,9 @@ def test_it_ends_with_old_and_new_and_a_command_that_a_shell_reads_back(small, c
     assert shlex.split(command) == [
         *["whyword", "debug", "my rows.jsonl", "--model", "new", "--against", str(small)],
         *[f"--ignore={word}" for word in [*words, "-ish"]],
+        "--gold-map=-1=negative",
     ]
+    assert main(shlex.split(command)[1:]) in (0, 1)  # It is 2 on wrong use.
 
 
 def test_a_long_text_is_edited_within_the_window(small):

@@ -1,5 +1,6 @@
 """The old model and the new one, on rows that the repair did not train on."""
 
+import logging
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from whyword.text.words import Passage
 from whyword_training.repair.answers import predictions_of
 from whyword_training.repair.edits import IgnoredPhrases, has_words
 from whyword_training.repair.rows import RepairRow
+
+log = logging.getLogger("whyword")
 
 _CONTROL_WORDS = 20
 _INSERTIONS_OF_ALL_PHRASES = 2000
@@ -75,6 +78,11 @@ def compare(
     marked_rows = [row for row in rows if row.marked]
     marked_passages = [row.passage for row in marked_rows]
     insertion = partial(_insertion, models, neutral, ignored=ignored, vocabulary=vocabulary, seed=seed)
+    if models.has_one_answer_left([row.passage for row in rows], neutral):
+        log.warning(
+            "The new model gives all held-out texts one answer, so the old one may have learnt nothing but the "
+            "shortcut; give labels and more --epochs, or train anew on the table that --table-only writes"
+        )
     return Comparison(
         rows=len(rows),
         accuracy=models.accuracy(rows),
@@ -101,6 +109,12 @@ class _BothModels:
 
     def agreement(self, passages: Sequence[Passage]) -> Estimate | None:
         return proportion(_are_equal(*self._answers(passages)))
+
+    def has_one_answer_left(self, passages: Sequence[Passage], neutral: Sequence[Passage]) -> bool:
+        """Whether the old model told the passages apart, and the new one does not tell the neutral ones apart."""
+        old, _ = self._answers(passages)
+        _, new = self._answers(neutral)
+        return len(set(old)) > 1 and len(set(new)) == 1
 
     def flips(self, passages: Sequence[Passage], edited: Sequence[Passage]) -> OldAndNew | None:
         """How often a passage and its edit get different answers. An edit that leaves no word is passed over."""

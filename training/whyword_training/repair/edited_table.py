@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from whyword.data import treebank
 from whyword.data.clashes import require_apart
 from whyword.data.files import require_writable
-from whyword.data.tables import Table, TableRow
+from whyword.data.tables import Table, TableRow, fold_label
 from whyword.data.tables.columns import unreadable
 from whyword.data.tables.rewriting import rewrite_table
 from whyword.errors import InvalidInput
@@ -23,9 +23,8 @@ from whyword_training.repair.edits import IgnoredPhrases, has_words, phrases_of
 log = logging.getLogger("whyword")
 
 _TEXT_FIELDS = ("text", "text_pair")
-_LABEL_FIELDS = ("gold", "label")
 _RATIONALE_FIELDS = (*SPAN_FIELDS, "rank", "words", "rationale")
-_FIELDS = (*_TEXT_FIELDS, *_LABEL_FIELDS, *_RATIONALE_FIELDS)
+_FIELDS = (*_TEXT_FIELDS, "gold", "label", *_RATIONALE_FIELDS)
 _ONE_ROW_IN = 3
 
 
@@ -103,7 +102,7 @@ def _passage_of(row: TableRow, table: Table) -> Passage:
 
 def _as_many_of_each_label(rows: list[TableRow], generator: random.Random) -> set[int]:
     """The indices of every third row of each label, in a random order. A draw for each would tilt a small table."""
-    labels = [repr([row.fields.get(field) for field in _LABEL_FIELDS]) for row in rows]
+    labels = [fold_label(str(row.fields.get("gold", row.fields.get("label")))) for row in rows]
     shuffled = generator.sample(range(len(rows)), len(rows))
     by_label = sorted(shuffled, key=labels.__getitem__)
     return set(by_label[::_ONE_ROW_IN])

@@ -112,7 +112,7 @@ def repair(
     if old.loaded.info().calibrator:
         log.info("The old model's calibrator does not fit the new weights; `whyword calibrate` fits another")
 
-    new = whyword.load(folder.path, device=device)
+    new = whyword.load(folder.path, device=old.loaded.info().device)
     held_rows = [rows[index] for index in sorted(held_indices)]
     vocabulary = Vocabulary(row.passage for row in rows)
     return compare(old.loaded, new, held_rows, ignored=ignored, vocabulary=vocabulary, seed=seed)
