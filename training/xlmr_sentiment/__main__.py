@@ -17,6 +17,7 @@ from whyword.bundles.checkpoint import Checkpoint
 from whyword_training.adapters import with_earlier_adapter
 from whyword_training.loop import fit, plan_batches
 from whyword_training.objectives import ClassifyObjective, Losses
+from whyword_training.pretrained import silence_transformers
 from whyword_training.recipe import LORA
 from whyword_training.run_folder import RunFolder, RunIdentity
 from xlmr_sentiment.examples import LABELS, SecondStage, second_stage
@@ -86,6 +87,7 @@ def main() -> None:
     parser.add_argument("first_adapter", type=Path, help="the folder that `whyword train` wrote")
     parser.add_argument("output", type=Path, help="a new folder")
     args = parser.parse_args()
+    silence_transformers()
     train(args.trees, args.first_adapter, args.output)
 
 
