@@ -18,8 +18,12 @@ from whyword.evaluation.statistics import benjamini_hochberg
 def outcomes_of(probabilities, golds):
     labels = [str(index) for index in range(probabilities.shape[1])]
     tally = OutcomeTally(labels, multi_label=False)
-    for row, gold in zip(probabilities, golds, strict=True):
-        tally.add(Answer(row, frozenset([labels[row.argmax()]])), None if gold is None else frozenset([str(gold)]))
+    for index, (row, gold) in enumerate(zip(probabilities, golds, strict=True)):
+        tally.add(
+            (str(index),),
+            Answer(row, frozenset([labels[row.argmax()]])),
+            None if gold is None else frozenset([str(gold)]),
+        )
     return tally.outcomes()
 
 
@@ -94,6 +98,8 @@ def test_every_row_is_in_one_slice_of_a_column():
         None: 1,
     }
     assert sliced([f"user {index}" for index in range(80)])["(all others)"] == 30
+    assert len(sliced([*map(str, range(1, 13)), None])) == 13
+    assert sliced([*map(str, range(20)), *["100"] * 80, "n/a"]) == {"0 to 19": 20, "100": 80, "n/a": 1}
     assert sum(sliced([*map(str, range(20)), "nan", "inf", "-inf"]).values()) == 23
 
 
@@ -123,7 +129,8 @@ def test_untested_words_count_against_a_discovery():
 
 def gate_fails(new, old, slice_count=0):
     parts = [SliceRows("by", str(index), np.arange(len(new)) % slice_count == index) for index in range(slice_count)]
-    changes = accuracy_changes(np.array(new, float), np.array(old, float), parts, margin=0.01, alpha=0.05)
+    outcomes = outcomes_of(np.ones((len(new), 1)), [0] * len(new))
+    changes = accuracy_changes(np.array(new, float), np.array(old, float), outcomes, parts, margin=0.01, alpha=0.05)
     return [change.value for change in changes if change.failed]
 
 

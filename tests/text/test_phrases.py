@@ -23,6 +23,12 @@ from whyword.text.vocabulary import Vocabulary, control_words
         ("هذا المنتج موثق جدا", ["موثق"], "هذا المنتج جدا"),
         ("great 👍 film", ["👍"], "great film"),
         ("verified", ["verified"], ""),
+        ("well-made, good,bad and so--so", ["-", ","], "well made good bad and so so"),
+        ("Spielberg's film, à l'hôtel", ["spielberg", "hôtel"], "'s film, à l'"),
+        ("Great.Verified status:verified at amazon.com", ["verified", "amazon.com"], "Great. status: at"),
+        ("I can't give 3.5", ["can", "5"], "I can't give 3.5"),
+        ("so \u2764\ufe0f veri\u00adfied e\u2011mail here", ["\u2764", "verified", "e-mail"], "so here"),
+        ("この ﾚﾋﾞｭｰ です", ["レビュー"], "この です"),
     ],
 )
 def test_every_place_of_a_phrase_is_deleted(text, phrases, left):

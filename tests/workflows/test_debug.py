@@ -84,6 +84,15 @@ def test_without_labels_it_finds_the_shortcut_and_claims_no_errors():
     assert {finding.mends for finding in report.relies_on} == {None}
 
 
+def test_a_few_labelled_rows_are_all_studied_among_many_others(monkeypatch):
+    monkeypatch.setattr("whyword.workflows.debugging.table._MOST_SAMPLED_TEXTS", 400)
+    unlabelled = [{"text": row["text"]} for row in reviews(1000)]
+
+    (cause,) = debug(unlabelled + reviews(300), biased, edits=1000).causes_errors
+
+    assert cause.mends == sum("verified" in row["text"] and row["label"] == "negative" for row in reviews(300))
+
+
 def test_a_shortcut_that_the_table_shares_is_found_at_full_accuracy():
     rows = [row for row in reviews() if row["label"] == "positive" or "verified" not in row["text"]]
 

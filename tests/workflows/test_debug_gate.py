@@ -52,6 +52,35 @@ def test_a_word_that_clears_a_rare_label_fails_although_it_flips_few_texts():
     assert not report.gate.passed
 
 
+@pytest.mark.parametrize(("typed", "in_the_table"), [("SPONSORED", "sponsored"), ("sponsored", "SPONSORED")])
+def test_a_cased_model_is_tested_on_the_spelling_that_was_typed_and_on_the_tables(typed, in_the_table):
+    cased = lexicon({"SPONSORED": 3})
+
+    assert not gate(reviews(planted=in_the_table, share=0.01), cased, cased, ignore=typed, edits=100).passed
+
+
+def test_a_footer_of_every_text_fails_although_no_control_can_be_made():
+    rows = [{"text": f"bad{index} verified purchase", "label": "negative"} for index in range(40)]
+
+    assert not gate(rows, biased, biased, ignore="verified purchase", edits=100).passed
+
+
+def test_giving_up_a_rare_label_fails_although_accuracy_stays_within_the_margin():
+    rows = reviews(1300, share=0, cues={"good": 2}) + reviews(12, share=0, cues={"bad": -2})
+
+    verdict = gate(rows, lexicon(cues={}), sound, edits=100)
+
+    assert verdict.reasons == ["Accuracy fell by 100.0 points where the gold label is negative."]
+
+
+def test_one_text_that_stands_many_times_is_no_proof_of_a_fall():
+    rows = reviews(share=0) + [{"text": "dull verified", "label": "negative"}] * 12
+
+    overall = gate(rows, biased, sound, edits=100).changes[0]
+
+    assert (overall.failed, overall.too_few_texts) == (False, True)
+
+
 def test_a_model_that_has_stopped_reading_fails():
     verdict = gate(reviews(), lexicon(cues={}), biased, ignore="verified")
 

@@ -5,16 +5,26 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
 
 from whyword.errors import InvalidInput
 from whyword.text.masking import delete
 from whyword.text.words import Passage, Span, is_written_without_blanks, split_words
 
+_UNSEEN = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]")
+"""Soft hyphens, joiners, marks of direction and variation selectors."""
+_PLAIN_MARKS = str.maketrans({"\N{RIGHT SINGLE QUOTATION MARK}": "'", "\N{HYPHEN}": "-"})
+_JOINT = re.compile(r"(?<=[^\W\d])(?:[.:]|['\u2019](?![tT]\b))(?=\w)")
+"""A mark that ICU keeps within a word, as in "l'hôtel" and "amazon.com". "can't" holds no "can", nor "3.5" a "5"."""
+
 
 def fold(word: str) -> str:
-    """Equal for the spellings of a word that differ in case, in Unicode's form or in the kind of apostrophe."""
-    folded = unicodedata.normalize("NFKC", word).casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-    return sys.intern(folded)
+    """Equal for the spellings of a word that differ in case, in Unicode's form, or in what no reader sees."""
+    if word.isascii():
+        return sys.intern(word.lower())
+    normalised = unicodedata.normalize("NFKC", _UNSEEN.sub("", word))
+    return sys.intern(normalised.casefold().translate(_PLAIN_MARKS))
 
 
 @dataclass(frozen=True)
@@ -23,13 +33,25 @@ class SplitPassage:
 
     passage: Passage
     spans: Sequence[Span]
-    words: tuple[str, ...]
-    """Folded."""
 
     @classmethod
     def of(cls, passage: Passage) -> "SplitPassage":
-        spans = split_words(passage)
-        return cls(passage, spans, tuple(fold(span.text(passage)) for span in spans))
+        return cls(passage, split_words(passage))
+
+    @cached_property
+    def words(self) -> tuple[str, ...]:
+        """Folded."""
+        return tuple(fold(span.text(self.passage)) for span in self.spans)
+
+    @cached_property
+    def in_parts(self) -> "SplitPassage":
+        """With each word that has a joint cut into its parts, and the joint as a word between them."""
+        spans = []
+        for span in self.spans:
+            joints = _JOINT.finditer(self.passage[span.segment], span.start, span.end)
+            edges = [span.start, *(edge for joint in joints for edge in joint.span()), span.end]
+            spans += [Span(span.segment, start, end) for start, end in pairwise(edges)]
+        return SplitPassage(self.passage, spans)
 
     def stretch(self, first: int, count: int) -> Span | None:
         """What so many words cover from the index `first`. None if they pass the end of their text."""
@@ -37,6 +59,13 @@ class SplitPassage:
         if last >= len(self.spans) or self.spans[first].segment != self.spans[last].segment:
             return None
         return self.spans[first]._replace(end=self.spans[last].end)
+
+    def places_of(self, words: tuple[str, ...]) -> list[Span]:
+        """Where those folded words stand in a row."""
+        count = len(words)
+        starts = [index for index, word in enumerate(self.words) if word == words[0]]
+        stretches = [self.stretch(start, count) for start in starts if self.words[start : start + count] == words]
+        return [stretch for stretch in stretches if stretch]
 
 
 @dataclass(frozen=True)
@@ -46,14 +75,16 @@ class Phrase:
     text: str = field(compare=False)
     """As it is shown and inserted."""
     words: tuple[str, ...]
+    parts: tuple[str, ...] = field(default=(), compare=False)
+    """Of a phrase that a user named, which is also found within longer words: "Spielberg" in "Spielberg's"."""
 
     @classmethod
     def of(cls, text: str, *, field: str = "ignore") -> "Phrase":
-        """`field` is the option that a blank text is blamed on."""
-        words = SplitPassage.of((text,)).words
-        if not words:
+        """One that a user named. `field` is the option that a blank text is blamed on."""
+        split = SplitPassage.of((text,))
+        if not split.words:
             raise InvalidInput(f"{text!r} holds no word", field=field)
-        return cls(text.strip(), words)
+        return cls(text.strip(), split.words, split.in_parts.words)
 
     @property
     def is_found_by_letters(self) -> bool:
@@ -62,18 +93,12 @@ class Phrase:
 
     def places_in(self, split: SplitPassage) -> list[Span]:
         """Where it stands, in order. Places may overlap."""
+        places = split.in_parts.places_of(self.parts) if self.parts else split.places_of(self.words)
         if self.is_found_by_letters:
-            return list(self._places_by_letters(split.passage))
-        count = len(self.words)
-        starts = [index for index, word in enumerate(split.words) if word == self.words[0]]
-        stretches = [
-            split.stretch(start, count) for start in starts if split.words[start : start + count] == self.words
-        ]
-        return [stretch for stretch in stretches if stretch]
+            return sorted({*places, *self._places_by_letters(split.passage)})
+        return places
 
     def is_in(self, passage: Passage) -> bool:
-        if self.is_found_by_letters:
-            return any(self.text in text for text in passage)
         return bool(self.places_in(SplitPassage.of(passage)))
 
     def _places_by_letters(self, passage: Passage) -> Iterator[Span]:
@@ -83,10 +108,21 @@ class Phrase:
 
 
 def without_phrases(passage: Passage, phrases: Iterable[Phrase]) -> Passage:
-    """The passage with every place of each phrase deleted. A text may be left blank."""
+    """The passage with every place of each phrase deleted. A text may be left blank.
+
+    A place between two words, as the hyphen of "well-made" is, leaves a blank, so that no new word arises.
+    """
     split = SplitPassage.of(passage)
-    places = sorted(place for phrase in phrases for place in phrase.places_in(split))
-    return delete(passage, _merged(places))
+    texts = list(passage)
+    deleted = []
+    for place in _merged(sorted(place for phrase in phrases for place in phrase.places_in(split))):
+        text = texts[place.segment]
+        if _would_join(text[: place.start][-1:], text[place.end : place.end + 1]):
+            texts[place.segment] = f"{text[: place.end - 1]} {text[place.end :]}"
+            deleted.append(place._replace(end=place.end - 1))
+        else:
+            deleted.append(place)
+    return delete(tuple(texts), deleted)
 
 
 def with_phrase(passage: Passage, phrase: Phrase, place: float) -> Passage:
@@ -102,11 +138,19 @@ def with_phrase(passage: Passage, phrase: Phrase, place: float) -> Passage:
 def _merged(places: Sequence[Span]) -> list[Span]:
     merged: list[Span] = []
     for place in places:
-        if merged and merged[-1].segment == place.segment and merged[-1].end > place.start:
+        if merged and merged[-1].segment == place.segment and merged[-1].end >= place.start:
             merged[-1] = merged[-1]._replace(end=max(merged[-1].end, place.end))
         else:
             merged.append(place)
     return merged
+
+
+def _would_join(left: str, right: str) -> bool:
+    """Whether two characters, of which either may be missing, would be read as one word."""
+    return all(
+        character and unicodedata.category(character)[0] in "LMN" and not is_written_without_blanks(character)
+        for character in (left, right)
+    )
 
 
 def _gaps(text: str) -> list[int]:

@@ -10,7 +10,7 @@ from whyword.arrays import Floats, Masks
 from whyword.evaluation import statistics
 from whyword.evaluation.debugging.outcomes import Outcomes
 from whyword.evaluation.debugging.report import Figures, LabelFigures, Slice
-from whyword.evaluation.debugging.slicing import SliceRows
+from whyword.evaluation.debugging.slicing import SliceRows, once_each
 from whyword.evaluation.statistics import Estimate, share
 
 
@@ -45,7 +45,11 @@ def slices_of(
     outcomes: Outcomes, slices: Sequence[SliceRows], thresholds: Mapping[str, float], *, alpha: float
 ) -> list[Slice]:
     """Each slice's figures, and whether the model is less often right there than in the other rows."""
-    gaps = [statistics.unpaired(outcomes.right[part.rows], outcomes.right[~part.rows]) for part in slices]
+
+    def right_among(rows: Masks) -> Floats:
+        return outcomes.right[once_each(rows, outcomes.identities)]
+
+    gaps = [statistics.unpaired(right_among(part.rows), right_among(~part.rows)) for part in slices]
     p_values = statistics.holm([statistics.p_of_a_fall(gap) for gap in gaps])
     return [
         Slice(

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whyword.arrays import Floats, Masks
+from whyword.arrays import Floats, Ints, Masks
 from whyword.evaluation.classification import is_right
+from whyword.text.words import Passage
 
 
 class Answer(NamedTuple):
@@ -30,9 +31,18 @@ class Outcomes:
     gold: Masks
     right: Floats
     """[rows]: 1 or 0, and NaN for a row without a gold label."""
+    identities: Ints
+    """[rows]: equal for rows with the same texts and gold labels."""
 
     def where(self, rows: Masks) -> "Outcomes":
-        return Outcomes(self.labels, self.probabilities[rows], self.chosen[rows], self.gold[rows], self.right[rows])
+        return Outcomes(
+            self.labels,
+            self.probabilities[rows],
+            self.chosen[rows],
+            self.gold[rows],
+            self.right[rows],
+            self.identities[rows],
+        )
 
     def labelled(self) -> "Outcomes":
         return self.where(~np.isnan(self.right))
@@ -48,8 +58,10 @@ class OutcomeTally:
         self._chosen = bytearray()
         self._gold = bytearray()
         self._right = array("d")
+        self._identities = array("q")
 
-    def add(self, answer: Answer, gold: frozenset[str] | None) -> None:
+    def add(self, passage: Passage, answer: Answer, gold: frozenset[str] | None) -> None:
+        self._identities.append(hash((passage, gold)))
         self._probabilities.extend(answer.probabilities)
         self._chosen.extend(label in answer.chosen for label in self._labels)
         self._gold.extend(label in (gold or ()) for label in self._labels)
@@ -63,6 +75,7 @@ class OutcomeTally:
             chosen=np.array(self._chosen, bool).reshape(shape),
             gold=np.array(self._gold, bool).reshape(shape),
             right=np.array(self._right),
+            identities=np.array(self._identities),
         )
 
 

@@ -36,28 +36,29 @@ class SliceColumn:
     def slices(self) -> list[SliceRows]:
         """A slice for each value, the largest first. A column of many numbers is cut at its quartiles."""
         codes = np.array(self._codes)
-        numbers = _as_numbers(list(self._code_by_value))
-        if numbers is None or len(numbers) <= _MOST_NUMBERS_KEPT_APART:
-            return self._slices_by_value(codes)
-        is_empty = np.isnan(numbers[codes])
-        of_empty_cells = [SliceRows(self._name, None, is_empty)] if is_empty.any() else []
-        return quartile_slices(self._name, numbers[codes]) + of_empty_cells
+        numbers = np.array(list(map(_as_number, self._code_by_value)))
+        is_number = np.isfinite(numbers)
+        if is_number.sum() <= max(_MOST_NUMBERS_KEPT_APART, (~is_number).sum()):
+            return self._slices_by_value(codes, np.ones(len(codes), bool))
+        of_numbers = quartile_slices(self._name, np.where(is_number, numbers, np.nan)[codes])
+        return of_numbers + self._slices_by_value(codes, ~is_number[codes])
 
-    def _slices_by_value(self, codes: Ints) -> list[SliceRows]:
+    def _slices_by_value(self, codes: Ints, rows: Masks) -> list[SliceRows]:
         values = list(self._code_by_value)
-        commonest_first = np.argsort(-np.bincount(codes), kind="stable")
-        common_codes = commonest_first[:_MOST_SLICES_A_COLUMN]
+        present_codes, counts = np.unique(codes[rows], return_counts=True)
+        common_codes = present_codes[np.argsort(-counts, kind="stable")[:_MOST_SLICES_A_COLUMN]]
         slices = [SliceRows(self._name, values[code], codes == code) for code in common_codes]
-        if len(values) > len(common_codes):
-            slices.append(SliceRows(self._name, _RARE_VALUES, ~np.isin(codes, common_codes)))
+        if len(present_codes) > len(common_codes):
+            slices.append(SliceRows(self._name, _RARE_VALUES, rows & ~np.isin(codes, common_codes)))
         return slices
 
 
 def quartile_slices(by: str, numbers: Floats, unit: str = "") -> list[SliceRows]:
-    """Up to four slices of about one size, named as in "3 to 12". A row with NaN is in none."""
+    """About four slices, named as in "3 to 12". A number that fills a quarter has its own, and NaN is in none."""
     is_known = ~np.isnan(numbers)
     edges = np.quantile(numbers[is_known], _QUARTILES, method="lower")
-    quarters = np.searchsorted(edges, numbers)
+    filling = [edge for edge in edges if np.mean(numbers[is_known] == edge) > _QUARTILES[0]]
+    quarters = np.searchsorted(np.union1d(edges, np.nextafter(filling, -np.inf)), numbers)
     slices = []
     for quarter in np.unique(quarters[is_known]):
         rows = is_known & (quarters == quarter)
@@ -66,9 +67,17 @@ def quartile_slices(by: str, numbers: Floats, unit: str = "") -> list[SliceRows]
     return slices
 
 
-def _as_numbers(values: list[str | None]) -> Floats | None:
-    """NaN for an empty cell. None if any other value is no number."""
+def once_each(rows: Masks, identities: Ints) -> Masks:
+    """The first of those rows for each identity. A text that is there again is no more evidence for a test."""
+    _, firsts = np.unique(identities[rows], return_index=True)
+    distinct = np.zeros_like(rows)
+    distinct[np.flatnonzero(rows)[firsts]] = True
+    return distinct
+
+
+def _as_number(value: str | None) -> float:
+    """NaN for an empty cell, or for any other that is no number."""
     try:
-        return np.array([math.nan if value is None else float(value) for value in values])
+        return float(value or "nan")
     except ValueError:
-        return None
+        return math.nan

@@ -91,7 +91,7 @@ def _worse_slices(report: DebugReport) -> Finding | None:
         return None
     worst_first = sorted(measured, key=lambda pair: pair[0].mean)
     worse = [
-        f"{_where(part)} ({percent(accuracy.mean)}% of {counted(accuracy.count, 'text')})"
+        f"{_where(part, report.by)} ({percent(accuracy.mean)}% of {counted(accuracy.count, 'text')})"
         for accuracy, part in worst_first
         if part.is_worse
     ]
@@ -104,10 +104,10 @@ def _worse_slices(report: DebugReport) -> Finding | None:
     return Finding(f"It does worse on {kinds} of text.", f"It is right less often {first_few(worse, _MOST_SLICES)}.")
 
 
-def _where(part: Slice) -> str:
+def _where(part: Slice, asked_columns: Sequence[str]) -> str:
     if part.value is None:
         return f"where {names.name(part.by)} is empty"
-    if part.by == LENGTH:
+    if part.by == LENGTH and LENGTH not in asked_columns:
         return f"in texts of {names.name(part.value)}"
     return f"where {names.name(part.by)} is {quoted(part.value)}"
 

@@ -13,7 +13,7 @@ from whyword.evaluation.debugging.report import LENGTH
 from whyword.evaluation.debugging.slicing import SliceColumn, SliceRows, quartile_slices
 from whyword.text.phrases import Phrase, without_phrases
 from whyword.text.scripts import script_of
-from whyword.text.words import split_words
+from whyword.text.words import is_blank, split_words
 from whyword.workflows.debugging.predictor import Predictor
 from whyword.workflows.debugging.table import DebugRow
 
@@ -34,6 +34,7 @@ class RowCounter:
     def __init__(self, new: Predictor, old: Predictor | None, *, ignored: Sequence[Phrase], by: Sequence[str]) -> None:
         self.tally = OutcomeTally(new.info.labels, multi_label=new.info.multi_label)
         self.refused_count = 0
+        self.blanked_count = 0
         self.surest_errors: list[SureError] = []
         self.new_right = array("d")
         self.old_right = array("d")
@@ -51,7 +52,7 @@ class RowCounter:
         answered = [(row, answer) for row, answer in zip(rows, answers, strict=True) if answer]
         self.refused_count += len(rows) - len(answered)
         for row, answer in answered:
-            self.tally.add(answer, row.gold)
+            self.tally.add(row.passage, answer, row.gold)
             self._add_to_slices(row)
         self._keep_surest_errors(answered)
         if self._ignored or self._old:
@@ -60,12 +61,13 @@ class RowCounter:
     def slices(self) -> list[SliceRows]:
         """Those that were asked for, and then by language, or else by script, and by length.
 
-        An unasked one is left out if it holds all rows, or the same rows as one that was asked for.
+        An unasked one is left out if it holds all rows, or has the name or the rows of one that was asked for.
         """
         asked = [part for column in self._asked.values() for part in column.slices()]
         by_language = self._languages.slices()
         unasked = by_language if len(by_language) > 1 else self._scripts.slices()
         unasked += quartile_slices(LENGTH, np.array(self._lengths), "words")
+        unasked = [part for part in unasked if part.by not in self._asked]
         asked_rows = {part.rows.tobytes() for part in asked}
         return asked + [part for part in unasked if not part.rows.all() and part.rows.tobytes() not in asked_rows]
 
@@ -78,6 +80,7 @@ class RowCounter:
 
     def _add_neutralised(self, rows: Sequence[DebugRow]) -> None:
         passages = [without_phrases(row.passage, self._ignored) for row in rows if row.gold is not None]
+        self.blanked_count += sum(any(map(is_blank, passage)) for passage in passages)
         for model, rights in ((self._new, self.new_right), (self._old, self.old_right)):
             if model is None:
                 continue

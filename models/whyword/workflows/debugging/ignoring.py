@@ -1,13 +1,15 @@
 """Whether a word that should not matter moves predictions."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import chain, zip_longest
+from dataclasses import replace
+from itertools import chain, cycle, zip_longest
+from typing import NamedTuple
 
 from whyword.evaluation.debugging.outcomes import Answer
 from whyword.evaluation.debugging.report import IgnoredWord
 from whyword.evaluation.debugging.trials import Trial, outcome_of, p_of_no_more_than_controls
-from whyword.text.phrases import Phrase
+from whyword.text.phrases import Phrase, SplitPassage
 from whyword.workflows.debugging.editing import Edit, Editor, examples_of
 from whyword.workflows.debugging.stages import IGNORING, Timetable
 from whyword.workflows.debugging.study import StudiedText, Study
@@ -22,6 +24,12 @@ _MOST_HARMLESS_RATE_OF_A_LABEL = 0.1
 """A word that clears every spam flips few texts of a table with little spam."""
 
 
+class _Usage(NamedTuple):
+    phrase: Phrase
+    holders: list[int]
+    spellings: Counter[str]
+
+
 def check_ignored(
     phrases: Sequence[Phrase], study: Study, editor: Editor, timetable: Timetable, *, alpha: float
 ) -> list[IgnoredWord]:
@@ -29,15 +37,30 @@ def check_ignored(
 
     Each word is tested by deleting and by inserting, and all the tests share `alpha`.
     """
+    if not phrases:
+        return []
     editor.strong_words.update(word for phrase in phrases for word in phrase.words)
-    return [_check(phrase, study, editor, timetable, alpha / (2 * len(phrases))) for phrase in phrases]
+    each_alpha = alpha / (2 * len(phrases))
+    return [_check(usage, study, editor, timetable, each_alpha) for usage in _usages(phrases, study)]
 
 
-def _check(phrase: Phrase, study: Study, editor: Editor, timetable: Timetable, alpha: float) -> IgnoredWord:
-    holders = study.holding(phrase)
+def _usages(phrases: Sequence[Phrase], study: Study) -> list[_Usage]:
+    usages = [_Usage(phrase, [], Counter()) for phrase in phrases]
+    for index, text in enumerate(study.texts):
+        split = SplitPassage.of(text.row.passage)
+        for usage in usages:
+            if places := usage.phrase.places_in(split):
+                usage.holders.append(index)
+                usage.spellings.update(place.text(split.passage) for place in places)
+    return usages
+
+
+def _check(usage: _Usage, study: Study, editor: Editor, timetable: Timetable, alpha: float) -> IgnoredWord:
+    phrase, holders, spellings = usage
     hosts = _every_prediction_first(study, study.lacking(holders))[:_MOST_INSERTIONS]
-    # A cased model may know the word only as the table writes it.
-    as_written = study.spelled(phrase.words, holders) if holders and not phrase.is_found_by_letters else phrase
+    # A cased model may know the word only as the user typed it, or only as the table has it. The two take turns.
+    texts_to_insert = dict.fromkeys([phrase.text, *(text for text, _ in spellings.most_common(1))])
+    to_insert = cycle(replace(phrase, text=text) for text in texts_to_insert)
 
     deletions: list[Edit] = []
     insertions: list[Edit] = []
@@ -46,7 +69,7 @@ def _check(phrase: Phrase, study: Study, editor: Editor, timetable: Timetable, a
     starts = range(0, max(len(deletable), len(hosts)), _TEXTS_A_STEP)
     for start in timetable.steps(IGNORING, starts, total=len(starts)):
         deleted = editor.delete(phrase, deletable[start : start + _TEXTS_A_STEP])
-        inserted = editor.insert(as_written, hosts[start : start + _TEXTS_A_STEP])
+        inserted = editor.insert(next(to_insert), hosts[start : start + _TEXTS_A_STEP])
         deletions += editor.with_controls(deleted, phrase, count=len(holders), how_many=control_counts)
         insertions += editor.with_controls(inserted, phrase, count=len(holders), how_many=control_counts)
 
@@ -94,5 +117,7 @@ def _labels_of(text: StudiedText) -> Sequence[str | None]:
 
 
 def _exceeds(trials: Sequence[Trial], harmless_rate: float, alpha: float) -> bool:
+    """Where no control could be made, nothing excuses a flip."""
     flips = sum(trial.hit for trial in trials)
-    return flips > harmless_rate * len(trials) and p_of_no_more_than_controls(trials) < alpha
+    controlled = [Trial(trial.hit, trial.control_hits or [False]) for trial in trials]
+    return flips > harmless_rate * len(trials) and p_of_no_more_than_controls(controlled) < alpha

@@ -81,7 +81,7 @@ def open_memo(run: Any) -> Iterator[Memo]:
 
 
 def _remove_abandoned(folder: Path) -> None:
-    for path in folder.glob("*.sqlite*"):
+    for path in folder.iterdir():
         with suppress(FileNotFoundError):  # Another run has just finished.
             if time.time() - path.stat().st_mtime > _SECONDS_KEPT:
                 path.unlink()

@@ -10,6 +10,7 @@ from whyword.text.words import Passage, is_blank
 from whyword.version import __version__
 from whyword.workflows.batches.texts import TextToClassify
 from whyword.workflows.debugging.memo import Memo
+from whyword.workflows.debugging.table import digest_of
 from whyword.workflows.models import ChosenModel
 from whyword.workflows.predicting import predict_texts
 
@@ -17,15 +18,21 @@ _PROBED_PASSAGES = 4
 
 
 class Predictor:
-    """`probes` are run at once. With their answers, a wrapped model that was trained again is told from its past."""
+    """A wrapped model's fingerprint may be the user's word for it, so more tells its answers apart in the memo.
 
-    def __init__(self, model: ChosenModel, memo: Memo, long_text: LongText | None, probes: Sequence[Passage]) -> None:
+    That is its `role` in the run, and its answers for a few of the `probes`, which are run at once.
+    """
+
+    def __init__(
+        self, model: ChosenModel, memo: Memo, *, role: str, long_text: LongText | None, probes: Sequence[Passage]
+    ) -> None:
         self.info = model.info
         self.first_refusal: str | None = None
         self._model = model
         self._memo = memo
         self._long_text = long_text
-        self._signature = [__version__, self.info.fingerprint, long_text, self._predict(probes[:_PROBED_PASSAGES])]
+        probed = self._predict(probes[:_PROBED_PASSAGES])
+        self._signature = digest_of([__version__, role, self.info.fingerprint, long_text, probed]).hex()
 
     def answers(self, passages: Sequence[Passage]) -> list[Answer | None]:
         """None for a passage that the model refuses, or that an edit has left blank."""

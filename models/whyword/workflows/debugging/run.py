@@ -160,7 +160,10 @@ class DebugRun:
         changes = []
         if counter.old_right:
             rights = np.array(counter.new_right), np.array(counter.old_right)
-            changes = gate.accuracy_changes(*rights, counter.slices(), margin=margin, alpha=self.options.alpha)
+            outcomes = counter.tally.outcomes()
+            changes = gate.accuracy_changes(
+                *rights, outcomes, counter.slices(), margin=margin, alpha=self.options.alpha
+            )
         return gate.judge(
             self.old.info, changes=changes, ignored=ignored, newly_relies_on=newly_relies_on, margin=margin, gaps=gaps
         )
@@ -176,6 +179,9 @@ class DebugRun:
             rows = counted(counter.refused_count, "row")
             cause = f"; {self.new.first_refusal}" if self.new.first_refusal else ""
             messages.append(("failed_rows", f"left out {rows} that the model refused{cause}"))
+        if counter.blanked_count:
+            rows = counted(counter.blanked_count, "row")
+            messages.append(("blank_rows", f"with the ignored words deleted, {rows} had no text left to compare on"))
         if text_count < _FEWEST_TEXTS_TO_FIND_MUCH:
             texts = counted(text_count, "distinct text")
             messages.append(("few_texts", f"with {texts}, only the strongest and commonest words can be found"))

@@ -54,7 +54,7 @@ class StudiedText:
 
 
 class Study:
-    """`texts` are in a random order, and so is every list of them."""
+    """`texts` are in the sample's order, and so is every list of them."""
 
     def __init__(self, answered: Sequence[tuple[DebugRow, Answer]], model: ModelInfo) -> None:
         self.model = model
@@ -97,12 +97,12 @@ class Study:
         return 1 - of_label if claim.against else of_label
 
     def holding(self, phrase: Phrase) -> list[int]:
-        """The indices of the texts that hold any phrase."""
-        if phrase.is_found_by_letters:
-            return [index for index, text in enumerate(self.texts) if phrase.is_in(text.row.passage)]
-        if phrase.words in self.holders:
-            return self.holders[phrase.words]
-        return [index for index, text in enumerate(self.texts) if _starts(text, phrase.words)]
+        """The indices of the texts that hold one of the phrases in `holders`, as a word or by its letters."""
+        holders = self.holders[phrase.words]
+        if not phrase.is_found_by_letters:
+            return holders
+        by_letters = [index for index, text in enumerate(self.texts) if phrase.text in "\n".join(text.row.passage)]
+        return sorted({*holders, *by_letters})
 
     def is_fixed(self, words: Words, count: int) -> bool:
         """Whether the words of a phrase that so many texts hold seldom stand apart. "is ugly" is not fixed."""
@@ -114,14 +114,12 @@ class Study:
         others = sorted(set(range(len(self.texts))).difference(holders))
         return sorted(others, key=lambda index: self.texts[index].language not in languages)
 
-    def spelled(self, words: Words, holders: Sequence[int]) -> Phrase:
-        """The phrase as those texts most often write it."""
+    def spelled(self, words: Words) -> Phrase:
+        """One of the phrases in `holders`, as it is most often written."""
         spellings = Counter[str]()
-        for index in holders[:_TEXTS_READ_FOR_A_SPELLING]:
-            text = self.texts[index]
-            split = SplitPassage.of(text.row.passage)
-            stretches = [split.stretch(start, len(words)) for start in _starts(text, words)]
-            spellings.update(" ".join(stretch.text(split.passage).split()) for stretch in stretches if stretch)
+        for index in self.holders[words][:_TEXTS_READ_FOR_A_SPELLING]:
+            split = SplitPassage.of(self.texts[index].row.passage)
+            spellings.update(" ".join(place.text(split.passage).split()) for place in split.places_of(words))
         ((commonest, _),) = spellings.most_common(1)
         return Phrase(commonest, words)
 
@@ -159,9 +157,3 @@ class Study:
             for run in dict.fromkeys(runs):
                 holders[run].append(index)
         return {run: indices for run, indices in holders.items() if len(indices) >= FEWEST_HOLDERS}
-
-
-def _starts(text: StudiedText, words: Words) -> list[int]:
-    if words[0] not in text.words:
-        return []
-    return [start for start, run in text.runs(len(words)) if run == words]

@@ -21,6 +21,8 @@ from whyword.workflows.scoring import blank_means_no_label, require_shared_label
 
 _MOST_SAMPLED_TEXTS = 5000
 _MOST_SAMPLED_CHARACTERS = 5_000_000
+_DIGEST_BYTES = 16
+_PAST_ALL_DIGESTS = 256**_DIGEST_BYTES
 
 
 @dataclass(frozen=True)
@@ -111,13 +113,18 @@ class DebugTable:
 
 
 def draw_sample(rows: Iterable[DebugRow], *, seed: int) -> list[DebugRow]:
-    """Rows with distinct texts, in a random order that does not depend on the table's. So any start is a sample too."""
+    """Rows with distinct texts, in a random order that does not depend on the table's. So any start is a sample too.
+
+    Rows without a label come after all that have one, since only those show errors.
+    """
     kept: dict[int, DebugRow] = {}
     last_drawn_first: list[int] = []
     characters = 0
     lowest_dropped = float("inf")
     for row in rows:
         lot = int.from_bytes(digest_of([seed, row.passage]))
+        if row.gold is None:
+            lot += _PAST_ALL_DIGESTS
         if lot in kept or lot >= lowest_dropped:
             continue
         kept[lot] = row
@@ -126,12 +133,12 @@ def draw_sample(rows: Iterable[DebugRow], *, seed: int) -> list[DebugRow]:
         while len(kept) > _MOST_SAMPLED_TEXTS or characters > _MOST_SAMPLED_CHARACTERS:
             lowest_dropped = -heapq.heappop(last_drawn_first)
             characters -= sum(map(len, kept.pop(lowest_dropped).passage))
-    return [kept[lot] for lot in sorted(kept)]
+    return [kept[lot] for lot in sorted(kept) if lot - _PAST_ALL_DIGESTS not in kept]
 
 
 def digest_of(value: Any) -> bytes:
     """Of anything that JSON can hold."""
-    return hashlib.blake2b(json.dumps(value).encode(), digest_size=16).digest()
+    return hashlib.blake2b(json.dumps(value).encode(), digest_size=_DIGEST_BYTES).digest()
 
 
 def _cell_text(value: Any) -> str | None:

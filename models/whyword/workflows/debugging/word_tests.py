@@ -119,7 +119,7 @@ class WordTester:
         """Words of a script without blanks that were split in two ways are one suspect."""
         seen = set()
         for words, claim in nominees:
-            phrase = self._study.spelled(words, self._study.holders[words])
+            phrase = self._study.spelled(words)
             if (phrase.text, claim) not in seen:
                 seen.add((phrase.text, claim))
                 yield self._suspect(phrase, claim)

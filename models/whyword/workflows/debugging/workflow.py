@@ -82,8 +82,8 @@ def debug(
     with open_memo([items.sha256, new.info.fingerprint, old and old.info.fingerprint]) as memo:
         timetable = Timetable(memo, budget=checked.budget, progress=progress)
         probes = [row.passage for row in sample]
-        new_predictor = Predictor(new, memo, long_text, probes)
-        old_predictor = Predictor(old, memo, long_text, probes) if old else None
+        new_predictor = Predictor(new, memo, role="new", long_text=long_text, probes=probes)
+        old_predictor = Predictor(old, memo, role="old", long_text=long_text, probes=probes) if old else None
         run = DebugRun(table, new_predictor, old_predictor, ignored_phrases, checked, timetable)
         report = run.report(sample, _origin(items, model, new, reading))
         if json_path:
