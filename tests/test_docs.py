@@ -70,7 +70,8 @@ def test_the_readmes_examples_run(tmp_path, users_cache, monkeypatch):
     (tmp_path / "review.txt").write_text("A warm film, with a dull ending.")
     (tmp_path / "reviews.csv").write_text("text,language\nA warm film.,en\nEn kedelig film.,da\n")
     blocks = blocks_of("README.md")
-    _, request, commands = (block.code for block in blocks if block.language == "sh")  # The first one installs.
+    # The first one installs, and the last needs a model of one's own.
+    _, request, commands, _ = (block.code for block in blocks if block.language == "sh")
 
     printed = run([sys.executable, "-c", code_of(blocks, "python")], tmp_path)
     run(["bash", "-ec", commands], tmp_path)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from whyword.errors import InvalidInput
+from whyword.views.flags import flag, path_argument
 from whyword_cli import layout, options, terminal
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("whyword")
 
+_HELD_OUT_TABLE = "HELD_OUT_TABLE"
 _TRAINING_FLAGS = ("epochs", "learning_rate", "batch_size", "hold_out")
 _FLAGS_OF_DEBUG = (
     *(f"{field}_column" for field in layout.TEXT_COLUMNS),
@@ -100,7 +102,7 @@ def _repair(args: argparse.Namespace) -> None:
     )
     if comparison.rows:
         _show(comparison)
-    terminal.say("Prove it, best on a table that neither model was trained on:")
+    terminal.say(f"Prove it, with a {_HELD_OUT_TABLE} that neither model was trained on:")
     print(shlex.join(_proof(args)))  # rich would fold a long command.
 
 
@@ -125,30 +127,19 @@ def _show(comparison: "Comparison") -> None:
 
 
 def _proof(args: argparse.Namespace) -> list[str]:
-    """The words of the `debug` command that compares old and new on the same table."""
-    command = ["whyword", "debug", _as_argument(args.table), "--model", _as_folder(args.output)]
-    command += _flag("against", [args.model]) + _flag("ignore", args.ignore)
-    command += _flag("labels", [str(args.joined)] if args.joined else [])
+    """The words of the `debug` command that compares old and new. The table that was trained on could prove nothing."""
+    command = ["whyword", "debug", _HELD_OUT_TABLE, "--model", _as_folder(args.output)]
+    command += flag("--against", [args.model]) + flag("--ignore", args.ignore)
+    command += flag("--labels", [str(args.joined)] if args.joined else [])
     for name in _FLAGS_OF_DEBUG:
         value = getattr(args, name)
         if value is not None:
-            command += _flag(name.replace("_", "-"), value if isinstance(value, list) else [str(value)])
+            command += flag("--" + name.replace("_", "-"), value if isinstance(value, list) else [str(value)])
     return command
-
-
-def _flag(name: str, values: list[str]) -> list[str]:
-    """A value that starts with a hyphen would pass for a flag, unless it is joined to its own."""
-    if any(value.startswith("-") for value in values):
-        return [f"--{name}={value}" for value in values]
-    return [f"--{name}", *values] if values else []
-
-
-def _as_argument(path: Path) -> str:
-    return f"./{path}" if str(path).startswith("-") else str(path)
 
 
 def _as_folder(path: Path) -> str:
     """A folder that is called like an embedded model is that model, unless it is written as a path."""
     from whyword.bundles.store import embedded_names
 
-    return f"./{path}" if str(path) in embedded_names() else _as_argument(path)
+    return f"./{path}" if str(path) in embedded_names() else path_argument(path)

@@ -215,11 +215,11 @@ def test_it_ends_with_old_and_new_and_a_command_that_a_shell_reads_back(small, c
     *lines, command = capsys.readouterr().out.splitlines()
     assert any(line.startswith("flipped by inserting “很好看”") for line in lines)
     assert shlex.split(command) == [
-        *["whyword", "debug", "my rows.jsonl", "--model", "new", "--against", str(small)],
+        *["whyword", "debug", "HELD_OUT_TABLE", "--model", "new", "--against", str(small)],
         *[f"--ignore={word}" for word in [*words, "-ish"]],
         "--gold-map=-1=negative",
     ]
-    assert main(shlex.split(command)[1:]) in (0, 1)  # It is 2 on wrong use.
+    assert main(["debug", "my rows.jsonl", *shlex.split(command)[3:]]) in (0, 1)  # It is 2 on wrong use.
 
 
 def test_a_long_text_is_edited_within_the_window(small):

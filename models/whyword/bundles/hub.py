@@ -148,7 +148,8 @@ def _require_weights(folder: Path, name: str) -> None:
     if _has_safetensors(folder):
         return
     if (folder / TRAINING).is_file():
-        raise UnsupportedModel(f"{name} is still being trained; run its `whyword train` command again to finish")
+        advice = "run its `whyword train` or `whyword repair` command again to finish"
+        raise UnsupportedModel(f"{name} is still being trained; {advice}")
     if not pickles(folder):
         raise UnsupportedModel(f"{name} holds no safetensors weights; name a folder that `save_pretrained` wrote")
 

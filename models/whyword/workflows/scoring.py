@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 from whyword.data.journal import Line
 from whyword.data.labels import Label
@@ -9,6 +10,7 @@ from whyword.errors import InvalidInput
 from whyword.evaluation.classification import ClassifierEvaluation, LabelledPrediction, score_classifier
 from whyword.schema import ModelInfo, quote_some
 from whyword.workflows.batches.gold import GoldNames, has_lone_label, label_set
+from whyword.workflows.batches.rows import TaggedRows
 from whyword.workflows.batches.texts import TextItems
 from whyword.workflows.predicting import Predicted
 
@@ -75,7 +77,7 @@ def score_predictions(predicted: Predicted, items: TextItems, model: ModelInfo) 
     )
 
 
-def blank_means_no_label(items: TextItems, model: ModelInfo) -> bool:
+def blank_means_no_label(items: TaggedRows[Any], model: ModelInfo) -> bool:
     """Whether an empty gold cell says that none of the labels holds. Only a flat file writes an empty list so."""
     return model.multi_label and len(model.labels) > 1 and items.source.flat and bool(items.golds())
 

@@ -22,6 +22,7 @@ from whyword.workflows.batches.rows import BatchItem
 from whyword.workflows.batches.texts import TextItems
 from whyword.workflows.memory import Data
 from whyword.workflows.reading import ReadingOptions
+from whyword.workflows.scoring import blank_means_no_label
 
 _MOST_LABELS_QUOTED = 10
 
@@ -93,10 +94,8 @@ def _open(data: Data, *, rationales: bool, reading: ReadingOptions) -> BatchItem
 
 def _rows_of(items: BatchItems | TextItems, model: whyword.Model) -> Iterator[RepairRow]:
     info = model.info()
-    golds = items.golds()
-    gold_names = GoldNames.of(info, golds)
-    # Only in a flat file is an empty cell the way to write an empty list.
-    blank_is_empty_list = info.multi_label and len(info.labels) > 1 and items.source.flat and bool(golds)
+    gold_names = GoldNames.of(info, items.golds())
+    blank_is_empty_list = blank_means_no_label(items, info)
     item: BatchItem[Any]
     for item in items:
         request = item.request

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from whyword.evaluation.debugging.report import DebugReport
 from whyword.views.debugging import names
+from whyword.views.flags import flag
 
 NEW_MODEL = "NEW_MODEL"
 """Stands for a model that the user trains elsewhere."""
@@ -37,17 +38,17 @@ def _for_a_shell(report: DebugReport, arguments: list[str], ignore: Sequence[str
     table, *flags = arguments
     old_model, other_flags = _model_and_other_flags(flags)
     reading = _reading_flags_among(other_flags)
-    ignoring = _flag("--ignore", ignore)
+    ignoring = flag("--ignore", ignore)
     if report.trainable:
         new_model = _repaired_folder(old_model)
-        repair = [TRAINING_TABLE, new_model, *_flag("--model", [old_model])]
+        repair = [TRAINING_TABLE, new_model, *flag("--model", [old_model])]
     else:
         new_model = NEW_MODEL
         repair = [TRAINING_TABLE, _edited_table(table), "--table-only"]
-    as_here = [argument for column in report.by for argument in _flag("--by", [column])]
+    as_here = [argument for column in report.by for argument in flag("--by", [column])]
     if report.long_text:
         as_here += ["--long-text", report.long_text]
-    proof = [table, "--model", new_model, *_flag("--against", [old_model]), *as_here]
+    proof = [table, "--model", new_model, *flag("--against", [old_model]), *as_here]
     return Commands(
         repair=[_line(["whyword", "repair", *repair, *reading, *ignoring])],
         proof=[_line(["whyword", "debug", *proof, *reading, *ignoring])],
@@ -84,11 +85,11 @@ def _model_and_other_flags(flags: list[str]) -> tuple[str, list[str]]:
 
 def _reading_flags_among(arguments: Sequence[str]) -> list[str]:
     kept = []
-    flag = ""
+    name = ""
     for argument in arguments:
         if argument.startswith("--"):
-            flag = argument.partition("=")[0]
-        if flag in _READING_FLAGS:
+            name = argument.partition("=")[0]
+        if name in _READING_FLAGS:
             kept.append(argument)
     return kept
 
@@ -100,14 +101,6 @@ def _repaired_folder(model: str) -> str:
 def _edited_table(table: str | None) -> str:
     """The training table is likely of the debugged one's kind."""
     return f"edited{Path(table).suffix}" if table else "edited.csv"
-
-
-def _flag(flag: str, values: Sequence[str]) -> list[str]:
-    """A value that starts with a hyphen would pass for a flag, unless it is joined to its own."""
-    if not any(value.startswith("-") for value in values):
-        return [flag, *values]
-    # argparse drops "--" even then. A blank after it is no part of the word.
-    return [f"{flag}={value} " if value == "--" else f"{flag}={value}" for value in values]
 
 
 def _line(arguments: Sequence[str]) -> str:

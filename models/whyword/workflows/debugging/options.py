@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from whyword.schema.requests import Index, LongText, Number, Request, Text, Whole
+from whyword.views.flags import flag, path_argument
 from whyword.workflows.reading import ReadingOptions
 
 
@@ -34,19 +35,14 @@ class DebugOptions(Request):
 
 def as_arguments(table: str | os.PathLike[str], model: str | os.PathLike[str], reading: ReadingOptions) -> list[str]:
     """The table, the model and the way to read the table, as a command takes them."""
-    path = os.fspath(table)
-    arguments = [f"./{path}" if path.startswith("-") else path, *_flag("model", os.fspath(model))]
+    arguments = [path_argument(table), *flag("--model", [os.fspath(model)])]
     for name, value in reading.model_dump(exclude_none=True).items():
         if name == "gold_map":
             arguments += ["--gold-map", *(f"{old}={new}" for old, new in reading.layout().gold_map.items())]
         elif name == "skip_columns":
             arguments += ["--skip-columns", *_as_list(value)]
         else:
-            flag = "labels" if name == "joined" else name.replace("_", "-")
+            flag_name = "--labels" if name == "joined" else "--" + name.replace("_", "-")
             for one_value in value if isinstance(value, list) else [value]:
-                arguments += _flag(flag, str(one_value))
+                arguments += flag(flag_name, [str(one_value)])
     return arguments
-
-
-def _flag(name: str, value: str) -> list[str]:
-    return [f"--{name}={value}"] if value.startswith("-") else [f"--{name}", value]

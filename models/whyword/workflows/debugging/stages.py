@@ -1,5 +1,6 @@
 """The progress bars of a run, and its budget of time."""
 
+import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
@@ -8,6 +9,8 @@ from whyword.data.journal import progress_bar
 from whyword.text.words import Passage
 from whyword.workflows.debugging.memo import Memo
 from whyword.workflows.predicting import grouped
+
+log = logging.getLogger("whyword")
 
 Step = TypeVar("Step")
 
@@ -53,6 +56,8 @@ class Timetable:
         with progress_bar(total, stage.unit, show=self._progress) as bar:
             bar.set_description(stage.title)
             bar.leave = False
+            if self._progress and bar.disable and total:  # A log gets no bar, and should not stay silent for long.
+                log.info("%s", stage.title)
             for count, step in enumerate(steps, start=1):
                 if self._memo.new_count > computed_before and self._is_past(stage):
                     self.cut_stages.append(stage)
