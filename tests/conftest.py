@@ -3,6 +3,7 @@ import os
 os.environ |= {"BENTOML_DO_NOT_TRACK": "true", "ORT_DISABLE_TELEMETRY": "1", "RAY_USAGE_STATS_ENABLED": "0"}
 
 import functools
+import shutil
 
 import pytest
 from hypothesis import settings
@@ -87,3 +88,16 @@ def server(checkpoints):
 
     with serve(checkpoints(), checkpoints("bert")) as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright keeps an event loop running on this thread, so it must be gone before other modules' tests."""
+    from playwright.sync_api import sync_playwright
+
+    names = [os.environ.get("CHROMIUM") or "chromium", "chromium-browser", "google-chrome"]
+    if not (program := next(filter(None, map(shutil.which, names)), None)):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("install chromium, or set CHROMIUM to it")
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+        yield playwright.chromium.launch(executable_path=program, args=quiet)

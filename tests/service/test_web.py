@@ -10,7 +10,7 @@ import sys
 import httpx
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from loadtests.long_texts import neutral_sentences
 from tests.results import drawn, write
@@ -29,17 +29,6 @@ ARABIC = "الفندق جميل لكن Wi Fi سيئ"
 COLOURS = "words => words.map(word => getComputedStyle(word).backgroundColor)"
 
 expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    """Playwright keeps an event loop running on this thread, so it must be gone before other modules' tests."""
-    names = [os.environ.get("CHROMIUM") or "chromium", "chromium-browser", "google-chrome"]
-    if not (program := next(filter(None, map(shutil.which, names)), None)):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("install chromium, or set CHROMIUM to it")
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-        yield playwright.chromium.launch(executable_path=program, args=quiet)
 
 
 @pytest.fixture
