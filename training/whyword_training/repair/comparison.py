@@ -129,7 +129,7 @@ class _BothModels:
         for model, known in zip(self._models, self._known, strict=True):
             unknown = [passage for passage in passages if passage not in known]
             for passage, prediction in zip(unknown, predictions_of(model, unknown, "Comparing"), strict=True):
-                known[passage] = frozenset([prediction.label] if prediction.labels is None else prediction.labels)
+                known[passage] = frozenset(prediction.chosen_labels())
         return [[known[passage] for passage in passages] for known in self._known]
 
 

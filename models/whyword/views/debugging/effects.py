@@ -1,10 +1,10 @@
 """The plot of what editing each word did, with the texts that it flipped. `debugging/words.html` draws it."""
 
 from collections.abc import Sequence
-from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from whyword.evaluation.audit.wording import counted
+from whyword.evaluation.debugging.ordering import in_turns
 from whyword.evaluation.debugging.report import DebugReport, EditOutcome, Flip, IgnoredWord, WordFinding
 from whyword.views.debugging import names
 from whyword.views.debugging.flips import ShownFlip, shown_flip
@@ -88,5 +88,4 @@ def _both_kinds(flips: Sequence[Flip]) -> list[Flip]:
     """Deletions and insertions in turn, so that the first few have both."""
     deletions = [flip for flip in flips if flip.edit == "deleted"]
     insertions = [flip for flip in flips if flip.edit == "inserted"]
-    in_turn = chain.from_iterable(zip_longest(deletions, insertions))
-    return [flip for flip in in_turn if flip][:_MOST_EXAMPLES]
+    return in_turns(deletions, insertions)[:_MOST_EXAMPLES]

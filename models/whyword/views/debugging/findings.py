@@ -138,9 +138,7 @@ def _edits_with_ignored(words: Sequence[IgnoredWord]) -> str:
 
 
 def _new_reliances(report: DebugReport) -> Finding | None:
-    named = {Phrase.of(word.text) for word in report.ignored}
-    newly_relied_on = report.gate.newly_relies_on if report.gate else []
-    words = [word for word in newly_relied_on if Phrase.of(word.text) not in named]
+    words = report.gate.newly_relies_on if report.gate else []
     if not words:
         return None
     top = words[0]

@@ -2,9 +2,10 @@
 
 import random
 from collections.abc import Callable, Sequence
-from itertools import chain, permutations, zip_longest
+from itertools import permutations
 from typing import NamedTuple
 
+from whyword.evaluation.debugging.ordering import in_turns
 from whyword.evaluation.debugging.outcomes import Answer
 from whyword.evaluation.debugging.report import WordFinding
 from whyword.evaluation.debugging.trials import (
@@ -56,8 +57,7 @@ def relies_on(study: Study, tested: Sequence[TestedWord], *, tried: int, possibl
         p_of_deleting = p_of_no_more_than_controls(deletions, odds_ratio=_LEAST_ODDS_RATIO) * possible / tried
         p_of_inserting = p_of_no_more_than_controls(insertions, odds_ratio=_LEAST_ODDS_RATIO)
         p = min(1.0, 2 * p_of_deleting, 2 * p_of_inserting)
-        in_turns = zip_longest(_hits(word, word.deletions, deletions), _hits(word, word.insertions, insertions))
-        examples = list(filter(None, chain.from_iterable(in_turns)))
+        examples = in_turns(_hits(word, word.deletions, deletions), _hits(word, word.insertions, insertions))
         return _Evidence(p if excess >= _LEAST_EXCESS_RATE else 1.0, excess * word.suspect.count, examples)
 
     return _listed(study, tested, evidence, hypotheses=tried, alpha=alpha)

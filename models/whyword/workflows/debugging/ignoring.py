@@ -3,9 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, cycle, zip_longest
+from itertools import cycle
 from typing import NamedTuple
 
+from whyword.evaluation.debugging.ordering import in_turns
 from whyword.evaluation.debugging.outcomes import Answer
 from whyword.evaluation.debugging.report import IgnoredWord
 from whyword.evaluation.debugging.trials import Trial, outcome_of, p_of_no_more_than_controls
@@ -73,14 +74,14 @@ def _check(usage: _Usage, study: Study, editor: Editor, timetable: Timetable, al
         deletions += editor.with_controls(deleted, phrase, count=len(holders), how_many=control_counts)
         insertions += editor.with_controls(inserted, phrase, count=len(holders), how_many=control_counts)
 
-    in_turns = filter(None, chain.from_iterable(zip_longest(insertions, deletions)))
+    flipping = [edit for edit in in_turns(insertions, deletions) if _is_flip(edit.text, edit.answer)]
     return IgnoredWord(
         text=phrase.text,
         count=len(holders),
         deletion=outcome_of([edit.trial(_is_flip) for edit in deletions]),
         insertion=outcome_of([edit.trial(_is_flip) for edit in insertions]),
         moves_predictions=_moves(deletions, alpha) or _moves(insertions, alpha),
-        examples=examples_of((edit for edit in in_turns if _is_flip(edit.text, edit.answer)), study.model.labels),
+        examples=examples_of(flipping, study.model.labels),
     )
 
 
@@ -94,8 +95,8 @@ def _every_prediction_first(study: Study, indices: Sequence[int]) -> list[int]:
     for index in indices:
         for label in _labels_of(study.texts[index]):
             by_label[label].append(index)
-    in_turns = chain.from_iterable(zip_longest(*(of_label[:_TEXTS_OF_EACH_LABEL] for of_label in by_label.values())))
-    return [index for index in dict.fromkeys([*in_turns, *indices]) if index is not None]
+    some_of_each = in_turns(*(of_label[:_TEXTS_OF_EACH_LABEL] for of_label in by_label.values()))
+    return list(dict.fromkeys([*some_of_each, *indices]))
 
 
 def _moves(edits: Sequence[Edit], alpha: float) -> bool:

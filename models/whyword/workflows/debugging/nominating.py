@@ -7,13 +7,13 @@ gradients also has them ranked by one `lrp` pass, which finds rarer words.
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import chain, zip_longest
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from whyword.arrays import Floats, Masks
+from whyword.evaluation.debugging.ordering import in_turns
 from whyword.workflows.debugging.predictor import Predictor
 from whyword.workflows.debugging.stages import TRACING, Timetable
 from whyword.workflows.debugging.study import FEWEST_HOLDERS, Claim, StudiedText, Study, Words
@@ -64,8 +64,7 @@ def nominate(study: Study, predictor: Predictor, timetable: Timetable) -> Nomina
     if "lrp" in study.model.methods:
         rankings += _by_relevance(study, predictor, timetable)
 
-    in_turns = chain.from_iterable(zip_longest(*map(_best_first, rankings)))
-    nominees = list(dict.fromkeys(filter(None, in_turns)))
+    nominees = list(dict.fromkeys(in_turns(*map(_best_first, rankings))))
     return Nominations(nominees, int(could_decide.sum()), int(could_cause_errors.sum()))
 
 

@@ -11,7 +11,9 @@ from whyword.errors import InvalidInput
 from whyword.evaluation.audit.wording import counted
 from whyword.evaluation.debugging import gate
 from whyword.evaluation.debugging.figures import figures_of, slices_of
+from whyword.evaluation.debugging.outcomes import Outcomes
 from whyword.evaluation.debugging.report import ConfidentError, DebugReport, Gate, IgnoredWord, NewReliance
+from whyword.evaluation.debugging.slicing import SliceRows
 from whyword.evaluation.statistics import proportion
 from whyword.schema import Notice
 from whyword.text.phrases import Phrase
@@ -72,6 +74,7 @@ class DebugRun:
 
         info = self.new.info
         outcomes = counter.tally.outcomes()
+        slices = counter.slices()
         overall = figures_of(outcomes, info.thresholds)
         neutralised = [right for right in counter.new_right if not np.isnan(right)]
         return DebugReport(
@@ -90,13 +93,13 @@ class DebugRun:
             tested_words=tester.tried_count,
             accuracy=overall.accuracy.mean if overall.accuracy else None,
             overall=overall,
-            slices=slices_of(outcomes, counter.slices(), info.thresholds, alpha=alpha),
+            slices=slices_of(outcomes, slices, info.thresholds, alpha=alpha),
             relies_on=[entry.finding for entry in relies_on],
             causes_errors=[entry.finding for entry in causes_errors],
             errors=errors,
             ignored=ignored,
             accuracy_without_ignored=proportion(neutralised) if ignored else None,
-            gate=self._gate(counter, ignored, newly_relies_on, is_all_measured=is_all_measured),
+            gate=self._gate(counter, outcomes, slices, ignored, newly_relies_on, is_all_measured=is_all_measured),
             warnings=self._warnings(len(sample), counter, ignored),
             **origin._asdict(),
         )
@@ -144,6 +147,8 @@ class DebugRun:
     def _gate(
         self,
         counter: RowCounter,
+        outcomes: Outcomes,
+        slices: Sequence[SliceRows],
         ignored: Sequence[IgnoredWord],
         newly_relies_on: Sequence[NewReliance],
         *,
@@ -160,10 +165,7 @@ class DebugRun:
         changes = []
         if counter.old_right:
             rights = np.array(counter.new_right), np.array(counter.old_right)
-            outcomes = counter.tally.outcomes()
-            changes = gate.accuracy_changes(
-                *rights, outcomes, counter.slices(), margin=margin, alpha=self.options.alpha
-            )
+            changes = gate.accuracy_changes(*rights, outcomes, slices, margin=margin, alpha=self.options.alpha)
         return gate.judge(
             self.old.info, changes=changes, ignored=ignored, newly_relies_on=newly_relies_on, margin=margin, gaps=gaps
         )

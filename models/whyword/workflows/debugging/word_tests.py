@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, takewhile, zip_longest
+from itertools import islice, takewhile
 from statistics import fmean
 from typing import NamedTuple
 
+from whyword.evaluation.debugging.ordering import in_turns
 from whyword.evaluation.debugging.trials import does_net_harm
 from whyword.schema import MOST_CHARACTERS, ModelInfo
 from whyword.text.phrases import Phrase
@@ -191,5 +192,5 @@ def _most_promising_first(promises: Sequence[_Promise]) -> list[Suspect]:
     by_reliance = sorted(moving, key=lambda place: -promises[place].reliance)
     harmful = [place for place in moving if promises[place].harm > 0]
     by_harm = sorted(harmful, key=lambda place: -promises[place].harm)
-    in_turns = dict.fromkeys(chain.from_iterable(zip_longest(by_reliance, by_harm)))
-    return [promises[place].suspect for place in in_turns if place is not None]
+    places = dict.fromkeys(in_turns(by_reliance, by_harm))
+    return [promises[place].suspect for place in places]
