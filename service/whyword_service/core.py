@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import TypeVar
@@ -66,9 +66,9 @@ class Core:
         """Whether no request is being checked or answered."""
         return self._scheduler.is_empty and self._checker.is_empty
 
-    def observe(self, *, protocol: str, route: str, request_id: str | None) -> AbstractContextManager[RequestLog]:
+    def observe(self, *, protocol: str, route: str, headers: Mapping[str, str]) -> AbstractContextManager[RequestLog]:
         """The block in which a protocol handles one request. It is counted and logged when the block ends."""
-        return observe(self.metrics, self.clock, protocol=protocol, route=route, request_id=request_id)
+        return observe(self.metrics, self.clock, protocol=protocol, route=route, headers=headers)
 
     def allowed_seconds(self, timeout: float | None) -> float:
         """A request's `timeout`, for which the service's own is the default and the upper limit."""

@@ -59,8 +59,7 @@ class GrpcCalls:
 
     async def _serve(self, verb: Verb[BaseModel], answer: Answer, context: grpc.aio.ServicerContext) -> None:
         metadata = dict(context.invocation_metadata())
-        request_id = metadata.get(status.REQUEST_ID)
-        with self._core.observe(protocol="grpc", route=verb.path, request_id=request_id) as request_log:
+        with self._core.observe(protocol="grpc", route=verb.path, headers=metadata) as request_log:
             context.set_trailing_metadata([(status.REQUEST_ID, request_log.id)])
             require_key(metadata.get("authorization"), self._core.settings.api_key)
             try:

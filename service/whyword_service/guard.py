@@ -96,7 +96,7 @@ class Guard:
         """Everything but a page is counted and logged, also when it is refused."""
         headers = Headers(scope=scope)
         route = scope["path"] if scope["path"] in _VERBS_BY_PATH else "other"
-        with self._core.observe(protocol="http", route=route, request_id=headers.get("x-request-id")) as request_log:
+        with self._core.observe(protocol="http", route=route, headers=headers) as request_log:
             sender.headers["X-Request-Id"] = request_log.id
             if site_refusal:
                 raise site_refusal

@@ -5,7 +5,7 @@ import logging
 import re
 import traceback
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -45,13 +45,15 @@ CURRENT_REQUEST: ContextVar[RequestLog | None] = ContextVar("request", default=N
 
 @contextmanager
 def observe(
-    metrics: Metrics, clock: Clock, *, protocol: str, route: str, request_id: str | None
+    metrics: Metrics, clock: Clock, *, protocol: str, route: str, headers: Mapping[str, str]
 ) -> Iterator[RequestLog]:
     """Count and log the request that the block handles. `route` must come from a fixed set.
 
+    `headers` are those of HTTP or the metadata of gRPC, by their names in small letters.
     An exception other than a `whyword.Error` is replaced by one that gives only the request's id.
     """
-    if request_id is None or not _SAFE_ID.fullmatch(request_id):
+    request_id = headers.get("x-request-id", "")
+    if not _SAFE_ID.fullmatch(request_id):
         request_id = uuid.uuid4().hex
     request_log = RequestLog(request_id, protocol, route, clock.now())
     reset_token = CURRENT_REQUEST.set(request_log)
