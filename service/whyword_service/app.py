@@ -11,9 +11,7 @@ from typing import Any, cast
 import bentoml
 import uvicorn
 from bentoml._internal.configuration.containers import BentoMLContainer
-from bentoml._internal.server.http.traffic import TimeoutMiddleware
 from bentoml._internal.utils.analytics.usage_stats import do_not_track
-from opentelemetry.instrumentation.asgi import OpenTelemetryMiddleware
 from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import Response
@@ -29,7 +27,19 @@ from whyword_service.http_server import HttpServer
 from whyword_service.memory import give_back_when_quiet, settle_after_start, tune_allocator
 from whyword_service.settings import ServiceSettings
 
+log = logging.getLogger("whyword.service")
+
 _SWITCH_SECONDS = 0.001  # The event loop waits this long for a method's thread after each system call.
+_UNWANTED_LAYERS = (
+    "TimeoutMiddleware",  # The core keeps the deadlines. This would hide a cancellation from the API method.
+    "OpenTelemetryMiddleware",  # The core makes the spans. These would hold the URL, which is the caller's to fill.
+)
+# The Dockerfile that BentoML writes takes no template, and puts a command after RUN as it stands, line breaks and all.
+# A service's `envs` would also reach a local `bentoml serve`, which must stay on loopback.
+_IMAGE_STEPS = """\
+install -d -o bentoml -g bentoml /home/bentoml/.cache
+ENV BENTOML_HOST=0.0.0.0 WHYWORD_HOST=0.0.0.0
+EXPOSE 50051"""
 
 # `bentoml serve` asks this, and caches the answer, before it imports the package that turns tracking off.
 do_not_track.cache_clear()
@@ -49,11 +59,9 @@ class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]
         if not hasattr(self, "core"):
             self._prepare_bentoml_worker()
         app: Any = super().to_asgi(is_main)
-        # The core keeps the deadlines. BentoML's layer for them would hide a cancellation from the API method.
-        unwanted: set[Any] = {TimeoutMiddleware}
-        if not BentoMLContainer.tracing.exporter_type.get():  # Spans that go nowhere still take time.
-            unwanted.add(OpenTelemetryMiddleware)
-        app.user_middleware = [layer for layer in app.user_middleware if layer.cls not in unwanted]
+        app.user_middleware = [layer for layer in app.user_middleware if layer.cls.__name__ not in _UNWANTED_LAYERS]
+        if BentoMLContainer.tracing.exporter_type.get():
+            log.warning("BentoML's own tracing is not used; set OTEL_EXPORTER_OTLP_ENDPOINT for traces")
         return Guard(app, self.core)
 
     async def start_grpc(self) -> None:
@@ -136,7 +144,8 @@ def _with_an_api_for_each_verb(service_class: type) -> type:
 @bentoml.service(
     name="whyword",
     service_class=GuardedService,
-    image=bentoml.images.Image().build_include("."),  # The image installs the project, so it needs the source first.
+    # The image installs the project, so it needs the source first.
+    image=bentoml.images.Image().build_include(".").run(_IMAGE_STEPS),
     workers=1,  # One scheduler owns the device.
     http={"host": "127.0.0.1"},
     metrics={"enabled": False},

@@ -23,7 +23,9 @@ from whyword_service.priority import new_threads_give_way
 from whyword_service.reply_cache import CacheKey, ReplyCache, ReplyEncoder, cache_key, content_of
 from whyword_service.scheduler import Scheduler
 from whyword_service.settings import ServiceSettings
+from whyword_service.spans import JobTrace
 from whyword_service.tickets import Ticket, TicketRunner
+from whyword_service.tracing import start_tracing
 
 RequestType = TypeVar("RequestType", bound=BaseModel)
 
@@ -41,6 +43,7 @@ class Core:
         self.clock = clock or Clock()
         self.metrics = Metrics()
         self.is_draining = False
+        self._tracing = start_tracing()
         with new_threads_give_way():
             self.catalogue = Catalogue(settings)
             self._scheduler = Scheduler(
@@ -60,6 +63,8 @@ class Core:
         self._scheduler.close()
         self._checker.close()
         self._workers.shutdown(wait=False, cancel_futures=True)
+        if self._tracing:
+            self._tracing.close()
 
     @property
     def is_quiet(self) -> bool:
@@ -67,8 +72,8 @@ class Core:
         return self._scheduler.is_empty and self._checker.is_empty
 
     def observe(self, *, protocol: str, route: str, headers: Mapping[str, str]) -> AbstractContextManager[RequestLog]:
-        """The block in which a protocol handles one request. It is counted and logged when the block ends."""
-        return observe(self.metrics, self.clock, protocol=protocol, route=route, headers=headers)
+        """The block in which a protocol handles one request. It is counted, traced and logged when the block ends."""
+        return observe(self.metrics, self.clock, self._tracing, protocol=protocol, route=route, headers=headers)
 
     def allowed_seconds(self, timeout: float | None) -> float:
         """A request's `timeout`, for which the service's own is the default and the upper limit."""
@@ -111,12 +116,16 @@ class Core:
         """Check and admit a request, and return its reply to come. Every refusal is raised here."""
         if self.is_draining:
             raise Unavailable("the service is shutting down; retry")
+        request_log = CURRENT_REQUEST.get()
+        request_trace = request_log.trace if request_log else None
         classifier = self.catalogue.classifier(request)
         content = content_of(request)
         key = cache_key(classifier.name, type(request), content, encode)
         cached_reply = self._cache.get(key)
         self.metrics.cache.labels("miss" if cached_reply is None else "hit").inc()
         if cached_reply is not None:
+            if request_trace:
+                request_trace.count_cached_reply()
             return _finished_future(cached_reply)
         self._scheduler.require_place()
 
@@ -129,35 +138,47 @@ class Core:
         if self.clock.now() >= deadline:
             raise _too_late(timeout)
         ticket = self._scheduler.admit(classifier.backend, job.cost, is_urgent=job.is_urgent, deadline=deadline)
-        request_log = CURRENT_REQUEST.get()
         if request_log:
             request_log.progress = lambda: min(1 - ticket.share_left, _MOST_PROGRESS)
+        trace = request_trace.begin_job(request, classifier.name) if request_trace else None
 
-        reply = asyncio.create_task(self._finish(job, ticket, key, deadline=deadline, timeout=timeout))
+        reply = asyncio.create_task(self._finish(job, ticket, trace, key, deadline=deadline, timeout=timeout))
         reply.add_done_callback(lambda _: self._scheduler.release(ticket))  # Also if it is cancelled before it starts.
+        if trace:
+            self._scheduler.report_calls(ticket, trace)
+            reply.add_done_callback(trace.end)
         if job.has_optional_work:
             timer = self.clock.call_at(ticket.end_of_optional_work, lambda: self._scheduler.end_optional_work(ticket))
             reply.add_done_callback(lambda _: timer.cancel())
         return reply
 
     async def _finish(
-        self, job: Job[BaseModel], ticket: Ticket, key: CacheKey, *, deadline: float, timeout: float
+        self,
+        job: Job[BaseModel],
+        ticket: Ticket,
+        trace: JobTrace | None,
+        key: CacheKey,
+        *,
+        deadline: float,
+        timeout: float,
     ) -> bytes:
         try:
             async with self.clock.timeout_at(deadline):
-                reply = await asyncio.wrap_future(self._workers.submit(self._work, job, ticket, key.encode))
+                reply = await asyncio.wrap_future(self._workers.submit(self._work, job, ticket, trace, key.encode))
         except TimeoutError:
             raise _too_late(timeout) from None
         if not ticket.is_optional_work_over:  # With more time, the same request could get a better reply.
             self._cache.offer(key, reply)
         return reply
 
-    def _work(self, job: Job[BaseModel], ticket: Ticket, encode: ReplyEncoder) -> bytes:
+    def _work(self, job: Job[BaseModel], ticket: Ticket, trace: JobTrace | None, encode: ReplyEncoder) -> bytes:
         """On the request's own thread."""
         with ticket.working():
             reply = job.run(TicketRunner(ticket, self._scheduler.run))
             if isinstance(reply, Explanation):
                 self.metrics.record_agreement(reply)
+                if trace:
+                    trace.record_explanation(reply)
             return encode(reply)
 
 

@@ -1,4 +1,4 @@
-"""A request's id, its metrics and its line in the log, which never holds a user's text."""
+"""A request's id, its metrics, its trace and its line in the log, none of which ever holds a user's text."""
 
 import asyncio
 import logging
@@ -14,6 +14,8 @@ from http import HTTPStatus
 from whyword.errors import Error
 from whyword_service.clock import Clock
 from whyword_service.metrics import Metrics
+from whyword_service.spans import RequestTrace
+from whyword_service.tracing import Tracing
 
 log = logging.getLogger("whyword.service")
 
@@ -37,6 +39,7 @@ class RequestLog:
     """The method of explanation. It becomes a metric's label, so it is set only once it is known to exist."""
     progress: Callable[[], float] | None = None
     """The share of the work that is done, once the request is admitted."""
+    trace: RequestTrace | None = None
 
 
 CURRENT_REQUEST: ContextVar[RequestLog | None] = ContextVar("request", default=None)
@@ -45,9 +48,9 @@ CURRENT_REQUEST: ContextVar[RequestLog | None] = ContextVar("request", default=N
 
 @contextmanager
 def observe(
-    metrics: Metrics, clock: Clock, *, protocol: str, route: str, headers: Mapping[str, str]
+    metrics: Metrics, clock: Clock, tracing: Tracing | None, *, protocol: str, route: str, headers: Mapping[str, str]
 ) -> Iterator[RequestLog]:
-    """Count and log the request that the block handles. `route` must come from a fixed set.
+    """Count, trace and log the request that the block handles. `route` must come from a fixed set.
 
     `headers` are those of HTTP or the metadata of gRPC, by their names in small letters.
     An exception other than a `whyword.Error` is replaced by one that gives only the request's id.
@@ -56,6 +59,8 @@ def observe(
     if not _SAFE_ID.fullmatch(request_id):
         request_id = uuid.uuid4().hex
     request_log = RequestLog(request_id, protocol, route, clock.now())
+    if tracing:
+        request_log.trace = tracing.begin_request(protocol=protocol, route=route, headers=headers)
     reset_token = CURRENT_REQUEST.set(request_log)
     try:
         yield request_log
@@ -84,6 +89,8 @@ def _record(request: RequestLog, metrics: Metrics, *, seconds: float) -> None:
         metrics.refusals.labels(request.error_code).inc()
     elif request.status == HTTPStatus.OK:
         metrics.latency.labels(request.protocol, request.route, request.method).observe(seconds)
+    if request.trace:
+        request.trace.end(request_id=request.id, status=request.status, error_code=request.error_code)
     detail = request.error_code or request.method or "-"
     log.info(
         "%s %s %s %d %s %.1f ms", request.id, request.protocol, request.route, request.status, detail, seconds * 1e3

@@ -14,6 +14,7 @@ from whyword_service.admission import Claim, admit_claim, margin_for, queue_is_f
 from whyword_service.clock import Clock
 from whyword_service.metrics import Metrics
 from whyword_service.shared_calls import SharedCall
+from whyword_service.spans import JobTrace
 from whyword_service.tickets import PendingRows, Ticket, no_time_for_optional_work
 from whyword_service.turns import Turns
 
@@ -44,6 +45,7 @@ class Scheduler:
         self._turns = Turns(min(_MOST_TURNS, math.ceil(thread_count() / _CORES_A_TURN)))
         self._changed = threading.Condition()
         self._tickets: set[Ticket] = set()
+        self._traces: dict[Ticket, JobTrace] = {}
         self._waiting: deque[PendingRows] = deque()
         self._is_closed = False
         metrics.queue_requests.set_function(lambda: len(self._tickets))
@@ -83,6 +85,11 @@ class Scheduler:
             self._tickets.add(ticket)
         return ticket
 
+    def report_calls(self, ticket: Ticket, trace: JobTrace) -> None:
+        """Tell `trace` of each model call with the ticket's rows, until the ticket is released."""
+        with self._changed:
+            self._traces[ticket] = trace
+
     def run(self, pending: PendingRows) -> list[Any]:
         """Block a request's thread until there is a result for each of its rows."""
         ticket = pending.ticket
@@ -112,6 +119,7 @@ class Scheduler:
         """Give up the ticket's place. Work that it still has stops at its next model call or checkpoint."""
         with self._changed:
             self._tickets.discard(ticket)
+            self._traces.pop(ticket, None)
             ticket.stop()
             abandoned = [pending for pending in self._waiting if pending.ticket is ticket]
             for pending in abandoned:
@@ -160,12 +168,25 @@ class Scheduler:
             self._waiting.append(in_order[0])
         self._record(shared)
         try:
-            results = shared.run()
+            results = self._run_traced(shared)
         except BaseException as error:  # It belongs to the requests, and the scheduler must outlive it.
             self._fail(shared, error)
         else:
             self._hand_out(shared, results)
         return True
+
+    def _run_traced(self, shared: SharedCall) -> list[Any]:
+        traces = []
+        for pending, place in shared.parts:
+            if trace := self._traces.get(pending.ticket):
+                rows = shared.call.rows[place]
+                trace.begin_call(rows=len(rows), tokens=count_tokens(rows))
+                traces.append(trace)
+        try:
+            return shared.run()
+        finally:
+            for trace in traces:
+                trace.end_call()
 
     def _by_priority(self, waiting: list[PendingRows]) -> list[PendingRows]:
         """Urgent rows first. But if that order or taking turns could make a request late, the nearest deadline."""

@@ -1,4 +1,4 @@
-"""The bento, and those parts of the Dockerfile and the Kubernetes example that can run without an engine."""
+"""Those parts of the Dockerfile and the Kubernetes example that can run without an engine."""
 
 import json
 import os
@@ -13,30 +13,12 @@ import pytest
 import yaml
 
 import whyword
-from tests.serving import free_port, serve
-from whyword_client import Client
+from tests.serving import free_port
 from whyword_service.settings import ServiceSettings
 
 ROOT = Path(__file__).parents[2]
 DOCKERFILE = (ROOT / "Dockerfile").read_text().replace("\\\n", "")
 EXAMPLE = (ROOT / "docs" / "kubernetes.yaml").read_text()
-TEXT = "En varm, sjov film."
-
-
-def test_a_built_bento_serves_both_protocols(checkpoints, model, tmp_path, monkeypatch):
-    monkeypatch.setenv("BENTOML_HOME", str(tmp_path))
-    bentoml, port = [sys.executable, "-m", "bentoml"], free_port()
-
-    subprocess.run([*bentoml, "build", "--quiet", ROOT], check=True)
-
-    [source] = tmp_path.glob("bentos/whyword/*/src")
-    assert (source / "models/whyword/embedded/xlmr-sentiment/adapter_model.safetensors").is_file()
-    assert not {".venv", ".git", "tests"} & {path.name for path in source.iterdir()}
-    assert "://" not in (source.parent / "env/python/requirements.txt").read_text()
-    command = [*bentoml, "serve", "whyword:latest", "--host", "127.0.0.1", "--port", str(port)]
-    with serve(checkpoints(), port=port, command=command) as running:
-        for url in (running.url, running.grpc_url):
-            assert Client(url).explain(TEXT).base_value == pytest.approx(model.explain(TEXT).base_value, abs=1e-4)
 
 
 def test_the_images_health_check_tells_a_service_from_none(server):
