@@ -1,12 +1,13 @@
 """The client itself. `Client` runs it on a thread."""
 
 import math
-from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import Any, Self, Unpack, cast
 
 from pydantic import BaseModel
 
+from whyword.data.splitting import PredictQueue, RequestLimits, lazy_items, predict_options
 from whyword.errors import InvalidInput
 from whyword.schema import (
     Choice,
@@ -21,6 +22,7 @@ from whyword.schema import (
     ModelInfo,
     ModelRequest,
     Prediction,
+    Predictions,
     PredictRequest,
     Probe,
     ProbeRequest,
@@ -34,6 +36,7 @@ from whyword.schema.verbs import AGREEMENT, CHOOSE, EXPLAIN, MODELS, PREDICT, PR
 from whyword_client.address import Address, resolve
 from whyword_client.http_transport import HttpTransport
 from whyword_client.in_flight import InFlight
+from whyword_client.predicting import Send, SharedTimeout, looks_blank, next_results
 from whyword_client.retries import retrying
 from whyword_client.transport import ReplyType, Transport
 
@@ -75,6 +78,7 @@ class AsyncClient:
         self._retries = retries
         self._concurrency = concurrency
         self._transport = _open_transport(address)
+        self._limits = RequestLimits()
         self._is_closed = False
 
     async def predict(
@@ -85,11 +89,39 @@ class AsyncClient:
         model: str | None = None,
         timeout: float | None = None,
     ) -> list[Prediction]:
-        """One prediction a text. An item that is a list of two texts is a pair."""
-        items = predict_items(texts)
-        fields = {"texts": items, "long_text": long_text, "model": model, "timeout": timeout}
-        reply = await self._ask(PREDICT, parse(PredictRequest, fields))
-        return reply.predictions
+        """One prediction a text, in as many requests as the service's limits need. A list of two texts is a pair.
+
+        The requests share `timeout`. Without it, each has the client's. A wrong text raises: see `predict_many`.
+        """
+        options = predict_options(long_text=long_text, model=model, timeout=timeout)
+        items = parse(PredictRequest, {"texts": predict_items(texts)}).texts
+        send = self._send_texts if timeout is None else SharedTimeout(self._send_texts, timeout)
+        for index, item in enumerate(items):
+            if looks_blank(item):  # Sent ahead, it is refused before any work on the others.
+                await self._predict_all([item], options, send, first_index=index)
+        return await self._predict_all(items, options, send, first_index=0)
+
+    async def predict_many(
+        self,
+        texts: str | Iterable[str | Sequence[str]] | AsyncIterable[str | Sequence[str]],
+        *,
+        long_text: LongText | None = None,
+        model: str | None = None,
+        timeout: float | None = None,
+    ) -> AsyncGenerator[Prediction | Failure]:
+        """Classify texts and pairs lazily and in order. A wrong one yields a `Failure`, and the rest go on.
+
+        `timeout` is the deadline of each request. A fault of the service is raised, after the results before it.
+        """
+        queue = self._new_predict_queue(predict_options(long_text=long_text, model=model, timeout=timeout))
+        async for item in _asynchronously(texts, lazy_items):
+            queue.add(item)
+            while not queue.has_room:
+                for result in await self._next_predictions(queue):
+                    yield result
+        while queue:
+            for result in await self._next_predictions(queue):
+                yield result
 
     async def choose(
         self,
@@ -140,7 +172,7 @@ class AsyncClient:
         """
         in_flight = self._new_in_flight()
         try:
-            async for item in _asynchronously(items):
+            async for item in _asynchronously(items, explain_items):
                 in_flight.add(ExplainRequest.fields(item, options))
                 while not in_flight.room:
                     yield await in_flight.take()
@@ -186,6 +218,25 @@ class AsyncClient:
             lambda request: self._attempt(EXPLAIN, request), concurrency=self._concurrency, retries=self._retries
         )
 
+    def _new_predict_queue(self, options: PredictRequest) -> PredictQueue:
+        return PredictQueue(options, self._limits, fail_alone=True)
+
+    async def _next_predictions(self, queue: PredictQueue) -> list[Prediction | Failure]:
+        return await next_results(queue, self._send_texts, self._retries)
+
+    async def _predict_all(
+        self, items: Iterable[Any], options: PredictRequest, send: Send, *, first_index: int
+    ) -> list[Prediction]:
+        queue = PredictQueue(options, self._limits, fail_alone=False, first_index=first_index)
+        remaining = iter(items)
+        predictions = []
+        while queue.fill(remaining):
+            predictions += await next_results(queue, send, self._retries)
+        return cast(list[Prediction], predictions)  # Such a queue raises in the place of a `Failure`.
+
+    async def _send_texts(self, request: PredictRequest) -> Predictions:
+        return await self._attempt(PREDICT, request)
+
     async def _ask(self, verb: Verb[ReplyType], request: BaseModel | None) -> ReplyType:
         return await retrying(lambda: self._attempt(verb, request), self._retries)
 
@@ -225,10 +276,11 @@ def _open_transport(address: Address) -> Transport:
     return GrpcTransport(address)
 
 
-async def _asynchronously(items: Iterable[Item] | AsyncIterable[Item]) -> AsyncGenerator[Item]:
+async def _asynchronously(items: Any, items_of: Callable[[Any], Iterable[Any]]) -> AsyncGenerator[Any]:
+    """`items_of` reads any container that is not asynchronous."""
     if isinstance(items, AsyncIterable):
         async for item in items:
             yield item
     else:
-        for item in explain_items(items):
+        for item in items_of(items):
             yield item

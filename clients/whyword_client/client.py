@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self, Unpack
 
+from whyword.data.splitting import lazy_items, predict_options
 from whyword.schema import (
     Choice,
     ExplainOptions,
@@ -64,10 +65,30 @@ class Client:
         model: str | None = None,
         timeout: float | None = None,
     ) -> list[Prediction]:
-        """One prediction a text. An item that is a list of two texts is a pair."""
+        """One prediction a text, in as many requests as the service's limits need. A list of two texts is a pair.
+
+        The requests share `timeout`. Without it, each has the client's. A wrong text raises: see `predict_many`.
+        """
         return background.run(
             self._client.predict(predict_items(texts), long_text=long_text, model=model, timeout=timeout)
         )
+
+    def predict_many(
+        self,
+        texts: str | Iterable[str | Sequence[str]],
+        *,
+        long_text: LongText | None = None,
+        model: str | None = None,
+        timeout: float | None = None,
+    ) -> Generator[Prediction | Failure, None, None]:
+        """Classify texts and pairs lazily and in order. A wrong one yields a `Failure`, and the rest go on.
+
+        `timeout` is the deadline of each request. A fault of the service is raised, after the results before it.
+        """
+        queue = self._client._new_predict_queue(predict_options(long_text=long_text, model=model, timeout=timeout))
+        remaining = lazy_items(texts)
+        while queue.fill(remaining):  # On the caller's thread, as in `explain_many`.
+            yield from background.run(self._client._next_predictions(queue))
 
     def choose(
         self,

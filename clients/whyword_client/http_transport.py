@@ -35,7 +35,8 @@ class HttpTransport:
         )
 
     async def send(self, verb: Verb[ReplyType], request: BaseModel | None, wait_seconds: float | None) -> ReplyType:
-        body = None if request is None else request.model_dump_json(exclude_unset=True)
+        # A null is the default, and an earlier service would refuse a field that it does not know.
+        body = None if request is None else request.model_dump_json(exclude_unset=True, exclude_none=True)
         try:
             async with asyncio.timeout(wait_seconds):  # httpx's own limit starts again with every byte.
                 response = await self._http.request(verb.http_method, verb.path, content=body)

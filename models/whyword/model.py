@@ -18,7 +18,8 @@ from whyword.bundles import thresholds as kept_thresholds
 from whyword.bundles.bundle import CALIBRATOR
 from whyword.bundles.store import BundleLocation
 from whyword.data.files import replacing, require_empty
-from whyword.errors import Error, InvalidInput, ModelNotFound
+from whyword.data.splitting import PredictQueue, RequestLimits, lazy_items, predict_options
+from whyword.errors import DeadlineExceeded, Error, InvalidInput, ModelNotFound
 from whyword.schema import (
     MOST_CHARACTERS,
     Choice,
@@ -143,8 +144,30 @@ class Model:
         """One prediction a text. An item that is a list of two texts is a pair. A table needs a column text."""
         items = predict_items(texts)
         request = parse(PredictRequest, {"texts": items, "long_text": long_text, "model": model, "timeout": timeout})
-        job = PredictJob(self._head_for(request), request, timeout)
-        return job.run(DirectRunner(self._backend, timeout)).predictions
+        return self._predictions(request)
+
+    def predict_many(
+        self,
+        texts: str | Iterable[str | Sequence[str]],
+        *,
+        long_text: LongText | None = None,
+        model: str | None = None,
+        timeout: float | None = None,
+    ) -> Iterator[Prediction | Failure]:
+        """Classify texts and pairs lazily and in order. A wrong one yields a `Failure`, and the rest go on.
+
+        `timeout` is the deadline of each group of texts that runs together.
+        """
+        options = predict_options(long_text=long_text, model=model, timeout=timeout)
+        queue = PredictQueue(options, RequestLimits(), fail_alone=True)
+        remaining = lazy_items(texts)
+        while queue.fill(remaining):
+            if queue.has_request:
+                try:
+                    queue.answered(self._predictions(queue.next_request()))
+                except (InvalidInput, DeadlineExceeded) as error:
+                    queue.refused(error)
+            yield from queue.take()
 
     def choose(
         self,
@@ -205,6 +228,10 @@ class Model:
 
     def _checked_thresholds(self, thresholds: Mapping[Any, float]) -> dict[str, float]:
         return kept_thresholds.checked(thresholds, self.labels, multi_label=self._description.multi_label)
+
+    def _predictions(self, request: PredictRequest) -> list[Prediction]:
+        job = PredictJob(self._head_for(request), request, request.timeout)
+        return job.run(DirectRunner(self._backend, request.timeout)).predictions
 
     def _choose_job(self, question: str, options: Iterable[str], **fields: Any) -> ChooseJob:
         request = parse(ChooseRequest, {"question": question, "options": predict_items(options, "options"), **fields})

@@ -164,14 +164,14 @@ def test_the_async_client_has_the_same_verbs(url, model):
 
 
 @pytest.mark.parametrize(
-    "verb", ["__init__", "predict", "choose", "probe", "explain", "explain_many", "agreement", "models"]
+    "verb", ["__init__", "predict", "predict_many", "choose", "probe", "explain", "explain_many", "agreement", "models"]
 )
 def test_the_clients_take_the_arguments_of_the_library(verb):
     def arguments(owner):
         return [(name, given.default) for name, given in inspect.signature(getattr(owner, verb)).parameters.items()]
 
     assert arguments(Client) == arguments(AsyncClient)
-    if verb in ("predict", "choose", "probe", "explain", "explain_many"):
+    if verb in ("predict", "predict_many", "choose", "probe", "explain", "explain_many"):
         assert arguments(Client) == arguments(whyword.Model)
 
 

@@ -121,6 +121,7 @@ def test_a_service_gets_no_more_than_it_takes_and_gives_the_local_predictions(se
     local = [prediction.probabilities["positive"] for prediction in model.predict(texts[:300])]
     np.testing.assert_allclose(served.probability_positive[:300], local, atol=1e-4)
     assert served.error_code[300] == "too_large"
+    assert served.error_message[300].startswith("the data, row 300: text: 950,000 characters")
 
 
 def test_a_service_that_comes_back_with_other_weights_stops_the_run(server, tmp_path):
@@ -130,9 +131,9 @@ def test_a_service_that_comes_back_with_other_weights_stops_the_run(server, tmp_
         def models(self):
             return [info.model_copy(update={"fingerprint": self.fingerprint}) for info in super().models()]
 
-        def predict(self, texts, **options):
+        def predict_many(self, texts, **options):
             self.fingerprint = "after"
-            return super().predict(texts, **options)
+            return super().predict_many(texts, **options)
 
     with Redeployed(server.url) as client, pytest.raises(whyword.InvalidInput, match="changed during the batch"):
         workflows.predict(["good"], tmp_path / "out.jsonl", model=client)

@@ -14,7 +14,7 @@ from whyword.data.journal import Line
 from whyword.defaults import DEFAULT_MODEL
 from whyword.errors import InvalidInput
 from whyword.model import Model
-from whyword.schema import Failure, LongText, ModelInfo, Prediction, parse
+from whyword.schema import Failure, LongText, ModelInfo, Notice, Prediction, parse
 from whyword.text.words import Passage
 from whyword.version import __version__
 from whyword.workflows.batches import flat
@@ -26,8 +26,9 @@ from whyword.workflows.models import AnyModel, ChosenModel, choose_model
 from whyword.workflows.reading import ReadingOptions
 from whyword.workflows.results import LineFormat, Results
 
-_MOST_TEXTS_A_CALL = 256
-_MOST_CHARACTERS_A_CALL = 100_000
+_MOST_TEXTS_A_GROUP = 256
+_MOST_CHARACTERS_A_GROUP = 100_000
+_PLACE_IN_A_GROUP = re.compile(r"^texts\[\d+\](?P<side>\[\d\])?")
 _STARTS_A_CELL = re.compile(r"[;\t\r\n]")
 """For a spreadsheet that expects another separator."""
 
@@ -133,7 +134,7 @@ def predict_texts(
 ) -> Iterator[PredictedRow | Failure]:
     """Lazily and in order. A text that the model refuses fails alone."""
     groups = grouped(
-        texts, attrgetter("passage"), most_texts=_MOST_TEXTS_A_CALL, most_characters=_MOST_CHARACTERS_A_CALL
+        texts, attrgetter("passage"), most_texts=_MOST_TEXTS_A_GROUP, most_characters=_MOST_CHARACTERS_A_GROUP
     )
     for group in groups:
         yield from _predict_group(model, group, long_text)
@@ -159,23 +160,24 @@ def grouped(
 def _predict_group(
     model: ChosenModel, texts: Sequence[TextToClassify], long_text: LongText | None
 ) -> Iterator[PredictedRow | Failure]:
-    """A group that is refused is halved, until it fits the service's limits or the wrong text stands alone."""
+    """A service may come back with other weights, so the model is asked who it is after each group."""
     passages = [text.text if text.text_pair is None else [text.text, text.text_pair] for text in texts]
-    try:
-        predictions = model.host.predict(passages, long_text=long_text, model=model.info.name)
-    except InvalidInput as error:
-        if len(texts) == 1:
-            yield Failure.of(error)
-            return
-        middle = len(texts) // 2
-        yield from _predict_group(model, texts[:middle], long_text)
-        yield from _predict_group(model, texts[middle:], long_text)
-        return
-
+    results = list(model.host.predict_many(passages, long_text=long_text, model=model.info.name))
     info = model.current_info()
     provenance = PredictionProvenance(model=info.name, fingerprint=info.fingerprint)
-    for text, prediction in zip(texts, predictions, strict=True):
-        yield PredictedRow(text=text.text, text_pair=text.text_pair, prediction=prediction, provenance=provenance)
+    for text, result in zip(texts, results, strict=True):
+        if isinstance(result, Failure):
+            yield _as_a_rows_failure(result)
+        else:
+            yield PredictedRow(text=text.text, text_pair=text.text_pair, prediction=result, provenance=provenance)
+
+
+def _as_a_rows_failure(failure: Failure) -> Failure:
+    """A text's place in its group means nothing to the reader of a table."""
+    message = _PLACE_IN_A_GROUP.sub(
+        lambda place: "text_pair" if place["side"] == "[1]" else "text", failure.error.message
+    )
+    return Failure(error=Notice(code=failure.error.code, message=message))
 
 
 def _line_format(model: ModelInfo) -> LineFormat[PredictedRow | UnpredictedRow]:
