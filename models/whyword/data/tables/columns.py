@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from whyword.data.tables.fences import Fences, is_fence
 from whyword.data.tables.layout import Layout
 from whyword.data.tables.rows import ErrorCell, RawRow, TableRow, any_filled, is_filled, too_many_cells
 from whyword.errors import InvalidInput
@@ -92,14 +93,7 @@ class Columns:
         """The filled rows below the header. `noun` is what a person calls one: a line, or a row."""
         fields_in_order = map(self.field_of, header.cells)
         field_by_position = {position: field for position, field in enumerate(fields_in_order) if field}
-        width = len(header.cells)
-        for number, cells, fault in raw_rows:
-            repeats_header = width > 1 and cells == header.cells  # As in files that were joined end to end.
-            is_empty = not fault and not any_filled(cells)
-            if number <= header.number or repeats_header or is_empty:
-                continue
-            if not fault and any_filled(cells[width:]):
-                fault = too_many_cells(cells, header)
+        for number, cells, fault in data_rows(header, raw_rows):
             values = {}
             for position, field in field_by_position.items():
                 cell = cells[position] if position < len(cells) else ""
@@ -141,6 +135,26 @@ class Columns:
         return MissingColumn(
             f"no column is called {sought!r}, only {present}; name the right one with --{flag}-column, or add a header"
         )
+
+
+def data_rows(header: RawRow, raw_rows: Iterable[RawRow]) -> Iterator[RawRow]:
+    """Of all rows from the top of a file, the filled ones below the header."""
+    width = len(header.cells)
+    fences = Fences()
+    for number, cells, fault in raw_rows:
+        if cells and is_fence(cells[0]) and not any_filled(cells[1:]):
+            if number < header.number or fences.are_in_use:
+                fences.cross()
+                continue
+            if len(cells) < width:  # The table was copied from its header on. A row would have separators.
+                continue
+        repeats_header = width > 1 and cells == header.cells  # As in files that were joined end to end.
+        is_empty = not fault and not any_filled(cells)
+        if number <= header.number or repeats_header or is_empty:
+            continue
+        if not fault and any_filled(cells[width:]):
+            fault = too_many_cells(cells, header)
+        yield RawRow(number, cells, fences.fault or fault)
 
 
 def _count_filled(row: RawRow) -> int:

@@ -8,8 +8,8 @@ from typing import TextIO
 from whyword.data.tables.columns import Columns, unreadable
 from whyword.data.tables.decoding import undecoded
 from whyword.data.tables.json_cursor import Bookmark, Cursor, not_json
-from whyword.data.tables.limits import LONGEST_ROW, MOST_LONG_ROWS_REMEMBERED, ROW_TOO_LONG, within_limits
-from whyword.data.tables.lines import cut_lines, line_pieces
+from whyword.data.tables.limits import MOST_LONG_ROWS_REMEMBERED, ROW_TOO_LONG, within_limits
+from whyword.data.tables.lines import filled_lines, line_pieces
 from whyword.data.tables.rows import TableRow
 from whyword.schema import MOST_CHARACTERS
 
@@ -39,9 +39,9 @@ class JsonReader:
 
     def rows(self, file: TextIO) -> Iterator[TableRow]:
         """The rows of `file`, which stands at its start."""
-        filled_lines = (line.strip() for line in line_pieces(file) if line.strip())
-        first_line = next(filled_lines, "")
-        second_line = next(filled_lines, "")
+        top_lines = (line.strip() for line in line_pieces(file) if line.strip())
+        first_line = next(top_lines, "")
+        second_line = next(top_lines, "")
         file.seek(0)
         if second_line and is_json_value(first_line):
             return self._rows_of_lines(file)
@@ -52,9 +52,9 @@ class JsonReader:
         return self._rows_of_document(file)
 
     def _rows_of_lines(self, file: TextIO) -> Iterator[TableRow]:
-        for number, line in enumerate(cut_lines(file), 1):
-            if len(line) > LONGEST_ROW:
-                yield TableRow(f"line {number}", {}, ROW_TOO_LONG)
+        for number, line, fault in filled_lines(file):
+            if fault:
+                yield TableRow(f"line {number}", {}, fault)
             elif number in self._long_rows_by_line:
                 yield self._long_rows_by_line[number]
             elif source := line.lstrip("\ufeff").strip():  # Files that were joined have a byte-order mark each.

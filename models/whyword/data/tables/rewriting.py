@@ -8,7 +8,7 @@ from typing import Any
 
 from whyword.data.files import replacing
 from whyword.data.tables import delimited
-from whyword.data.tables.columns import Columns
+from whyword.data.tables.columns import Columns, data_rows
 from whyword.data.tables.decoding import find_encoding, open_text
 from whyword.data.tables.json_rows import JsonReader
 from whyword.data.tables.rows import RawRow, TableRow
@@ -88,8 +88,7 @@ def _changed_cells(
 ) -> Iterator[list[str]]:
     """The rows that the table's reader gives. `cell_of` makes a cell of its old text and its new one."""
     fields = list(map(columns.field_of, header.cells))
-    data_rows = (row for row in raw_rows if any(columns.rows(header, [row], "row")))
-    for row, change in zip(data_rows, changes, strict=True):
+    for row, change in zip(data_rows(header, raw_rows), changes, strict=True):
         padded = [*row.cells, *[""] * len(fields)]
         yield [cell_of(cell, change.get(field or "", cell)) for field, cell in zip(fields, padded, strict=False)]
 

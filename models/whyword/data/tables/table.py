@@ -8,6 +8,7 @@ from typing import Literal, TextIO
 from whyword.data.tables import delimited
 from whyword.data.tables.columns import HEADER_WITHIN, MOST_NAMES_QUOTED, Columns, unreadable
 from whyword.data.tables.decoding import find_encoding, open_text, reading
+from whyword.data.tables.fences import is_fence
 from whyword.data.tables.json_rows import JsonReader, is_json_value
 from whyword.data.tables.layout import Layout
 from whyword.data.tables.lines import plain_rows
@@ -118,7 +119,7 @@ class Table:
     def _choose_text_reader(self, file: TextIO, suffix: str) -> Callable[[TextIO], Iterator[TableRow]]:
         top_lines = [file.readline(_LONGEST_TOP_LINE).strip() for _ in range(HEADER_WITHIN)]
         file.seek(0)
-        first_line = next(filter(None, top_lines), "")
+        first_line = next((line for line in top_lines if line and not is_fence(line)), "")
 
         starts_with_an_object = first_line.startswith("{") and is_json_value(first_line)
         if suffix in _JSON_SUFFIXES or starts_with_an_object:
