@@ -182,3 +182,9 @@ def test_the_json_of_debug_and_of_an_audit_are_told_apart(tmp_path, indent):
         AUDIT_FIGURES.require_room(debugged)
     with pytest.raises(InvalidInput, match="it is no debug report in JSON"):
         DEBUG_FIGURES.require_room(audited)
+
+
+def test_the_page_shows_every_error_of_the_report():
+    errors = [made.error(id=f"error-{number}") for number in range(25)]
+
+    assert len(set(re.findall(r"error-\d+", report_page(debug_report(errors=errors))))) == 25

@@ -31,6 +31,23 @@ def test_it_fails_the_old_model_and_passes_the_repaired_one(rows):
     assert gate(rows, biased, biased).passed
 
 
+def test_a_model_that_is_both_old_and_new_is_asked_about_a_text_once():
+    calls = []
+    model = lexicon(calls=calls)
+    rows = reviews(60)
+
+    assert gate(rows, model, model, edits=100).passed
+
+    probes_of_each_role = 4
+    assert sum(calls.count(row["text"]) for row in rows) == len(rows) + 2 * probes_of_each_role
+
+
+def test_two_wrapped_models_that_claim_one_fingerprint_are_each_asked():
+    rows = reviews(200, share=0, cues={"good": 2}) + reviews(8, share=0, cues={"bad": -2})
+
+    assert not gate(rows, lexicon(cues={}, fingerprint="v1"), lexicon(fingerprint="v1"), edits=100).passed
+
+
 def test_the_true_fix_would_fail_if_the_word_were_not_neutralised():
     assert "Accuracy fell" in gate(holding_the_shortcut(), sound, biased).verdict
 

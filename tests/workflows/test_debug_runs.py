@@ -4,6 +4,7 @@ import pandas
 import pytest
 
 import whyword
+from tests.views.debug_reports import finding
 from tests.workflows import shortcuts
 from tests.workflows.shortcuts import biased, lexicon, reviews
 from whyword.evaluation.debugging.report import DebugReport
@@ -163,6 +164,18 @@ def test_what_cannot_be_debugged_says_why():
         debug([{"text": "good", "label": "nice"}], shortcuts.sound)
 
 
+def test_the_next_steps_for_a_served_model_are_commands(heads_server, tmp_path):
+    pandas.DataFrame(reviews(40)).to_csv(tmp_path / "in.csv", index=False)
+
+    with Client(heads_server.url) as client:
+        report = debug(tmp_path / "in.csv", client, edits=100)
+    printed = str(report.model_copy(update={"causes_errors": [finding("verified")]}))
+
+    assert "whyword repair TRAINING_TABLE edited.csv --table-only --ignore verified" in printed
+    assert "in.csv --model NEW_MODEL --against OLD_MODEL --ignore verified" in printed
+    assert "OLD_MODEL is the folder or name from which the service loads “xlm-roberta”" in printed
+
+
 def test_a_served_model_is_debugged_as_a_local_one(heads_server, model):
     rows = reviews(40)
 
@@ -171,3 +184,10 @@ def test_a_served_model_is_debugged_as_a_local_one(heads_server, model):
 
     assert served.overall.predicted == debug(rows, model, edits=100).overall.predicted
     assert all(error.explanation for error in served.errors)
+
+
+def test_a_text_that_several_annotators_marked_counts_once():
+    rows = [row | {"id": index} for index, row in enumerate(reviews(30))]
+    annotated = [row | {"annotator": name} for name in "abc" for row in rows]
+
+    assert debug(annotated, biased, edits=100).overall == debug(rows, biased, edits=100).overall

@@ -1,7 +1,7 @@
 """From a classifier's predictions for a labelled table to its figures."""
 
 import logging
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from whyword.data.journal import Line
@@ -10,6 +10,7 @@ from whyword.errors import InvalidInput
 from whyword.evaluation.classification import ClassifierEvaluation, LabelledPrediction, score_classifier
 from whyword.schema import ModelInfo, quote_some
 from whyword.workflows.batches.gold import GoldNames, has_lone_label, label_set
+from whyword.workflows.batches.repeats import each_text_once
 from whyword.workflows.batches.rows import TaggedRows
 from whyword.workflows.batches.texts import TextItems
 from whyword.workflows.predicting import Predicted
@@ -49,7 +50,7 @@ def score_predictions(predicted: Predicted, items: TextItems, model: ModelInfo) 
     blank_is_no_label = blank_means_no_label(items, model)
     labelled = []
     unlabelled_rows = 0
-    for line in each_text_once(predicted.journal.lines()):
+    for line in scored_lines(predicted):
         if line["gold"] is None and not blank_is_no_label:
             unlabelled_rows += 1
             continue
@@ -82,15 +83,7 @@ def blank_means_no_label(items: TaggedRows[Any], model: ModelInfo) -> bool:
     return model.multi_label and len(model.labels) > 1 and items.source.flat and bool(items.golds())
 
 
-def each_text_once(lines: Iterable[Line]) -> Iterator[Line]:
-    """The predictions, without those that only repeat a text and its label for another annotator."""
-    annotated = set()
-    for line in lines:
-        if "error" in line:
-            continue
-        if line.get("annotator") is not None:
-            identity = line["id"], line["language"], line["text"], line.get("text_pair"), str(line["gold"])
-            if identity in annotated:
-                continue
-            annotated.add(identity)
-        yield line
+def scored_lines(predicted: Predicted) -> Iterator[Line]:
+    """Those of the rows that did not fail, and of each text only one annotator's."""
+    lines = (line for line in predicted.journal.lines() if "error" not in line)
+    return each_text_once(lines, tags_of=lambda line: line, texts_of=lambda line: (line["text"], line.get("text_pair")))

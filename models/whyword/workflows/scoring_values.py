@@ -13,7 +13,7 @@ from whyword.evaluation.regression import TargetScore, ValueEvaluation, score_ta
 from whyword.schema import ModelInfo, quote_some
 from whyword.workflows.batches.texts import TextItems
 from whyword.workflows.predicting import Predicted
-from whyword.workflows.scoring import each_text_once
+from whyword.workflows.scoring import scored_lines
 
 log = logging.getLogger("whyword")
 
@@ -32,7 +32,7 @@ def score_values(predicted: Predicted, model: ModelInfo) -> ValueEvaluation:
     """Rows that failed or have no right value are counted, and left out of the figures."""
     labelled = []
     unlabelled_rows = 0
-    for line in each_text_once(predicted.journal.lines()):
+    for line in scored_lines(predicted):
         if line["gold"] is None:
             unlabelled_rows += 1
         else:

@@ -11,6 +11,8 @@ from whyword.views.flags import flag
 
 NEW_MODEL = "NEW_MODEL"
 """Stands for a model that the user trains elsewhere."""
+SERVED_MODEL = "OLD_MODEL"
+"""Stands for the folder or name from which a service loaded its model. A gate opens the old model by itself."""
 TRAINING_TABLE = "TRAINING_TABLE"
 """Stands for the user's. A model that was repaired on the debugged table could not be proved on it."""
 _READING_FLAGS = (
@@ -32,6 +34,14 @@ def commands(report: DebugReport, ignore: Sequence[str]) -> Commands:
     if report.arguments is None:
         return _for_python(report, ignore)
     return _for_a_shell(report, report.arguments, ignore)
+
+
+def is_of_a_served_model(report: DebugReport) -> bool:
+    """Whether its commands hold `SERVED_MODEL`."""
+    if report.arguments is None:
+        return False
+    model, _ = _model_and_other_flags(report.arguments[1:])
+    return model == SERVED_MODEL
 
 
 def _for_a_shell(report: DebugReport, arguments: list[str], ignore: Sequence[str]) -> Commands:

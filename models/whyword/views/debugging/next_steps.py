@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from whyword.evaluation.debugging.report import DebugReport
 from whyword.text.phrases import Phrase
-from whyword.views.debugging.commands import NEW_MODEL, TRAINING_TABLE, commands
+from whyword.views.debugging.commands import NEW_MODEL, SERVED_MODEL, TRAINING_TABLE, commands, is_of_a_served_model
 from whyword.views.debugging.names import quoted
 
 _SOME_WORD = "WORD"
@@ -56,7 +56,12 @@ def _repair_and_prove(report: DebugReport, words: Sequence[str], advice: str) ->
             ),
             Step("Then prove it, on texts that neither model was trained on:", proof),
         ]
+    obstacle = "whyword cannot train this model."
+    proving = f"Train {NEW_MODEL} on that copy. Then prove it, on texts that neither model was trained on"
+    if is_of_a_served_model(report):
+        obstacle = "whyword cannot train a model through its service."
+        proving += f". {SERVED_MODEL} is the folder or name from which the service loads {quoted(report.debugged)}"
     return [
-        Step(f"{advice} whyword cannot train this model. This writes an edited copy of its {TRAINING_TABLE}:", repair),
-        Step(f"Train {NEW_MODEL} on that copy. Then prove it, on texts that neither model was trained on:", proof),
+        Step(f"{advice} {obstacle} This writes an edited copy of its {TRAINING_TABLE}:", repair),
+        Step(f"{proving}:", proof),
     ]

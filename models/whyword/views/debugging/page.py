@@ -16,7 +16,6 @@ from whyword.views.document import all_styles, render, render_page
 from whyword.views.gate_colour import gate_colour
 
 _STYLESHEETS = ("report.css", "debugging.css")
-_MOST_ERRORS = 20
 
 
 class _GateCard(NamedTuple):
@@ -43,7 +42,7 @@ def save_report(report: DebugReport, path: Path) -> None:
 
 def _values(report: DebugReport) -> dict[str, object]:
     """What `templates/debugging/report.html` needs."""
-    errors = [shown_error(error, multi_label=report.multi_label) for error in report.errors[:_MOST_ERRORS]]
+    errors = [shown_error(error, multi_label=report.multi_label) for error in report.errors]
     return {
         "report": report,
         "subject": _subject(report),

@@ -5,6 +5,7 @@ import heapq
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 from whyword.data.tables import TableRow, as_id
@@ -13,6 +14,7 @@ from whyword.errors import InvalidInput
 from whyword.schema import Failure, LongText, ModelInfo
 from whyword.text.words import Passage
 from whyword.workflows.batches.gold import GoldNames, label_set
+from whyword.workflows.batches.repeats import each_text_once
 from whyword.workflows.batches.rows import BatchItem
 from whyword.workflows.batches.texts import TextItems, TextToClassify
 from whyword.workflows.memory import Data
@@ -78,7 +80,7 @@ class DebugTable:
     def __iter__(self) -> Iterator[DebugRow]:
         row_count = 0
         faulty_count = 0
-        for item in self._each_text_once():
+        for item in each_text_once(self._items, tags_of=attrgetter("tags"), texts_of=attrgetter("request")):
             row_count += 1
             if isinstance(item.request, Failure):
                 faulty_count += 1
@@ -88,17 +90,6 @@ class DebugTable:
         self._items.require_unchanged()
         self.row_count = row_count
         self.faulty_count = faulty_count
-
-    def _each_text_once(self) -> Iterator[BatchItem[TextToClassify]]:
-        """Without the rows that only repeat a text and its label for another annotator."""
-        annotated = set()
-        for item in self._items:
-            if item.tags.get("annotator") is not None:
-                identity = digest_of([item.tags["id"], item.tags["language"], item.tags["gold"], repr(item.request)])
-                if identity in annotated:
-                    continue
-                annotated.add(identity)
-            yield item
 
     def _row(self, item: BatchItem[TextToClassify], texts: TextToClassify) -> DebugRow:
         gold = self._gold_names.named(item.tags["gold"])

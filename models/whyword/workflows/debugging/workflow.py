@@ -14,6 +14,7 @@ from whyword.loading import PYTHON_PREFIX
 from whyword.model import Model
 from whyword.schema import LongText, ModelInfo, parse, quote_some
 from whyword.text.phrases import Phrase
+from whyword.views.debugging.commands import SERVED_MODEL
 from whyword.workflows.debugging.memo import open_memo
 from whyword.workflows.debugging.options import DebugOptions, as_arguments
 from whyword.workflows.debugging.predictor import Predictor
@@ -71,8 +72,10 @@ def debug(
         raise InvalidInput(cause, field="against")
 
     new = _classifier(model, items, served_model=served_model, device=device)
-    old = None if against is None else _classifier(against, items, served_model=None, device=device)
-    if old:
+    old = None
+    if against is not None:
+        is_already_open = against == model and served_model is None
+        old = new if is_already_open else _classifier(against, items, served_model=None, device=device)
         _require_comparable(new.info, old.info)
     table = DebugTable(items, new.info)
     sample = draw_sample(table, seed=checked.seed)
@@ -83,7 +86,8 @@ def debug(
         timetable = Timetable(memo, budget=checked.budget, progress=progress)
         probes = [row.passage for row in sample]
         new_predictor = Predictor(new, memo, role="new", long_text=long_text, probes=probes)
-        old_predictor = Predictor(old, memo, role="old", long_text=long_text, probes=probes) if old else None
+        old_role = "new" if old and _is_same_model(new, old) else "old"  # In one role, they share their answers.
+        old_predictor = Predictor(old, memo, role=old_role, long_text=long_text, probes=probes) if old else None
         run = DebugRun(table, new_predictor, old_predictor, ignored_phrases, checked, timetable)
         report = run.report(sample, _origin(items, model, new, reading))
         if json_path:
@@ -112,8 +116,18 @@ def _require_comparable(new: ModelInfo, old: ModelInfo) -> None:
         raise InvalidInput("only one of the two models is multi-label", field="against")
 
 
+def _is_same_model(new: ChosenModel, old: ChosenModel) -> bool:
+    """Equal fingerprints prove it only if one is a digest of files. A wrapped model's may be the user's word."""
+    if new.info.fingerprint != old.info.fingerprint:
+        return False
+    has_files = any(isinstance(model.host, Model) and model.host.location for model in (new, old))
+    return has_files or (new.host is old.host and new.info.name == old.info.name)
+
+
 def _origin(items: SlicedItems, given: AnyModel | None, model: ChosenModel, reading: ReadingOptions) -> Origin:
     name = DEFAULT_MODEL if given is None else given
+    if not isinstance(model.host, Model):
+        name = SERVED_MODEL
     arguments = as_arguments(items.path, name, reading) if items.path and isinstance(name, str | os.PathLike) else None
     location = model.host.location if isinstance(model.host, Model) else None
     has_checkpoint = location is not None and location.source != location.bundle
