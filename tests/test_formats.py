@@ -14,15 +14,15 @@ from whyword.evaluation.audit import Audit, audit
 from whyword_cli.main import main
 from whyword_training.experiments import recipes
 
-SAMPLES = sorted((Path(__file__).parent / "formats").iterdir())
+SAMPLES = Path(__file__).parent / "formats" / "1"
 T5 = "google-t5/t5-small"
 
 
-@pytest.fixture(params=SAMPLES, ids=lambda folder: folder.name)
-def stored(request, tmp_path, monkeypatch):
-    """The samples of one version. The test runs in a copy of their folder."""
-    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "copy"))
-    return request.param
+@pytest.fixture
+def stored(tmp_path, monkeypatch):
+    """The samples of the first release. The test runs in a copy of their folder."""
+    monkeypatch.chdir(shutil.copytree(SAMPLES, tmp_path / "copy"))
+    return SAMPLES
 
 
 def assert_unchanged(stored, *names):
@@ -40,6 +40,10 @@ def assert_holds(fresh, old):
             assert_holds(*pair)
     else:
         assert fresh == pytest.approx(old)
+
+
+def scores_of(line):
+    return [word["score"] for word in line.get("words", [])]
 
 
 def without_intervals(figures):
@@ -101,6 +105,19 @@ def test_a_half_finished_batch_goes_on_with_the_checkpoint_that_its_bundle_came_
 
     assert_same(Path("batch/half.jsonl"), stored / "batch/finished.jsonl")
     assert len(audit(["batch/half.jsonl"]).language_tests) == 1
+
+
+@pytest.mark.parametrize("table", ["own-columns.csv", "own-keys.json"])
+def test_a_column_that_has_since_become_a_field_stays_the_tables_own(stored, table):
+    output = Path("batch", table).with_suffix(".jsonl")
+    output.write_bytes(output.read_bytes().splitlines(keepends=True)[0])
+
+    results = whyword.workflows.batch(Path("batch", table), output, model="bundle")
+
+    for fresh, old in zip(lines(output), lines(stored / output), strict=True):
+        assert fresh.keys() - {"caption"} == old.keys()
+        assert scores_of(fresh) == pytest.approx(scores_of(old), abs=1e-4)
+    assert "counterfactual_text" not in results.to_dataframe()
 
 
 def test_a_half_finished_batch_refuses_another_method(stored, capsys):

@@ -57,6 +57,26 @@ def test_a_tables_own_column_of_edited_texts_is_passed_over(caplog):
     assert "the column counterfactual is passed over" in caplog.text
 
 
+@pytest.mark.parametrize(
+    "own", [{"counterfactual": 1}, {"precision": 0.9}, {"scale": "1-5"}, {"long_text": "a good film, at length"}]
+)
+def test_a_frames_own_column_with_a_fields_name_is_passed_over(own, caplog):
+    (result,) = workflows.batch([{"text": "a good film", **own}], model=whyword.wrap(count_good))
+
+    assert (result.counterfactual, result.settings.scale) == (None, "logit")
+    assert f"the column {next(iter(own))} is passed over" in caplog.text
+
+
+def test_a_slip_among_flags_fails_its_row_alone_and_the_column_is_named(caplog):
+    Path("in.csv").write_text("text,counterfactual\na good film,yes\na good cast,no\na good plot,yse\n")
+
+    asked, unasked, slip = workflows.batch("in.csv", model=whyword.wrap(count_good))
+
+    assert (asked.counterfactual.text, unasked.counterfactual) == ("a film", None)
+    assert "counterfactual" in slip.error.message
+    assert "give --skip-columns counterfactual" in caplog.text
+
+
 def test_a_wrong_flag_in_json_fails_its_row_alone():
     rows = [{"text": "a good film", "counterfactual": flag} for flag in ("maybe", True)]
     Path("in.jsonl").write_text("\n".join(map(json.dumps, rows)))
@@ -64,6 +84,7 @@ def test_a_wrong_flag_in_json_fails_its_row_alone():
     wrong, right = workflows.batch("in.jsonl", model=whyword.wrap(count_good))
 
     assert "counterfactual" in wrong.error.message
+    assert "--skip-columns" in wrong.error.message
     assert right.counterfactual.text == "a film"
 
 

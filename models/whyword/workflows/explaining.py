@@ -107,10 +107,14 @@ def explain_items(
 ) -> Explanations:
     """`batch`, once the data is read and the model is open. `model` is the one that `explain_many` runs."""
     _require_fit(items, model)
-    flatten = partial(flat.explanation_cells, model=model)
-    columns = flat.explanation_columns(model, counterfactuals=items.may_ask_for_counterfactuals)
-    line_format = LineFormat(_parse_line, columns, flatten)
-    journal = run_batch(items, output, explain_many, model, line_format, progress=progress, recheck=recheck)
+
+    def line_format_of(rows: BatchItems) -> LineFormat[ExplainedRow]:
+        columns = flat.explanation_columns(model, counterfactuals=rows.may_ask_for_counterfactuals)
+        return LineFormat(_parse_line, columns, partial(flat.explanation_cells, model=model))
+
+    journal, line_format = run_batch(
+        items, output, explain_many, model, line_format_of, progress=progress, recheck=recheck
+    )
     return Explanations(journal, line_format, model.name, items.frame_index)
 
 

@@ -1,13 +1,14 @@
 """A list or a data frame, read by the same rules as a table in a file."""
 
+import copy
 import hashlib
 import json
 import logging
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from whyword.data.tables import Layout, TableRow
 from whyword.data.tables.columns import Columns
@@ -72,6 +73,15 @@ class MemoryTable:
 
     def __iter__(self) -> Iterator[TableRow]:
         return iter(self._rows)
+
+    def without(self, fields: Collection[str]) -> Self:
+        """The same rows, as if no column held those."""
+        table = copy.copy(self)
+        table._rows = [
+            row._replace(fields={name: value for name, value in row.fields.items() if name not in fields})
+            for row in self._rows
+        ]
+        return table
 
     def sha256(self) -> str:
         """Of the cells that are read. So a batch still resumes when a frame has gained a column of its own."""

@@ -100,13 +100,12 @@ def predict_items(
         if isinstance(model.host, Model):
             recheck_prediction(model.host, line, items.long_text)
 
-    line_format = _line_format(model.info)
-    journal = run_batch(
+    journal, line_format = run_batch(
         items,
         output,
         lambda texts: predict_texts(model, texts, items.long_text),
         model.info,
-        line_format,
+        lambda _: _line_format(model.info),
         progress=progress,
         keep_streamed=keep_streamed,
         recheck=recheck,

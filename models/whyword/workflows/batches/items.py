@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections import Counter
 from collections.abc import Mapping
 from itertools import islice
 from typing import Any
@@ -30,6 +31,8 @@ _NOT_OPTIONS = {"text", "model"}
 _NUMBER_FIELDS = ("samples", "seed", "timeout", "rbo_p", "top_k", "tolerance")
 _FLAG_FIELDS = ("settle", "faithfulness", "counterfactual")
 _KEYWORD_FIELDS = ("unit", "importance", "scale", "long_text", "precision")
+_OFTEN_A_TABLES_OWN = ("scale", "long_text", "precision", "counterfactual")
+"""Data sets have columns of these names, such as a rating's scale or an edited text."""
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 # How much of a table is read to tell what its marks count.
@@ -52,18 +55,26 @@ class BatchItems(TaggedRows[ExplainRequest]):
         self._span_unit = self.layout.span_unit if self.source.format == "table" else None
         if "label" in self.layout.columns:
             self.label_is_gold = False  # Named by a flag, the column holds the class to explain.
-        self._has_own_counterfactuals = self._column_holds_texts("counterfactual")
-        if self._has_own_counterfactuals:
-            log.warning("%s: the column counterfactual is passed over, since it holds more than yes and no", self.name)
+        own_columns = list(filter(self._is_own_column, _OFTEN_A_TABLES_OWN))
+        for name in own_columns:
+            log.warning(
+                "%s: the column %s is passed over, since it does not hold that option's values", self.name, name
+            )
+        self._pass_over(own_columns)
 
     @property
     def may_ask_for_counterfactuals(self) -> bool:
         """By the options, or by a column."""
-        by_a_column = "counterfactual" in self.filled_fields and not self._has_own_counterfactuals
-        return self.defaults.counterfactual or by_a_column
+        return self.defaults.counterfactual or "counterfactual" in self.filled_fields
 
     def check_before_first_run(self) -> None:
         """Refuse a table whose marks fit another way of counting better than the default one."""
+        if "counterfactual" in self.filled_fields and self.source.flat:
+            log.warning(
+                "%s: a yes in the column counterfactual asks for a search for one, which takes time; "
+                "if the column is the table's own, give --skip-columns counterfactual",
+                self.name,
+            )
         if self.source.format != "table" or self._span_unit or self.defaults.unit != "word":
             return
         rows_by_unit = self._evidence_of_unit()
@@ -81,12 +92,12 @@ class BatchItems(TaggedRows[ExplainRequest]):
                 code="invalid_file",
             )
 
-    def _column_holds_texts(self, flag: str) -> bool:
-        """Whether a column with a flag's name is the table's own, as one of edited texts is."""
-        if flag not in self.filled_fields or not self.source.flat:
+    def _is_own_column(self, field: str) -> bool:
+        """Whether half of its cells or more are no value of the field. Fewer are slips, which fail their rows."""
+        if field not in self.filled_fields or not self.source.flat:
             return False
-        cells = (row.fields.get(flag) for row in self._rows())
-        return any(isinstance(cell, str) and cell.strip().lower() not in _TRUTHS for cell in cells)
+        fits = Counter(_is_value_of(field, row.fields[field]) for row in self._rows() if field in row.fields)
+        return fits[False] >= fits[True]
 
     def _evidence_of_unit(self) -> dict[SpanUnit, list[MarkedText]]:
         """The first rows that have numbers for marks, by what those count by default."""
@@ -107,12 +118,17 @@ class BatchItems(TaggedRows[ExplainRequest]):
             return None  # The row fails by itself, later.
 
     def _request(self, fields: Mapping[str, Any]) -> ExplainRequest:
+        for name in fields:  # Only JSON still has the keys that are not read.
+            if name in self.known_fields and name not in self.read_fields:
+                raise InvalidInput("unknown field in the version that began this batch", field=name)
         of_row = with_rationale(self._values(fields), self._span_unit)
         return parse(ExplainRequest, {**self._defaults, **self.options, "model": self.defaults.model, **of_row})
 
     def _advice(self, fields: Mapping[str, Any]) -> str:
         has_unknown_keys = bool(fields.keys() - set(self.known_fields))
-        return "; --skip-columns passes over keys of your own" if has_unknown_keys else ""
+        has_misfits = any(not _is_value_of(name, fields[name]) for name in _OFTEN_A_TABLES_OWN if name in fields)
+        may_have_own_keys = has_unknown_keys or (has_misfits and not self.source.flat)
+        return "; --skip-columns passes over keys of your own" if may_have_own_keys else ""
 
     def _values(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """With the lists and numbers that cells spell, and with a text for a row that has only words."""
@@ -120,12 +136,18 @@ class BatchItems(TaggedRows[ExplainRequest]):
             values = {name: _from_cell(name, fields, self._span_unit) for name in fields}
         else:
             values = dict(fields)
-        if self._has_own_counterfactuals:
-            values.pop("counterfactual", None)
         words = values.get("words")
         if "text" not in values and isinstance(words, list) and all(isinstance(word, str) for word in words):
             values["text"] = " ".join(words)
         return values
+
+
+def _is_value_of(field: str, cell: Any) -> bool:
+    try:
+        parse(ExplainRequest, {"text": "", field: _from_cell(field, {field: cell}, None)})
+    except InvalidInput:
+        return False
+    return True
 
 
 def _from_cell(name: str, cells: Mapping[str, Any], span_unit: SpanUnit | None) -> Any:

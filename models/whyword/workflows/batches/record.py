@@ -31,6 +31,11 @@ _DEFAULTS_OF_FORMAT_1 = {
     "faithfulness": False,
     "counterfactual": False,
 }
+_FIELDS_OF_FORMAT_1 = (
+    *("text", "text_pair", "options", "model", "method", "label", "unit", "words", "samples", "seed", "timeout"),
+    *("importance", "rationale", "rbo_p", "top_k", "tolerance", "settle", "faithfulness"),
+    *("id", "language", "gold", "annotator", "span", "mask", "weights", "ranges", "rank"),
+)
 
 
 class Record(BaseModel):
@@ -45,6 +50,8 @@ class Record(BaseModel):
     """The request fields that the user gave."""
     defaults: dict[str, Any]
     """What the other fields meant when the batch began. It goes on with these, whatever they mean later."""
+    fields: list[str]
+    """Those that its rows were read for. A column that is named like a later version's field stays the table's own."""
     label_is_gold: bool
     """Whether the column `label` was read as the right answers. Format 1 took it for the class to explain."""
     model: str
@@ -60,7 +67,12 @@ class Record(BaseModel):
     @classmethod
     def _migrate(cls, content: Any) -> Any:
         if isinstance(content, dict) and content.get("format") == 1:
-            added = {"defaults": _DEFAULTS_OF_FORMAT_1, "label_is_gold": False, "calibrator": _UNRECORDED}
+            added = {
+                "defaults": _DEFAULTS_OF_FORMAT_1,
+                "fields": list(_FIELDS_OF_FORMAT_1),
+                "label_is_gold": False,
+                "calibrator": _UNRECORDED,
+            }
             return {**content, "format": 2, **added}
         return content
 
@@ -80,6 +92,7 @@ class Record(BaseModel):
             layout=_layout(items),
             options=items.options,
             defaults=dict(items.stock_defaults),
+            fields=items.read_fields,
             label_is_gold=items.label_is_gold,
             model=model,
             fingerprint=fingerprint,

@@ -4,7 +4,7 @@ import copy
 import hashlib
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
@@ -77,7 +77,11 @@ class TaggedRows(ABC, Generic[RowRequest]):
         self._only_language = only
         self._annotator_columns = {f"span {place}": column for place, column in enumerate(self.layout.annotators)}
 
-        self.source = self._open(data, format, joined)
+        self.read_fields = list(self.known_fields)
+        """Those that a column may hold. A column with another field's name is the table's own."""
+        self._format = format
+        self._joined = joined
+        self.source = self._open(data)
         self.files = self.source.files
         self._file_states = list(map(_state_of, self.files))
         self._kept_ids = None if subset is None else choose_ids(map(_identity, self.source), subset)
@@ -106,11 +110,12 @@ class TaggedRows(ABC, Generic[RowRequest]):
     def __iter__(self) -> Iterator[BatchItem[RowRequest]]:
         return map(self._item, self._rows())
 
-    def as_begun(self, defaults: Mapping[str, Any], *, label_is_gold: bool) -> Self:
-        """The same rows, with `defaults` for the fields that neither a row nor the options give."""
+    def as_begun(self, defaults: Mapping[str, Any], *, label_is_gold: bool, fields: Collection[str]) -> Self:
+        """The same rows, read for those `fields`, and with `defaults` for what neither a row nor the options give."""
         rows = copy.copy(self)
         rows._defaults = defaults
         rows.label_is_gold = label_is_gold
+        rows._pass_over([name for name in self.read_fields if name not in fields])
         return rows
 
     def golds(self) -> list[Label]:
@@ -147,13 +152,24 @@ class TaggedRows(ABC, Generic[RowRequest]):
         """What to add to the message of a row that failed."""
         return ""
 
-    def _open(self, data: Data, format: Format | None, joined: Path | None) -> CorpusSource | MemoryTable:
+    def _pass_over(self, fields: Collection[str]) -> None:
+        """Read the table as if it had no columns for these."""
+        self.read_fields = [name for name in self.read_fields if name not in fields]
+        if self.filled_fields.isdisjoint(fields):
+            return
+        self.filled_fields = self.filled_fields.difference(fields)
+        if isinstance(self.source, MemoryTable):
+            self.source = self.source.without(fields)
+        elif self.path:
+            self.source = self._open(self.path)
+
+    def _open(self, data: Data) -> CorpusSource | MemoryTable:
         layout = replace(self.layout, columns={**self.layout.columns, **self._annotator_columns})
         if self.path:
-            return CorpusSource(self.path, self.known_fields, layout, format=format, joined=joined)
-        if format not in (None, "table") or joined or layout.encoding or layout.sheet:
+            return CorpusSource(self.path, self.read_fields, layout, format=self._format, joined=self._joined)
+        if self._format not in (None, "table") or self._joined or layout.encoding or layout.sheet:
             raise InvalidInput("format, joined, encoding and sheet are for files; leave them out, or give a path")
-        return MemoryTable(data, self.known_fields, layout)
+        return MemoryTable(data, self.read_fields, layout)
 
     def _rows(self) -> Iterator[TableRow]:
         for row in self.source:

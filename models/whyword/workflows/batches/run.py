@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeAlias
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from pydantic import BaseModel
 
@@ -21,6 +21,9 @@ from whyword.workflows.results import LineFormat
 
 log = logging.getLogger("whyword")
 
+Rows = TypeVar("Rows", bound=TaggedRows[Any])
+Parsed = TypeVar("Parsed")
+
 AnswerMany: TypeAlias = Callable[[Iterable[RowRequest]], Iterator[BaseModel]]
 """From requests to a reply or a `Failure` for each, lazily and in order."""
 Recheck: TypeAlias = Callable[[Line, RowRequest], None]
@@ -28,20 +31,21 @@ Recheck: TypeAlias = Callable[[Line, RowRequest], None]
 
 
 def run_batch(
-    items: TaggedRows[RowRequest],
+    items: Rows,
     output: Path | None,
     answer_many: AnswerMany[RowRequest],
     model: ModelInfo,
-    line_format: LineFormat[Any],
+    line_format_of: Callable[[Rows], LineFormat[Parsed]],
     *,
     progress: bool,
     keep_streamed: bool = False,
     recheck: Recheck[RowRequest] | None = None,
-) -> Journal:
+) -> tuple[Journal, LineFormat[Parsed]]:
     """Write a line for each item, after those that an earlier run of the same batch has written.
 
     An output that ends in .csv or .parquet is written at the end, from lines that are kept beside it in a .jsonl.
-    Lines that stay in memory, or go to a pipe or a device, cannot be resumed.
+    Lines that stay in memory, or go to a pipe or a device, cannot be resumed. `line_format_of` gets the items as the
+    batch reads them, which is as it did when it began.
     """
     record = Record.of(items, model.name, model.fingerprint, model.calibrator, model.thresholds)
     outputs = None if output is None else Outputs.named(output)
@@ -54,7 +58,9 @@ def run_batch(
             record = record.continuing(outputs.lines)
         if outputs:
             outputs.table_to_write(record)  # A file in its way is refused before the work, and again after it.
-        run = _BatchRun(items, model, record)
+        items_as_begun = items.as_begun(record.defaults, label_is_gold=record.label_is_gold, fields=record.fields)
+        line_format = line_format_of(items_as_begun)
+        run = _BatchRun(items_as_begun, model, record)
 
         if is_resuming:
             run.recall(journal, recheck)
@@ -68,7 +74,7 @@ def run_batch(
             journal.extend(lines, total=len(items), unit="row", progress=progress)
         if outputs:
             _write_table(outputs, record, line_format)
-    return journal
+    return journal, line_format
 
 
 def is_finished(items: TaggedRows[Any], output: Path, fingerprint: str) -> bool:
@@ -91,10 +97,10 @@ def _write_table(outputs: Outputs, record: Record, line_format: LineFormat[Any])
 
 
 class _BatchRun(Generic[RowRequest]):
-    """Makes the lines. `record` has the defaults and the model's fingerprint as the batch began, which they keep."""
+    """Makes the lines. `record` has the model's fingerprint as the batch began, which they keep."""
 
     def __init__(self, items: TaggedRows[RowRequest], model: ModelInfo, record: Record) -> None:
-        self._items = items.as_begun(record.defaults, label_is_gold=record.label_is_gold)
+        self._items = items
         self._model = model
         self._fingerprint_as_begun = record.fingerprint
         self._watch = _ModelWatch(model.name, record.fingerprint)
