@@ -122,7 +122,7 @@ def test_a_request_continues_the_callers_trace(server, caller, target):
     assert method.attributes == {"whyword.verb": "explain", "whyword.method": "shapley"}
     assert model.attributes["whyword.model"] == "count_good"
     assert model.attributes["whyword.rows"] == server.metric("whyword_rows_total") - rows_before
-    assert request.attributes["whyword.request_id"] in server.log
+    wait_until(lambda: request.attributes["whyword.request_id"] in server.log)
 
 
 def test_the_standard_variables_name_the_service_and_reach_the_receiver(caller, receiver):
