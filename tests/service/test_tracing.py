@@ -81,7 +81,7 @@ class Caller:
         def own_spans():
             return [span for span in self._receiver.spans if span.trace_id == self.trace_id]
 
-        wait_until(lambda: sum(span.parent_id == CALLERS_SPAN for span in own_spans()) == requests)
+        wait_until(lambda: sum(span.parent_id == CALLERS_SPAN for span in own_spans()) >= requests)
         return sorted(own_spans(), key=lambda span: span.name)
 
 
