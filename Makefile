@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+OUTSIDE_CLIENTS := $(VENV)/outside-clients
 # The tests run on the CPU. Pin another torch with `make test TORCH=torch==…`.
 TORCH ?= torch==2.13.0
 
@@ -15,7 +16,7 @@ unexport PYTHONDONTWRITEBYTECODE
 run: $(VENV)/.installed  ## Install, and serve on http://127.0.0.1:3000. ARGS go to `whyword serve`.
 	$(BIN)/whyword serve $(ARGS)
 
-test: $(VENV)/.installed-dev  ## Install everything, and run the tests. ARGS go to pytest, in the place of its usual options.
+test: $(VENV)/.installed-dev $(OUTSIDE_CLIENTS)/.installed  ## Install everything, and run the tests. ARGS go to pytest, in the place of its usual options.
 	$(BIN)/pytest $(or $(ARGS),-n 2 --dist loadfile -rs)
 
 lint: $(VENV)/.installed-dev
@@ -35,3 +36,8 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --no-compile "$(TORCH)" --editable ".[train,ray,load,dev]"
 	touch $@ $(VENV)/.installed
+
+$(OUTSIDE_CLIENTS)/.installed: tests/service/skins/outside_clients.txt | $(BIN)/python
+	$(PYTHON) -m venv $(OUTSIDE_CLIENTS)
+	$(OUTSIDE_CLIENTS)/bin/pip install --no-compile --requirement $<
+	touch $@

@@ -1,5 +1,8 @@
 """One error tree. A `code` is stable, and the same in Python, over HTTP and over gRPC."""
 
+import copy
+from typing import Self
+
 
 class Error(Exception):
     """The base of every error that whyword raises on purpose.
@@ -19,6 +22,13 @@ class Error(Exception):
         super().__init__(self.message)
         if code is not None:
             self.code = code
+
+    def within(self, outer_field: str) -> Self:
+        """The same error, about a part of `outer_field`, such as one item of a list."""
+        field = outer_field if self.field is None else f"{outer_field}.{self.field}"
+        moved = copy.copy(self)
+        Error.__init__(moved, self.cause, field=field)
+        return moved
 
 
 class InvalidInput(Error, ValueError):

@@ -19,12 +19,14 @@ from starlette.responses import Response
 from whyword.schema import BatchRequest
 from whyword.schema.verbs import VERBS, Verb
 from whyword_service import grpc_server
+from whyword_service.answering import EXCHANGE, Exchange
 from whyword_service.batches import explain_batch
 from whyword_service.bodies import JSON
 from whyword_service.core import Core
-from whyword_service.guard import EXCHANGE, Exchange, Guard, to_json
+from whyword_service.guard import Guard
 from whyword_service.http_server import HttpServer
 from whyword_service.memory import give_back_when_quiet, settle_after_start, tune_allocator
+from whyword_service.reply_cache import to_json
 from whyword_service.settings import ServiceSettings
 
 log = logging.getLogger("whyword.service")

@@ -31,8 +31,19 @@ def explain_stream(core: Core, request: BatchRequest, encode: ReplyEncoder) -> A
     return _RunningBatch(core, request, encode, deadline).results()
 
 
+def explain_all_or_none(core: Core, request: BatchRequest, encode: ReplyEncoder) -> AsyncGenerator[bytes]:
+    """As `explain_batch`, but the first item that fails raises its error, which names it."""
+    for index, item in enumerate(request.items):
+        if isinstance(item, Error):
+            raise item.within(f"items[{index}]")
+    return _RunningBatch(core, request, encode, core.deadline(request.timeout), items_fail_alone=False).results()
+
+
 class _RunningBatch:
-    def __init__(self, core: Core, request: BatchRequest, encode: ReplyEncoder, deadline: float) -> None:
+    def __init__(
+        self, core: Core, request: BatchRequest, encode: ReplyEncoder, deadline: float, *, items_fail_alone: bool = True
+    ) -> None:
+        self._items_fail_alone = items_fail_alone
         self._core = core
         self._items: list[ExplainRequest | Error] = request.items
         self._encode = encode
@@ -63,6 +74,8 @@ class _RunningBatch:
                     return  # The batch's own items will make room.
                 if self._finished_count == 0:
                     raise begun  # Nothing is lost yet, so the whole batch can be sent again.
+            if isinstance(begun, Error) and not self._items_fail_alone:
+                raise begun.within(f"items[{self._next_index}]")  # At once, and not after the work before it.
             self._running.append(begun)
             await asyncio.sleep(0)
 
@@ -96,6 +109,8 @@ class _RunningBatch:
             return self._failure(without_frames(error))
 
     def _failure(self, error: Error) -> bytes:
+        if not self._items_fail_alone:
+            raise error.within(f"items[{self._finished_count}]")
         self._core.metrics.refusals.labels(error.code).inc()
         return self._encode(Failure.of(error))
 

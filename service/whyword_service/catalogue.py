@@ -24,6 +24,11 @@ class Catalogue:
             self._by_source[source] = model
             warm_up(model)
 
+    @property
+    def models(self) -> list[whyword.Model]:
+        """In the order of the settings."""
+        return list(self._by_name.values())
+
     def describe(self) -> ModelList:
         """The reply of the verb `models`."""
         return ModelList(models=[model.info() for model in self._by_name.values()])
@@ -36,16 +41,16 @@ class Catalogue:
 
     def classifier(self, request: ModelRequest) -> Classifier:
         """The head that answers the request: of the model with that name or source, or else of the first that can."""
-        model = self._default_for(request) if request.model is None else self._named(request.model)
+        model = self._default_for(request) if request.model is None else self.named(request.model)
         return model.head(head_for(request))
 
     def _default_for(self, request: ModelRequest) -> whyword.Model:
         """If none can answer, the first one, whose refusal then says what is missing."""
-        models = list(self._by_name.values())
-        able_models = (model for model in models if model.answers(request))
-        return next(able_models, models[0])
+        able_models = (model for model in self.models if model.answers(request))
+        return next(able_models, self.models[0])
 
-    def _named(self, name: str) -> whyword.Model:
+    def named(self, name: str) -> whyword.Model:
+        """The model with that name or source."""
         model = self._by_name.get(name) or self._by_source.get(name)
         if model is None:
             served = quote_some(list(self._by_name), _MOST_NAMES_IN_A_MESSAGE)

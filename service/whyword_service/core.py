@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from whyword.errors import DeadlineExceeded, Unavailable
 from whyword.schema import ExplainRequest, Explanation, ModelRequest, ScoreRequest
-from whyword.tasks.job import Job, prepare_job
+from whyword.tasks.job import Job, JobMaker, prepare_job
 from whyword.tasks.score import score
 from whyword_service.catalogue import Catalogue
 from whyword_service.checking import Checker
@@ -101,18 +101,25 @@ class Core:
             if self._cache.get(key) is None:
                 self._scheduler.require_place()
 
-    async def answer(self, request: ModelRequest | ScoreRequest, encode: ReplyEncoder) -> bytes:
-        """The encoded reply to a request from `read`. A batch goes to `batches` instead."""
+    async def answer(
+        self, request: ModelRequest | ScoreRequest, encode: ReplyEncoder, *, prepare: JobMaker = prepare_job
+    ) -> bytes:
+        """The encoded reply to a request from `read`. A batch goes to `batches` instead.
+
+        A type of request that is no verb's comes with its own `prepare`.
+        """
         if isinstance(request, ScoreRequest):
             size = len(request.model_dump_json())
             return await self._checker.run(lambda: encode(score(request)), size=size, deadline=self.deadline())
-        reply = await self.begin(request, encode, self.deadline(request.timeout))
+        reply = await self.begin(request, encode, self.deadline(request.timeout), prepare=prepare)
         request_log = CURRENT_REQUEST.get()
         if request_log and isinstance(request, ExplainRequest):
             request_log.method = request.method  # Only now is it known to be a method, and not any string.
         return await reply
 
-    async def begin(self, request: ModelRequest, encode: ReplyEncoder, deadline: float) -> asyncio.Future[bytes]:
+    async def begin(
+        self, request: ModelRequest, encode: ReplyEncoder, deadline: float, *, prepare: JobMaker = prepare_job
+    ) -> asyncio.Future[bytes]:
         """Check and admit a request, and return its reply to come. Every refusal is raised here."""
         if self.is_draining:
             raise Unavailable("the service is shutting down; retry")
@@ -132,7 +139,7 @@ class Core:
         timeout = self.allowed_seconds(request.timeout)
         readings = 1 if classifier.description.head == "classify" else _READINGS_BY_OTHER_HEADS
         job = await self._checker.run(
-            lambda: prepare_job(classifier, request, timeout), size=len(content) * readings, deadline=deadline
+            lambda: prepare(classifier, request, timeout), size=len(content) * readings, deadline=deadline
         )
         require_memory(job.cost, self.settings)
         if self.clock.now() >= deadline:

@@ -1,40 +1,30 @@
-"""The ASGI layer around BentoML's application. Only a checked request gets past it, and every error has one shape."""
+"""The ASGI layer around BentoML's application. It serves the pages, and lets in the requests that may be answered."""
 
 import asyncio
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any
 
-from pydantic import BaseModel
 from starlette.datastructures import Headers
-from starlette.responses import Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from whyword.errors import Error, InvalidInput, Overloaded, Unauthenticated, Unavailable
-from whyword.schema import Failure, parse
-from whyword.schema.verbs import EXPLAIN, VERBS, Verb
+from whyword.schema import Failure
+from whyword.schema.verbs import VERBS
+from whyword_service.answering import Answerer, HttpCall
 from whyword_service.api_key import require_key
-from whyword_service.bodies import JSON, BodyReceiver, HungUp, parse_json
+from whyword_service.bodies import JSON, HungUp
 from whyword_service.core import Core
-from whyword_service.observing import HUNG_UP, RequestLog
+from whyword_service.observing import HUNG_UP
 from whyword_service.pages import pages
-from whyword_service.response_sender import JSON_LINES, ResponseSender
+from whyword_service.reply_cache import to_json
+from whyword_service.response_sender import ResponseSender
 from whyword_service.sites import refusal_of_foreign_site
-
-EXCHANGE = "whyword.exchange"
-"""The key of a request's `Exchange` in its ASGI scope."""
+from whyword_service.skins import kserve, tei
+from whyword_service.skins.routes import RouteMatch
 
 _VERBS_BY_PATH = {verb.path: verb for verb in VERBS}
 _BENTOML_PAGES = ("/livez", "/healthz", "/readyz", "/schema.json")
-_SECONDS_BETWEEN_REPORTS = 0.25
-
-
-@dataclass
-class Exchange:
-    """What passes between the guard and an API method, past BentoML's own parsing and error handling."""
-
-    request: Any
-    error: Exception | None = None
 
 
 class _RouteNotFound(InvalidInput):
@@ -51,19 +41,14 @@ class _MethodNotAllowed(InvalidInput):
         self.allowed = allowed
 
 
-def to_json(reply: BaseModel) -> bytes:
-    """The `Encoder` of HTTP."""
-    return reply.model_dump_json().encode()
-
-
 class Guard:
-    """Serves the pages itself, and hands `app` each request of a verb once it is read and within the limits."""
+    """Every error has the shape of its route's protocol, and none is BentoML's."""
 
     def __init__(self, app: ASGIApp, core: Core) -> None:
         self._app = app
         self._core = core
         self._pages = pages(core)
-        self._bodies = BodyReceiver(core.settings, core.clock)
+        self._answerer = Answerer(app, core)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -84,92 +69,76 @@ class Guard:
         elif may_get_a_page and path in _BENTOML_PAGES and not self._core.is_draining:
             await self._app(scope, receive, send)
         else:
+            skin_match = self._skin_match(path, scope["method"])
             try:
-                await self._serve_api(scope, receive, sender, site_refusal)
+                await self._serve_api(scope, receive, sender, skin_match, site_refusal)
             except Error as error:
-                response = Response(to_json(Failure.of(error)), error.status, _error_headers(error), JSON)
+                response = _error_response(error, skin_match)
                 await response(scope, receive, sender)
 
+    def _skin_match(self, path: str, http_method: str) -> RouteMatch | None:
+        """A skin may take a POST at a page's path."""
+        if path in _VERBS_BY_PATH or (path in self._pages and http_method != "POST"):
+            return None
+        return tei.SKIN.match(path) or kserve.SKIN.match(path)
+
     async def _serve_api(
-        self, scope: Scope, receive: Receive, sender: ResponseSender, site_refusal: Error | None
+        self,
+        scope: Scope,
+        receive: Receive,
+        sender: ResponseSender,
+        skin_match: RouteMatch | None,
+        site_refusal: Error | None,
     ) -> None:
         """Everything but a page is counted and logged, also when it is refused."""
         headers = Headers(scope=scope)
-        route = scope["path"] if scope["path"] in _VERBS_BY_PATH else "other"
+        route = _route_label(scope["path"], skin_match)
         with self._core.observe(protocol="http", route=route, headers=headers) as request_log:
             sender.headers["X-Request-Id"] = request_log.id
             if site_refusal:
                 raise site_refusal
-            verb = self._verb_at(scope["path"], scope["method"])
+            answer = self._answer_at(scope["path"], scope["method"], skin_match)
             require_key(headers.get("authorization"), self._core.settings.api_key)
             try:
-                await self._answer(verb, request_log, scope, receive, sender)
+                await answer(HttpCall(scope, receive, sender, request_log))
             except HungUp:
                 request_log.status = HUNG_UP
             except asyncio.CancelledError:  # uvicorn cancels only what outlasts the time to drain.
                 raise Unavailable("the service shut down before the work was done; retry") from None
 
-    def _verb_at(self, path: str, http_method: str) -> Verb[BaseModel]:
+    def _answer_at(
+        self, path: str, http_method: str, skin_match: RouteMatch | None
+    ) -> Callable[[HttpCall], Awaitable[None]]:
+        if skin_match:
+            _require_method(http_method, skin_match.route.http_method, skin_match.label)
+            return partial(self._answerer.answer_skin, skin_match)
         verb = _VERBS_BY_PATH.get(path)
-        is_page = path in self._pages or path in _BENTOML_PAGES
-        if verb is None and not is_page:
-            raise _RouteNotFound(f"there is no such route; the routes are {', '.join(_VERBS_BY_PATH)} and /docs")
-        allowed = verb.http_method if verb else "GET"
-        if http_method != allowed:
-            raise _MethodNotAllowed(path, allowed)
-        if verb is None:  # A GET of a page comes here only when it is a probe, and the service is draining.
+        if verb:
+            _require_method(http_method, verb.http_method, path)
+            return partial(self._answerer.answer_verb, verb)
+        if path in self._pages or path in _BENTOML_PAGES:
+            _require_method(http_method, "GET", path)
+            # A GET of a page comes here only when it is a probe, and the service is draining.
             raise Unavailable("the service is shutting down")
-        return verb
-
-    async def _answer(
-        self, verb: Verb[BaseModel], request_log: RequestLog, scope: Scope, receive: Receive, sender: ResponseSender
-    ) -> None:
-        request_type = verb.request
-        if request_type is None:
-            response = Response(to_json(self._core.catalogue.describe()), media_type=JSON)
-            await response(scope, receive, sender)
-            return
-        headers = Headers(scope=scope)
-        body = await self._bodies.receive(headers, receive)
-        request = await self._core.read(partial(_decode, request_type, body), size=len(body))
-        del body  # The work may take a minute, and the queue does not count these bytes.
-        self._core.refuse_early(request, to_json)  # BentoML's layers take longer than the whole refusal.
-
-        wants_progress = verb is EXPLAIN and JSON_LINES in headers.get("accept", "")
-        seconds_between_reports = _SECONDS_BETWEEN_REPORTS if wants_progress else None
-        exchange = Exchange(request)
-        work = asyncio.create_task(self._response_messages({**scope, EXCHANGE: exchange}))
-        hang_up = asyncio.ensure_future(receive())  # With the body read, the next message is the disconnect.
-        try:
-            while not work.done():
-                await asyncio.wait(
-                    [work, hang_up], timeout=seconds_between_reports, return_when=asyncio.FIRST_COMPLETED
-                )
-                if hang_up.done():
-                    raise HungUp
-                if request_log.progress and not work.done():
-                    await sender.report_progress(request_log.progress())
-        finally:
-            work.cancel()
-            hang_up.cancel()
-        if exchange.error:
-            raise exchange.error
-        for message in work.result():
-            await sender(message)
-
-    async def _response_messages(self, scope: Scope) -> list[Message]:
-        """Run BentoML's application. Its response is held back, since progress may go before it."""
-        messages: list[Message] = []
-
-        async def keep(message: Message) -> None:
-            messages.append(message)
-
-        await self._app(scope, _receive_nothing, keep)
-        return messages
+        raise _RouteNotFound(f"there is no such route; the routes are {', '.join(_VERBS_BY_PATH)} and /docs")
 
 
-def _decode(request_type: type[BaseModel], body: bytearray) -> BaseModel:
-    return parse(request_type, parse_json(body))
+def _route_label(path: str, skin_match: RouteMatch | None) -> str:
+    if skin_match:
+        return skin_match.label
+    return path if path in _VERBS_BY_PATH else "other"
+
+
+def _require_method(http_method: str, allowed: str, path: str) -> None:
+    if http_method != allowed:
+        raise _MethodNotAllowed(path, allowed)
+
+
+def _error_response(error: Error, skin_match: RouteMatch | None) -> Response:
+    if skin_match:
+        refusal = skin_match.refusal(error)
+        return JSONResponse(refusal.content, refusal.status, _error_headers(error))
+    return Response(to_json(Failure.of(error)), error.status, _error_headers(error), JSON)
 
 
 def _error_headers(error: Error) -> dict[str, str]:
@@ -180,8 +149,3 @@ def _error_headers(error: Error) -> dict[str, str]:
     if isinstance(error, Overloaded | Unavailable):
         return {"Retry-After": str(getattr(error, "retry_after", 1))}
     return {}
-
-
-async def _receive_nothing() -> Message:
-    """The inner application's `receive`: its request is parsed already, and the guard watches for the disconnect."""
-    return await asyncio.Future()

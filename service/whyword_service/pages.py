@@ -11,6 +11,7 @@ from starlette.responses import FileResponse, HTMLResponse, JSONResponse, Respon
 from whyword.views.document import stylesheet
 from whyword_service import openapi
 from whyword_service.core import Core
+from whyword_service.skins import tei
 
 Page = Callable[[], Response]
 """It makes the response for one GET."""
@@ -35,7 +36,9 @@ _DOCS_HTML = """<!doctype html>
 <link rel="icon" href="data:,"><link rel="stylesheet" href="docs/swagger-ui.css">
 <div id="api"></div><script src="docs/swagger-ui-bundle.js"></script><script src="docs/start.js"></script>
 """
-_DOCS_SCRIPT = 'SwaggerUIBundle({url: "openapi.json", dom_id: "#api", validatorUrl: null, tryItOutEnabled: true});\n'
+_DOCS_SCRIPT = (
+    'SwaggerUIBundle({url: "docs/routes.json", dom_id: "#api", validatorUrl: null, tryItOutEnabled: true});\n'
+)
 _DOCS_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'"
 }
@@ -43,15 +46,19 @@ _DOCS_HEADERS = {
 
 def pages(core: Core) -> dict[str, Page]:
     """By path."""
-    document = openapi.document(needs_key=core.settings.api_key is not None)
+    needs_key = core.settings.api_key is not None
+    document = openapi.document(core.catalogue.models, needs_key=needs_key)
+    routes_to_try = openapi.document(core.catalogue.models, needs_key=needs_key, only_answered=True)
     return {
         **_web_page(),
         "/docs": lambda: HTMLResponse(_DOCS_HTML, headers=_DOCS_HEADERS),
         "/docs/start.js": lambda: Response(_DOCS_SCRIPT, media_type="text/javascript"),
+        "/docs/routes.json": lambda: JSONResponse(routes_to_try),
         "/docs/swagger-ui.css": lambda: FileResponse(_SWAGGER / "swagger-ui.css"),
         "/docs/swagger-ui-bundle.js": lambda: FileResponse(_SWAGGER / "swagger-ui-bundle.js"),
         "/openapi.json": lambda: JSONResponse(document),
         "/docs.json": lambda: JSONResponse(document),  # Where BentoML's tools look for it.
+        "/health": partial(tei.health, core),
         "/metrics": lambda: Response(generate_latest(core.metrics.registry), media_type=CONTENT_TYPE_LATEST),
     }
 

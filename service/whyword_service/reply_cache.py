@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from cachetools import LRUCache
+from pydantic import BaseModel
 
 from whyword.schema import ModelRequest
 
@@ -13,6 +14,11 @@ ReplyEncoder = Callable[[Any], bytes]
 
 _OVERHEAD_BYTES = 300
 _MOST_ENTRY_BYTES = 250_000  # A cached reply passes no admission, and each caller that is slow to read holds a copy.
+
+
+def to_json(reply: BaseModel) -> bytes:
+    """The `ReplyEncoder` of HTTP."""
+    return reply.model_dump_json().encode()
 
 
 class CacheKey(NamedTuple):

@@ -5,9 +5,10 @@ from typing import get_args
 
 import whyword
 from whyword.backends.runner import DirectRunner
-from whyword.schema import ModelRequest, Precision, PredictRequest
+from whyword.schema import ModelRequest, Precision
 from whyword.schema.verbs import EXPLAIN, VERBS, head_for
 from whyword.tasks.job import prepare_job
+from whyword_service.examples import example_for
 
 log = logging.getLogger("whyword.service")
 
@@ -24,10 +25,8 @@ def warm_up(model: whyword.Model) -> None:
     """Run the example of each of the model's verbs, and each method at each precision."""
     info = model.info()
     for verb in VERBS:
-        if verb.name not in info.verbs or verb is EXPLAIN:
-            continue
-        needs_a_pair = verb.request is PredictRequest and model.head().backend.may_need_pairs
-        _run(model, PredictRequest(texts=[[_TEXT, _PAIR]]) if needs_a_pair else verb.example())
+        if verb.name in info.verbs and verb is not EXPLAIN:
+            _run(model, example_for(model, verb))
     if EXPLAIN.name in info.verbs:
         for method in info.methods:  # `auto` runs one of these.
             _warm_up_method(model, method)

@@ -20,7 +20,7 @@ from whyword_service.admission import Claim, shortfall
 from whyword_service.batches import explain_batch, explain_stream
 from whyword_service.clock import Clock
 from whyword_service.core import Core
-from whyword_service.guard import to_json
+from whyword_service.reply_cache import to_json
 from whyword_service.settings import ServiceSettings
 from whyword_service.turns import Turns
 

@@ -64,8 +64,7 @@ class ModelTokenizer:
 
     def encode(self, passage: Passage) -> Encoded:
         """Read a passage, first cutting at a word whatever lies past the window."""
-        while self._exceeds_window(passage):
-            passage = self._shorten(passage)
+        passage = self.cut(passage, cuts_start=self.cuts_start)
         (row,) = self.rows([passage])
         return Encoded(passage, row)
 
@@ -78,20 +77,27 @@ class ModelTokenizer:
         """For probing: the row with the tokens at `positions` masked, which asks how likely the first of them is."""
         raise NotImplementedError
 
-    def _exceeds_window(self, passage: Passage) -> bool:
+    def cut(self, passage: Passage, *, cuts_start: bool) -> Passage:
+        """The whole words that fit the window, from the start of each text or, with `cuts_start`, from its end."""
+        while self.exceeds_window(passage):
+            passage = self._shorten(passage, cuts_start=cuts_start)
+        return passage
+
+    def exceeds_window(self, passage: Passage) -> bool:
+        """Whether it is too long for one row."""
         if self.window is None:
             return False
         token_count = sum(len(self.offsets(text)) for text in passage)
         return token_count > self.room(pair=len(passage) == 2)
 
-    def _shorten(self, passage: Passage) -> Passage:
+    def _shorten(self, passage: Passage, *, cuts_start: bool) -> Passage:
         """Cut the longer text, down to half of the window if the other needs the rest."""
         offsets = [self.offsets(text) for text in passage]
         room = self.room(pair=len(passage) == 2)
         longer = max(range(len(passage)), key=lambda segment: len(offsets[segment]))
         other_tokens = sum(map(len, offsets)) - len(offsets[longer])
         kept_tokens = max(room - other_tokens, room // 2)
-        keep = _keep_end if self.cuts_start else _keep_start
+        keep = _keep_end if cuts_start else _keep_start
         kept = keep(passage[longer], offsets[longer], kept_tokens)
         return (*passage[:longer], kept, *passage[longer + 1 :])
 

@@ -109,7 +109,7 @@ class _FastTokenizer(ModelTokenizer):
         """Deleting a word can join two others, and so add tokens."""
         size = len(self._tokenizer.encode(*passage))
         if self.window is not None and size > self.window:
-            return self._fitting_row(self._shorten(passage))
+            return self._fitting_row(self._shorten(passage, cuts_start=self.cuts_start))
         return TextRow(passage, max(1, size))
 
 

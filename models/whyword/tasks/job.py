@@ -1,8 +1,9 @@
 """A request that has passed every check, and whose cost is known."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from importlib import import_module
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
@@ -29,6 +30,10 @@ class Job(ABC, Generic[ReplyType]):
     @abstractmethod
     def run(self, runner: Runner, /) -> ReplyType:
         """Do the work. Every model call goes through `runner`."""
+
+
+JobMaker = Callable[[Classifier, Any, float | None], Job[BaseModel]]
+"""As `prepare_job`, or a class of job."""
 
 
 def prepare_job(classifier: Classifier, request: ModelRequest, timeout: float | None) -> Job[BaseModel]:

@@ -1,8 +1,12 @@
 """Classifying texts."""
 
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from whyword.arrays import Floats
 from whyword.backends.calls import Row
 from whyword.backends.runner import CachingRunner, Runner
-from whyword.schema import Prediction, Predictions, PredictRequest
+from whyword.schema import LongText, Prediction, Predictions, PredictRequest
 from whyword.tasks.checks import require_words
 from whyword.tasks.classifier import Classifier
 from whyword.tasks.cost import Cost
@@ -10,32 +14,46 @@ from whyword.tasks.job import Job
 from whyword.tasks.windows import WindowedText
 from whyword.text.words import Passage
 
+Result = TypeVar("Result")
 
-class PredictJob(Job[Predictions]):
-    """Texts and pairs. One that comes again runs once."""
 
-    is_urgent = True
+class WindowedPassages:
+    """Texts and pairs that run together. One that comes again runs once."""
 
-    def __init__(self, classifier: Classifier, request: PredictRequest, timeout: float | None) -> None:
-        self._classifier = classifier
-        self._passages = [_checked_passage(item, f"texts[{index}]") for index, item in enumerate(request.texts)]
-        distinct_passages = dict.fromkeys(self._passages)
-        self._texts = {passage: WindowedText(classifier, passage, request.long_text) for passage in distinct_passages}
+    def __init__(self, classifier: Classifier, passages: Sequence[Passage], long_text: LongText | None) -> None:
+        self._passages = passages
+        self._texts = {passage: WindowedText(classifier, passage, long_text) for passage in dict.fromkeys(passages)}
         self.cost = sum((text.cost for text in self._texts.values()), Cost())
-        classifier.require_time(self.cost, timeout, "texts")
 
-    def run(self, runner: Runner) -> Predictions:
+    def read(self, runner: Runner, result_of: Callable[[WindowedText, Floats], Result]) -> list[Result]:
+        """For each passage in order, what `result_of` makes of it and of its logits, [labels]."""
         rows: list[Row] = []
         for text in self._texts.values():
             runner.checkpoint()
             rows += text.rows
         caching_runner = CachingRunner(runner)
         caching_runner.logits(rows)  # Asked for at once, the rows of all texts share model calls.
-        predictions = {passage: self._predict(text, caching_runner) for passage, text in self._texts.items()}
-        return Predictions(predictions=[predictions[passage] for passage in self._passages])
+        results = {passage: result_of(text, text.logits(caching_runner)) for passage, text in self._texts.items()}
+        return [results[passage] for passage in self._passages]
 
-    def _predict(self, text: WindowedText, runner: Runner) -> Prediction:
-        return self._classifier.prediction(text.logits(runner), self._classifier.description.labels, text.warnings())
+
+class PredictJob(Job[Predictions]):
+    """Texts and pairs, none of them blank."""
+
+    is_urgent = True
+
+    def __init__(self, classifier: Classifier, request: PredictRequest, timeout: float | None) -> None:
+        self._classifier = classifier
+        passages = [_checked_passage(item, f"texts[{index}]") for index, item in enumerate(request.texts)]
+        self._passages = WindowedPassages(classifier, passages, request.long_text)
+        self.cost = self._passages.cost
+        classifier.require_time(self.cost, timeout, "texts")
+
+    def run(self, runner: Runner) -> Predictions:
+        return Predictions(predictions=self._passages.read(runner, self._prediction))
+
+    def _prediction(self, text: WindowedText, logits: Floats) -> Prediction:
+        return self._classifier.prediction(logits, self._classifier.description.labels, text.warnings())
 
 
 JOB = PredictJob

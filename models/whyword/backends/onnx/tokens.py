@@ -70,7 +70,7 @@ class BundleTokenizer(ModelTokenizer):
     def _cut_to_fit(self, passage: Passage) -> tuple[Passage, Encoding]:
         encoding = self._encoding(passage)
         while len(encoding) > self.window:
-            passage = self._shorten(passage)
+            passage = self._shorten(passage, cuts_start=self.cuts_start)
             encoding = self._encoding(passage)
         return passage, encoding
 
