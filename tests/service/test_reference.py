@@ -55,3 +55,15 @@ def test_a_reranker_gets_pairs_and_a_multiple_choice_model_options(checkpoints, 
     )
     assert chooser.explain(of_chooser.text, options=of_chooser.options).label in of_chooser.options
     assert served_example([chooser], PREDICT) is None
+
+
+@pytest.mark.embedded
+def test_the_shipped_models_get_the_examples_right(embedded):
+    (prediction,) = embedded().predict(PREDICT.example().texts)
+    question = CHOOSE.example()
+    choice = embedded("xlmr-commonsense").choose(question.question, question.options)
+    probe = embedded("xlmr").probe(PROBE.example().statements)
+
+    assert prediction.probabilities["positive"] > 0.9
+    assert choice.probabilities[question.options.index("airport")] > 0.9
+    assert [statement.text for statement in probe.statements if statement.rank == 1] == ["You can drink water."]

@@ -61,8 +61,10 @@ class Predictions(Reply):
 class ChooseRequest(ModelRequest):
     """A question and its options, for a multiple-choice model."""
 
-    question: Text = Field(description="It may be blank, if the options stand alone.", examples=["Where do fish live?"])
-    options: Items[Text] = Field(min_length=2, examples=[["in water", "in trees"]])
+    question: Text = Field(
+        description="It may be blank, if the options stand alone.", examples=["Where do you go to catch a plane?"]
+    )
+    options: Items[Text] = Field(min_length=2, examples=[["bakery", "airport"]])
     long_text: LongTextRule = None
 
 
@@ -82,7 +84,7 @@ class Choice(Reply):
 class ProbeRequest(ModelRequest):
     """Statements for a masked language model to rank."""
 
-    statements: Items[Text] = Field(min_length=1, examples=[["Fish live in water.", "Fish live in trees."]])
+    statements: Items[Text] = Field(min_length=1, examples=[["You can drink stones.", "You can drink water."]])
     masking: Masking = Field("token", description="With `word`, the rest of a token's word is masked along with it.")
 
 
