@@ -24,6 +24,8 @@ _SPARE_SHARE = 0.05
 """Of a request's time. Work is planned to end so long before the deadline."""
 _SHARE_AFTER_OPTIONAL_WORK = 0.1
 """Of a request's time. It is left for making and sending the reply."""
+_UNFORESEEN_SHARE = 0.05
+"""Of a request's estimated tokens. Progress keeps room for so many more, so that it still moves past the estimate."""
 
 
 @dataclass(eq=False)
@@ -81,7 +83,9 @@ class Ticket:
         self.due = deadline - _SPARE_SHARE * (deadline - now)
         self.end_of_optional_work = deadline - _SHARE_AFTER_OPTIONAL_WORK * (deadline - now)
         self.is_optional_work_over = False
-        self.tokens_left = cost.tokens
+        self.share_left = 1.0
+        """Of its work, from 1 down. It never grows, so the progress that a caller sees never steps back."""
+        self._tokens_left = cost.tokens
         self.waiting_since: float | None = now
         """None once its first model call has begun."""
         self._arithmetic_seconds = cost.seconds(seconds_per_token=0)
@@ -90,10 +94,17 @@ class Ticket:
         self._is_stopped = False
 
     @property
-    def share_left(self) -> float:
-        """Of its tokens, from 0 to 1."""
-        share = self.tokens_left / max(self.cost.tokens, 1)
-        return min(1, max(0, share))
+    def tokens_left(self) -> float:
+        """As estimated. It falls with each model call, and is raised if more rows come than were expected."""
+        return self._tokens_left
+
+    @tokens_left.setter
+    def tokens_left(self, tokens: float) -> None:
+        """The share that is left is spread over the tokens that are left, however many those turn out to be."""
+        unforeseen = _UNFORESEEN_SHARE * max(self.cost.tokens, 1)
+        if tokens < self._tokens_left:
+            self.share_left *= (max(tokens, 0) + unforeseen) / (max(self._tokens_left, 0) + unforeseen)
+        self._tokens_left = tokens
 
     def claim(self, now: float) -> Claim:
         """What it still needs. Its arithmetic is taken to shrink along with its tokens."""
