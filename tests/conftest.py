@@ -3,7 +3,6 @@ import os
 os.environ |= {"BENTOML_DO_NOT_TRACK": "true", "ORT_DISABLE_TELEMETRY": "1", "RAY_USAGE_STATS_ENABLED": "0"}
 
 import functools
-import shutil
 
 import pytest
 from hypothesis import settings
@@ -92,12 +91,20 @@ def server(checkpoints):
 
 @pytest.fixture(scope="module")
 def browser():
-    """Playwright keeps an event loop running on this thread, so it must be gone before other modules' tests."""
+    """Chromium, or the Chromium or Firefox that `TEST_BROWSER` names.
+
+    Playwright keeps an event loop running on this thread, so it must be gone before other modules' tests.
+    """
     from playwright.sync_api import sync_playwright
 
-    names = [os.environ.get("CHROMIUM") or "chromium", "chromium-browser", "google-chrome"]
-    if not (program := next(filter(None, map(shutil.which, names)), None)):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("install chromium, or set CHROMIUM to it")
+    from tests.browsers import find_browser, launch
+
+    chosen = os.environ.get("TEST_BROWSER")
+    program = find_browser(chosen)
+    if program is None:
+        is_required = chosen or os.environ.get("CI") == "true"
+        (pytest.fail if is_required else pytest.skip)(f"install {chosen or 'chromium'}, or set TEST_BROWSER to another")
     with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-        yield playwright.chromium.launch(executable_path=program, args=quiet)
+        launched = launch(playwright, program)
+        yield launched
+        launched.close()
