@@ -26,12 +26,14 @@ export function agreement(explanation, signal) {
     const reply = rationale && (await call("v1/agreement", request, { signal }));
     return [
       metric(reply, "roc_auc", {
-        title: "ROC AUC",
-        meaning: "How often a word that you marked outscores one that you did not.",
+        title: "Your marks",
+        measure: "ROC AUC",
+        meaning: "How often a word that you marked mattered more to the model than one that you did not.",
         missing: marks.span.length ? "Leave a word unmarked" : "Mark some words",
       }),
       metric(reply, "rbo_ext", {
-        title: "RBO_EXT",
+        title: "Your ranking",
+        measure: "RBO_EXT",
         meaning: `How far your ranking matches the model's top ${top_k}. First places count most.`,
         missing: "Rank some words",
       }),
@@ -40,7 +42,7 @@ export function agreement(explanation, signal) {
   return element("div", {}, element("h2", { class: "ww-heading" }, "Agreement with you"), metrics);
 }
 
-function metric(reply, name, { title, meaning, missing }) {
+function metric(reply, name, { title, measure, meaning, missing }) {
   const [value, chance] = [reply?.agreement[name] ?? null, reply?.chance[name]];
   const known = value !== null;
   const figure = known ? element("b", { class: "ww-number" }, rounded(value)) : note(missing);
@@ -48,8 +50,8 @@ function metric(reply, name, { title, meaning, missing }) {
   return element(
     "div",
     { class: "ww-metric", "data-metric": name },
-    element("div", { class: "ww-head" }, element("span", {}, title), figure),
+    element("div", { class: "ww-head" }, element("span", {}, title, " ", known && note(measure)), figure),
     element("div", { class: "ww-track ww-meter" }, known && meter),
-    element("p", { class: "ww-note" }, meaning, known && ` Chance, at the tick, scores ${rounded(chance)}.`),
+    element("p", { class: "ww-note" }, meaning, known && ` 1 is best, and guessing scores ${rounded(chance)}, at the tick.`),
   );
 }

@@ -4,8 +4,6 @@ import { askForKey, currentKey } from "./key.js";
 
 const LINES = "application/x-ndjson";
 
-const unavailable = (message) => ({ error: { code: "unavailable", message } });
-
 export class ServiceError extends Error {
   constructor({ code, message }) {
     super(message);
@@ -17,9 +15,7 @@ export class ServiceError extends Error {
 export async function call(route, body, { signal, onProgress } = {}) {
   for (;;) {
     const key = currentKey();
-    const reply = await send(route, body, key, signal, onProgress).catch(() =>
-      unavailable("the service cannot be reached; check that it runs, and try again"),
-    );
+    const reply = await send(route, body, key, signal, onProgress).catch(() => ({ error: { code: "no_answer" } }));
     signal?.throwIfAborted();
     if (!reply.error) return reply;
     if (reply.error.code !== "unauthenticated") throw new ServiceError(reply.error);
@@ -36,7 +32,7 @@ async function send(route, body, key, signal, onProgress) {
   if (response.headers.get("Content-Type")?.startsWith(LINES)) return lastLine(response, onProgress);
   const reply = await response.json().catch(() => null);
   if (reply && (response.ok || reply.error?.message)) return reply;
-  return unavailable(`something other than the service answered, with HTTP ${response.status}`);
+  return { error: { code: "unexpected_reply", message: `HTTP ${response.status}` } };
 }
 
 async function lastLine(response, onProgress) {

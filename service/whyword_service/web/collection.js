@@ -1,52 +1,65 @@
 // The list of marked texts, and its download as rows for `whyword batch`.
 
 import { element, fill, note } from "./dom.js";
-import { clear, describe, markedTexts, onMarks, rationaleOf } from "./marks.js";
+import { goldControl, goldOfRow } from "./gold.js";
+import { clear, describe, listedTexts, markedTexts, onMarks, rationaleOf, restore, wasRemoved } from "./marks.js";
 
 const section = document.querySelector("#marked");
+const list = section.querySelector("ul");
+const downloadButton = document.querySelector("#download");
 
 /** `onOpen` gets the marks of a text that the reader wants to see again. */
 export function startCollection(onOpen) {
   const show = () => {
-    section.hidden = !markedTexts().length;
-    fill(section.querySelector("ul"), markedTexts().map((marks) => item(marks, onOpen)));
+    section.hidden = !listedTexts().length;
+    downloadButton.disabled = !markedTexts().length;
+    fill(list, listedTexts().map((marks, place) => item(marks, place, onOpen)));
   };
-  document.querySelector("#download").addEventListener("click", download);
+  downloadButton.addEventListener("click", download);
   onMarks(show);
   show();
 }
 
-function item(marks, onOpen) {
-  const sets = (field) => ({ target }) => describe(marks, { [field]: target.value.trim() });
-  const labels = ["", ...marks.labels].map((value) =>
-    element("option", { value, selected: value === marks.gold }, value || "not given"),
-  );
-  const remove = () => {
-    clear(marks);
-    document.querySelector(section.hidden ? "#clear" : "#download").focus();
+/** A removed text keeps its row, so that no other row's Remove moves under the pointer. */
+function item(marks, place, onOpen) {
+  const isRemoved = wasRemoved(marks);
+  const button = (text, action) => element("button", { type: "button", onclick: onFirstClick(action) }, text);
+  const thenFocusRow = (action) => () => {
+    action();
+    list.children[place].querySelector("button").focus({ preventScroll: true });
   };
+  const buttons = isRemoved
+    ? [button("Undo", thenFocusRow(() => restore(marks))), element("button", { type: "button", disabled: "" }, "Removed")]
+    : [button("Open", () => onOpen(marks)), button("Remove", thenFocusRow(() => clear([marks])))];
+  const setLanguage = ({ target }) => describe(marks, { language: target.value.trim() });
   return element(
     "li",
-    { class: "controls" },
+    { class: isRemoved ? "controls removed" : "controls" },
     element(
       "div",
       { class: "wide" },
       element("bdi", { class: "ww-name" }, marks.text),
-      note(`${marks.span.length} marked, ${marks.rank.length} ranked`),
+      note(isRemoved ? "Not in the download" : `${marks.span.length} marked, ${marks.rank.length} ranked`),
     ),
-    element("label", {}, "Language", element("input", { value: marks.language, oninput: sets("language") })),
-    element("label", {}, "Right label", element("select", { onchange: sets("gold") }, labels)),
-    element("button", { type: "button", onclick: () => onOpen(marks) }, "Open"),
-    element("button", { type: "button", onclick: remove }, "Remove"),
+    element("label", {}, "Language", element("input", { value: marks.language, oninput: setLanguage })),
+    goldControl(marks, (gold) => describe(marks, { gold })),
+    element("div", { class: "row-buttons" }, buttons),
   );
+}
+
+/** The first click of a double one changes the page, so the second would land on something else. */
+function onFirstClick(action) {
+  return ({ detail: clickCount }) => {
+    if (clickCount < 2) action();
+  };
 }
 
 /** Rows name no model or method, and give words by their characters, so any run with any unit can use them. */
 function download() {
   const lines = markedTexts().map((marks) => {
-    const { text, text_pair, options, language, gold, ranges } = marks;
+    const { text, text_pair, options, language, ranges } = marks;
     const rationale = rationaleOf(marks, (index) => ranges[index]);
-    const row = { text, text_pair, options, language: language || undefined, gold: gold || undefined, rationale };
+    const row = { text, text_pair, options, language: language || undefined, gold: goldOfRow(marks), rationale };
     return `${JSON.stringify(row)}\n`;
   });
   const href = URL.createObjectURL(new Blob(lines, { type: "application/x-ndjson" }));

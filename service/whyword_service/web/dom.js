@@ -19,6 +19,13 @@ export function fill(node, ...children) {
   return node;
 }
 
+/** As `fill`. If the focus was in `node`, it moves to the new first button, or else to `fallback`. */
+export function fillKeepingFocus(node, content, fallback) {
+  const hadFocus = node.contains(document.activeElement);
+  fill(node, content);
+  if (hadFocus) (node.querySelector("button") ?? fallback)?.focus({ preventScroll: true });
+}
+
 export const note = (...children) => element("span", { class: "ww-note" }, children);
 export const smallButton = (text, onclick) => element("button", { type: "button", class: "small", onclick }, text);
 

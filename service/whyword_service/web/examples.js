@@ -1,5 +1,6 @@
-// Texts to try. Each weighs praise against blame.
+// Texts to try. A test holds the shipped models to the right answer for each.
 
+/** Each weighs praise against blame. */
 export const EXAMPLES = [
   { name: "English", texts: { en: "A messy story, saved by brilliant acting and gorgeous music." } },
   { name: "Dansk", texts: { da: "Smukke billeder, men historien er kedelig og alt for lang." } },
@@ -12,16 +13,16 @@ export const EXAMPLES = [
   {
     name: "One sentence, three languages",
     texts: {
-      en: "A beautiful film with a disappointing ending.",
-      da: "En smuk film med en skuffende slutning.",
-      it: "Un bel film con un finale deludente.",
+      en: "A beautiful film, but the ending is disappointing.",
+      da: "En smuk film, men slutningen er skuffende.",
+      it: "Un bel film, ma il finale è deludente.",
     },
   },
 ];
 
 export const QUERY_AND_PASSAGE = {
-  query: "How many people live in Berlin?",
-  passage: "Berlin has 3.5 million inhabitants, and is known for its museums.",
+  text: "How many people live in Berlin?",
+  text_pair: "Berlin has 3.5 million inhabitants, and is known for its museums.",
 };
 
 const LANGUAGES = new Map(EXAMPLES.flatMap(({ texts }) => Object.entries(texts).map(([tag, text]) => [text, tag])));
@@ -30,15 +31,15 @@ const LANGUAGES = new Map(EXAMPLES.flatMap(({ texts }) => Object.entries(texts).
 export const languageOf = (text) => LANGUAGES.get(text) ?? "";
 
 export const QUESTIONS = {
-  English: { question: "Where would you keep milk so that it stays cold?", options: ["refrigerator", "oven", "bookshelf", "garden"] },
-  Dansk: { question: "Hvor går man hen for at låne en bog?", options: ["bibliotek", "bageri", "strand", "lufthavn"] },
-  Italiano: { question: "Che cosa usi per tagliare il pane?", options: ["un coltello", "un cuscino", "una matita", "una sedia"] },
-  中文: { question: "下雨的时候，人们出门会带什么？", options: ["雨伞", "枕头", "钢琴", "冰箱"] },
+  English: { question: "Where do you go to catch a plane?", options: ["bakery", "airport", "forest", "library"] },
+  Dansk: { question: "Hvor går man hen for at låne en bog?", options: ["bageri", "strand", "bibliotek", "lufthavn"] },
+  Italiano: { question: "Dove si prepara la cena?", options: ["cucina", "spiaggia", "foresta", "biblioteca"] },
+  中文: { question: "生病的时候，人们会去哪里？", options: ["机场", "海滩", "图书馆", "医院"] },
 };
 
 export const STATEMENTS = {
-  English: { statements: ["You can drink water.", "You can drink stones.", "You can drive water."] },
-  Dansk: { statements: ["Fisk lever i vand.", "Fisk lever i træer.", "Fisk lever i biler."] },
+  English: { statements: ["You can drink stones.", "You can drink water.", "You can drive water."] },
+  Dansk: { statements: ["Vi spiser sten til morgenmad.", "Vi læser brød til morgenmad.", "Vi spiser brød til morgenmad."] },
   العربية: { statements: ["تشرق الشمس في الصباح.", "تشرق الشمس في المطبخ.", "تشرق الطاولة في الصباح."] },
-  中文: { statements: ["鸟在天上飞。", "鱼在天上飞。", "鸟在书里飞。"] },
+  中文: { statements: ["鱼在天上飞。", "鸟在天上飞。", "鸟在书里飞。"] },
 };

@@ -1,10 +1,16 @@
-// The parts of an explanation that only show it. The library's HTML has the same elements.
+// The parts of an explanation that only show it. The library's HTML has the same elements, in more technical words.
 
 import { element, note } from "./dom.js";
 
 const BARS = 8;
 const OTHER_LABELS = 3;
 const LEAST_DECIMAL = 0.01;
+const SCALES = {
+  logit: "Log-odds, or logits, say how sure the model is. 0 is an even chance, +2 is about 88% and −2 about 12%.",
+  probability: "So +0.100 is ten percentage points.",
+  value: "The value is the model's own output, as at the top of this card.",
+};
+const WHISKERS = "The thin lines and the ± show how uncertain each number is: one standard error.";
 
 export const side = (score) => (score < 0 ? "ww-against" : "ww-for");
 export const scoreOf = ({ score, error }) =>
@@ -21,11 +27,24 @@ export const targetName = (target, values) => (Object.keys(values).join() === "L
 
 export const verdict = (prediction, others) => (prediction.values ? valueVerdict : labelVerdict)(prediction, others);
 
+/** The label that the reader asked about comes first, also if the model gives another. */
+export function verdictOnExplainedLabel({ label, prediction }) {
+  if (prediction.values || chosenLabels(prediction).includes(label)) return verdict(prediction);
+  const named = (name) => [element("bdi", {}, name), ` ${percent(prediction.probabilities[name])}`];
+  const answers = chosenLabels(prediction).map((name, place) => [place > 0 && ", ", named(name)]);
+  const answer = note("The model's answer is ", answers.length ? answers : "no label");
+  const threshold = thresholdNote(prediction.thresholds ?? {}, [label]);
+  return element("div", { class: "ww-verdict" }, element("b", {}, named(label)), answer, threshold);
+}
+
+/** A multi-label model may give several, or none. */
+export const chosenLabels = ({ label, labels = [label] }) => labels;
+
 function valueVerdict({ label, values, probabilities }, others = Infinity) {
   const named = (target) => [element("bdi", {}, targetName(target, values)), ` ${valueText(values[target])}`];
   const rest = [
     ...Object.keys(values).filter((target) => target !== label).map(named),
-    ...Object.values(probabilities).map((sigmoid) => [element("bdi", {}, "sigmoid"), ` ${percent(sigmoid)}`]),
+    ...Object.values(probabilities).map((sigmoid) => [`as a probability ${percent(sigmoid)}`]),
   ];
   const notes = rest.slice(0, others).map((parts) => note(parts));
   return element("div", { class: "ww-verdict" }, element("b", {}, named(label)), notes);
@@ -57,10 +76,10 @@ function thresholdNote(thresholds, labels) {
   return parts.length > 0 && note(parts);
 }
 
-/** Words speak for a label, and raise a value or its sigmoid. */
+/** Words speak for a label, and raise a value or its probability. */
 function colourKeys(label, { scale }, { values }) {
   if (!values) return ["for", label, "against"];
-  return ["raises", scale === "probability" ? "sigmoid" : targetName(label, values), "lowers"];
+  return ["raises", scale === "probability" ? "probability" : targetName(label, values), "lowers"];
 }
 
 export function legend({ label, words, settings, prediction }, ...more) {
@@ -76,7 +95,7 @@ export function legend({ label, words, settings, prediction }, ...more) {
   );
 }
 
-export function bars({ words, caption }) {
+export function bars({ words, caption, settings }) {
   const top = words.filter(({ score }) => score !== null).sort((a, b) => a.rank - b.rank).slice(0, BARS);
   const low = Math.min(0, ...top.map(({ score, error = 0 }) => score - error));
   const width = Math.max(0, ...top.map(({ score, error = 0 }) => score + error)) - low || 1;
@@ -96,29 +115,20 @@ export function bars({ words, caption }) {
       element("span", { class: "ww-number" }, scoreOf({ score, error })),
     ),
   );
-  const whiskers = top.some(({ error }) => error > 0) && " Whiskers are one standard error.";
+  const whiskers = top.some(({ error }) => error > 0) && ` ${WHISKERS}`;
+  const details = element(
+    "details",
+    { class: "ww-note" },
+    element("summary", {}, "What the numbers mean"),
+    [caption, " ", SCALES[settings.scale], whiskers],
+  );
   const second = top.some(({ segment }) => segment) && " A † marks the second text.";
   return element(
     "div",
     {},
     element("h2", { class: "ww-heading" }, "Top words"),
     element("div", { class: "ww-bars", role: "list" }, rows),
-    element("p", { class: "ww-note" }, caption, whiskers, second),
+    element("p", { class: "ww-note" }, "The longer its bar, the more a word swayed the model.", second),
+    details,
   );
-}
-
-export function warning({ code, message }) {
-  return element("div", { class: "ww-notice" }, element("b", {}, "Warning."), isolated(message), note(code));
-}
-
-/** Nothing for work that was called off. */
-export function failure({ name, code, message }, ...more) {
-  if (name === "AbortError") return null;
-  const parts = [element("b", {}, "Error."), isolated(message), note(code), more];
-  return element("div", { class: "ww-notice ww-failed", role: "alert" }, parts);
-}
-
-/** Messages quote the user's words, and right-to-left ones would reorder the sentence around them. */
-function isolated(message) {
-  return ` ${message} `.split(/(?<= )('[^']+')/).map((part, place) => (place % 2 ? element("bdi", {}, part) : part));
 }

@@ -1,26 +1,52 @@
 // What the reader did to each text. Marks belong to the text, so all explanations of it share them.
 
 import { languageOf } from "./examples.js";
+import { goldChoices } from "./gold.js";
 import { keep, recall } from "./storage.js";
 
 export const MOST_RANKED = 5;
 
-const keyOf = ({ text, text_pair, options }) => JSON.stringify([text, text_pair ?? null, options ?? null]);
-const all = new Map(recall("marks", []).map((marks) => [keyOf(marks), marks]));
-const changes = new EventTarget();
+const KINDS = ["span", "rank", "struck"];
+const BLANKS = /[ \t\r\n\u00a0\u3000]+/g;
 
-/** `span`, `rank` and `struck` are word indices, and `ranges` has the characters of each. */
+/** In the order in which they were first marked. */
+let all = recall("marks", []);
+/** For each text's marks, its earlier states, with the number of the step that ended each. */
+const histories = new Map();
+/** For each text that was removed, or lost all its marks at one stroke, what it had. */
+const removed = new Map();
+const changes = new EventTarget();
+let stepCount = 0;
+
+const exactKey = ({ text, text_pair, options }) => JSON.stringify([text, text_pair ?? null, options ?? null]);
+const evenBlanks = (text) => text?.replace(BLANKS, " ").trim();
+const wordsKey = ({ text, text_pair, options }) => exactKey({ text: evenBlanks(text), text_pair: evenBlanks(text_pair), options });
+
+/**
+ * `span`, `rank` and `struck` are word indices, and `ranges` has the characters of each. A text that differs only in
+ * its blanks has the same words, and takes over the marks.
+ */
 export function marksOf(explanation) {
+  const [exact, byWords] = [exactKey(explanation), wordsKey(explanation)];
+  const own = all.find((marks) => exactKey(marks) === exact);
+  if (own) return own;
   const { text, text_pair, options } = explanation;
-  if (!all.has(keyOf(explanation))) {
-    const labels = Object.keys(explanation.prediction.probabilities);
-    const blank = { span: [], rank: [], struck: [], ranges: {}, gold: "" };
-    all.set(keyOf(explanation), { text, text_pair, options, labels, language: languageOf(text), ...blank });
+  const alike = all.find((marks) => wordsKey(marks) === byWords);
+  if (alike) {
+    Object.assign(alike, { text, text_pair });
+    locate(alike, explanation, Object.keys(alike.ranges));
+    announce(alike, []);
+    return alike;
   }
-  return all.get(keyOf(explanation));
+  const blank = { span: [], rank: [], struck: [], ranges: {}, gold: "" };
+  all.push({ text, text_pair, options, language: languageOf(text), ...goldChoices(explanation), ...blank });
+  return all.at(-1);
 }
 
-export const markedTexts = () => [...all.values()].filter((marks) => rationaleOf(marks));
+export const markedTexts = () => all.filter((marks) => rationaleOf(marks));
+export const wasRemoved = (marks) => removed.has(marks);
+/** Those that are marked, and those that can be restored. */
+export const listedTexts = () => all.filter((marks) => rationaleOf(marks) || wasRemoved(marks));
 
 /** As the API takes it, with each word given by `name`. Undefined if nothing is marked or ranked. */
 export function rationaleOf({ span, rank }, name = (index) => index) {
@@ -31,33 +57,55 @@ export function rationaleOf({ span, rank }, name = (index) => index) {
 /** Add words to a text's `kind` of marks, or remove them if it has them all. False if there is no room. */
 export function toggle(explanation, kind, indices) {
   const marks = marksOf(explanation);
-  if (!rationaleOf(marks)) {
-    // Texts are listed as they were first marked. Their replies arrive in any order.
-    all.delete(keyOf(marks));
-    all.set(keyOf(marks), marks);
-  }
   const chosen = new Set(marks[kind]);
   const action = indices.every((index) => chosen.has(index)) ? "delete" : "add";
-  for (const index of indices) {
-    const { start, end, segment } = explanation.words[index];
-    marks.ranges[index] = segment ? { start, end, segment } : { start, end };
-    chosen[action](index);
-  }
+  for (const index of indices) chosen[action](index);
   if (kind === "rank" && chosen.size > MOST_RANKED) return false;
-  marks[kind] = kind === "rank" ? [...chosen] : [...chosen].sort((a, b) => a - b);
-  announce(marks, [kind]);
+  if (!rationaleOf(marks)) {
+    all = [...all.filter((other) => other !== marks), marks];
+    if (!marks.gold) Object.assign(marks, goldChoices(explanation)); // The model may be another than at first sight.
+  }
+  locate(marks, explanation, indices);
+  step([marks], { [kind]: kind === "rank" ? [...chosen] : [...chosen].sort((a, b) => a - b) });
   return true;
 }
 
-export function clear(marks) {
-  Object.assign(marks, { span: [], rank: [], struck: [] });
-  announce(marks, ["span", "rank", "struck"]);
+/** Strike out these words, and put back all others. */
+export function strikeOnly(explanation, indices) {
+  const marks = marksOf(explanation);
+  locate(marks, explanation, indices);
+  step([marks], { struck: indices });
+}
+
+/** Empty these `kinds` of marks in several texts, as one step. */
+export function clear(texts, kinds = KINDS) {
+  const emptied = Object.fromEntries(kinds.map((kind) => [kind, []]));
+  const affected = [...new Set(texts)].filter((marks) => kinds.some((kind) => marks[kind].length));
+  for (const marks of affected) {
+    if (rationaleOf(marks) && !rationaleOf({ ...marks, ...emptied })) removed.set(marks, stateOf(marks));
+  }
+  step(affected, emptied);
+}
+
+/** Give a removed text its marks again. */
+export const restore = (marks) => step([marks], removed.get(marks));
+
+const lastStep = (marks) => histories.get(marks)?.at(-1)?.number ?? 0;
+export const canUndo = (texts) => texts.some(lastStep);
+
+/** Take back the latest step that changed any of these texts. */
+export function undo(texts) {
+  if (!canUndo(texts)) return;
+  const latest = Math.max(...texts.map(lastStep));
+  for (const marks of new Set(texts)) {
+    if (lastStep(marks) === latest) change(marks, histories.get(marks).pop().before);
+  }
 }
 
 /** Set a text's `language` or `gold`. */
 export function describe(marks, fields) {
   Object.assign(marks, fields);
-  keep("marks", markedTexts());
+  save();
 }
 
 /** `listener` gets a text's marks and the kinds that changed, until `signal` aborts. */
@@ -65,7 +113,37 @@ export function onMarks(listener, signal) {
   changes.addEventListener("change", ({ detail }) => listener(...detail), { signal });
 }
 
+const stateOf = (marks, kinds = KINDS) => Object.fromEntries(kinds.map((kind) => [kind, marks[kind]]));
+
+function locate(marks, { words }, indices) {
+  for (const index of indices) {
+    const { start, end, segment } = words[index];
+    marks.ranges[index] = segment ? { start, end, segment } : { start, end };
+  }
+}
+
+function step(texts, state) {
+  stepCount += 1;
+  for (const marks of texts) {
+    if (!histories.has(marks)) histories.set(marks, []);
+    histories.get(marks).push({ number: stepCount, before: stateOf(marks, Object.keys(state)) });
+    change(marks, state);
+  }
+}
+
+function change(marks, state) {
+  const before = stateOf(marks);
+  Object.assign(marks, state);
+  if (rationaleOf(marks)) removed.delete(marks);
+  else if (before.span.length + before.rank.length > 1) removed.set(marks, before);
+  announce(marks, Object.keys(state));
+}
+
 function announce(marks, kinds) {
-  keep("marks", markedTexts());
+  save();
   changes.dispatchEvent(new CustomEvent("change", { detail: [marks, kinds] }));
+}
+
+function save() {
+  keep("marks", all.filter((marks) => KINDS.some((kind) => marks[kind].length)));
 }

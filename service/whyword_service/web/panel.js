@@ -2,96 +2,119 @@
 
 import { agreement } from "./agreement.js";
 import { call } from "./api.js";
-import { element, fill, note, smallButton } from "./dom.js";
-import { bars, failure, verdict, warning } from "./figures.js";
-import { INSTANT_METHOD } from "./methods.js";
+import { counterfactualSearch } from "./counterfactual.js";
+import { element, fill, fillKeepingFocus, note } from "./dom.js";
+import { bars, verdict, verdictOnExplainedLabel } from "./figures.js";
+import { INSTANT_METHOD } from "./models.js";
+import { failure, warning } from "./notices.js";
+import { Progress, cancelled } from "./progress.js";
 import { copyButtons } from "./snippets.js";
 import { withoutStruck } from "./strike.js";
 import { colouredText } from "./words.js";
 
-const PASSING_FAULTS = ["unavailable", "overloaded", "deadline_exceeded"];
 const LONGEST_PREVIEWED = 2000; // Characters. Past that, a stand-in would hold up the real answer for seconds.
 
 export class Panel {
   explanation = null;
-  #request;
+  #cards;
   #work = new AbortController();
   #view = new AbortController();
+  #closing = new AbortController();
+  #search = null;
   #head = element("div", { class: "ww-head", "aria-live": "polite" });
   #state = element("div", { class: "state" });
   #body = element("div", { class: "body" });
 
-  /** With `preview`, the instant method's explanation stands in while a slower method works. */
-  constructor(request, { preview }) {
-    this.#request = request;
+  /**
+   * Of `cards`: with `canPreview`, the instant method's explanation stands in while a slower method works.
+   * `settleLabel(request, signal)` resolves to the request to send, and `needsOwnColours(explanation)` says whether
+   * blue has another meaning on another card. `onShown` is called after each explanation is drawn.
+   */
+  constructor(request, cards) {
+    this.request = request;
+    this.#cards = cards;
     const name = `${request.model} · ${request.method}`;
     const parts = [this.#head, this.#state, this.#body];
     this.node = element("article", { class: "ww-card panel", "aria-label": name, tabindex: -1 }, parts);
     fill(this.#head, note(name));
-    const length = request.text.length + (request.text_pair?.length ?? 0);
-    if (preview && request.method !== INSTANT_METHOD && length <= LONGEST_PREVIEWED) this.#preview();
     this.#run();
   }
 
   close() {
     this.#work.abort();
     this.#view.abort();
+    this.#closing.abort();
   }
 
-  async #preview() {
-    const request = { ...this.#request, method: INSTANT_METHOD };
+  async #run() {
+    const { signal } = (this.#work = new AbortController());
+    const progress = new Progress(`Running ${this.request.method}`, () => this.#work.abort());
+    this.#say(progress.node, { busy: true });
+    try {
+      const request = await this.#cards.settleLabel(this.request, signal);
+      if (this.#wantsStandIn()) this.#showStandIn(request);
+      const onProgress = (share) => progress.advance(share);
+      this.#show(request, await call("v1/explain", request, { signal, onProgress }));
+      await progress.finish();
+      this.#say(null);
+    } catch (error) {
+      const retry = () => this.#run();
+      this.#say(signal.aborted ? cancelled(retry) : failure(error, retry));
+    }
+  }
+
+  #wantsStandIn() {
+    const { text, text_pair = "", method } = this.request;
+    const isShort = text.length + text_pair.length <= LONGEST_PREVIEWED;
+    return this.#cards.canPreview && method !== INSTANT_METHOD && isShort && !this.explanation;
+  }
+
+  async #showStandIn(slowRequest) {
+    const request = { ...slowRequest, method: INSTANT_METHOD };
     // Whatever is wrong with the request, the method that was asked for reports it.
     const explanation = await call("v1/explain", request, { signal: this.#view.signal }).catch(() => null);
     if (explanation && !this.explanation) this.#show(request, explanation);
   }
 
-  async #run() {
-    const { method } = this.#request;
-    const { signal } = (this.#work = new AbortController());
-    const bar = element("progress", { "aria-label": `Progress of ${method}` });
-    const done = element("span", { class: "ww-number ww-note" });
-    const onProgress = (fraction) => {
-      bar.value = fraction;
-      done.textContent = `${Math.round(100 * fraction)}%`;
-    };
-    const cancel = smallButton("Cancel", () => this.#work.abort());
-    this.#say(element("div", { class: "status" }, `Running ${method}`, bar, done, cancel), { busy: true });
-    try {
-      this.#show(this.#request, await call("v1/explain", this.#request, { signal, onProgress }));
-      this.#say(null);
-    } catch (error) {
-      const again = smallButton("Try again", () => this.#run());
-      if (signal.aborted) this.#say(element("div", { class: "status", role: "status" }, `Cancelled ${method}.`, again));
-      else this.#say(failure(error, PASSING_FAULTS.includes(error.code) && again));
-    }
-  }
-
   #say(state, { busy = false } = {}) {
-    const focused = this.#state.contains(document.activeElement);
-    fill(this.#state, state);
+    fillKeepingFocus(this.#state, state, this.node);
     this.node.classList.toggle("busy", busy);
-    if (focused) (this.#state.querySelector("button") ?? this.node).focus();
   }
 
   #show(request, explanation) {
     this.#view.abort();
     const { signal } = (this.#view = new AbortController());
     this.explanation = explanation;
-    const standIn = request !== this.#request && `, standing in for ${this.#request.method}`;
-    const { method, settings, provenance } = explanation;
-    const windows = provenance.windows && ` · ${settings.long_text} of ${provenance.windows} windows`;
-    fill(this.#head, verdict(explanation.prediction), note(`${request.model} · ${method}`, windows, standIn));
+    const isStandIn = request.method !== this.request.method;
+    this.node.classList.toggle("stand-in", isStandIn);
+    this.node.classList.toggle("own-colours", this.#cards.needsOwnColours(explanation));
+    fill(this.#head, this.#headline(explanation), this.#origin(explanation, isStandIn));
     // The reader may be marking the stand-in when the real explanation comes, and keeps their place.
-    const stops = () => [...this.#body.querySelectorAll("[tabindex], button")];
+    const stops = () => [...this.#body.querySelectorAll("[tabindex], button, summary")];
     const focused = stops().indexOf(document.activeElement);
+    // A search does not depend on the method, so one that began on the stand-in goes on.
+    this.#search ??= counterfactualSearch(request, explanation, this.#closing.signal);
     fill(
       this.#body,
       colouredText(explanation, signal),
+      this.#search,
       withoutStruck(explanation, signal),
       element("div", { class: "notices" }, explanation.warnings.map(warning)),
       element("div", { class: "ww-columns" }, bars(explanation), agreement(explanation, signal)),
       copyButtons(request, explanation, signal),
     );
-    stops()[focused]?.focus();
+    stops()[focused]?.focus({ preventScroll: true });
+    this.#cards.onShown();
+  }
+
+  #headline(explanation) {
+    const isAsChosen = this.request.label?.toLowerCase() === explanation.label.toLowerCase();
+    return isAsChosen ? verdictOnExplainedLabel(explanation) : verdict(explanation.prediction);
+  }
+
+  #origin({ method, provenance }, isStandIn) {
+    const parts = provenance.windows && ` · read in ${provenance.windows} parts`;
+    const standIn = isStandIn && `, standing in for ${this.request.method}`;
+    return note(`${provenance.model} · ${method}`, standIn, parts);
   }
 }

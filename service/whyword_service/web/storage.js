@@ -1,4 +1,6 @@
-// What outlasts a reload, but not the tab. The page works on where the browser forbids storage or it is full.
+// What outlasts a reload, but not the tab. Where the browser forbids storage or it is full, the page asks before it is left.
+
+const unsaved = new Set();
 
 export function recall(name, fallback) {
   try {
@@ -11,7 +13,12 @@ export function recall(name, fallback) {
 export function keep(name, value) {
   try {
     sessionStorage.setItem(`whyword.${name}`, JSON.stringify(value));
+    unsaved.delete(name);
   } catch {
-    // The value still lives in memory.
+    unsaved.add(name);
   }
 }
+
+addEventListener("beforeunload", (event) => {
+  if (unsaved.size) event.preventDefault();
+});

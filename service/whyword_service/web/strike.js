@@ -1,34 +1,45 @@
 // The prediction for a text without its struck words.
 
 import { call } from "./api.js";
-import { element, note } from "./dom.js";
+import { element, note, smallButton } from "./dom.js";
 import { percent, valueText, verdict } from "./figures.js";
 import { follow } from "./following.js";
-import { marksOf } from "./marks.js";
+import { clear, marksOf } from "./marks.js";
+
+const MOST_QUOTED = 3;
+
+const quoted = ({ text }, place) => [place > 0 && ", ", "“", element("bdi", {}, text), "”"];
 
 export function withoutStruck(explanation, signal) {
-  const { text, text_pair, words, label, prediction } = explanation;
   const marks = marksOf(explanation);
+  const node = element("div", { class: "without", role: "status" });
 
-  return follow(element("div", { class: "without", role: "status" }), marks, ["struck"], signal, async (signal) => {
+  function putBack() {
+    node.closest(".panel").focus({ preventScroll: true });
+    clear([marks], ["struck"]);
+  }
+
+  return follow(node, marks, ["struck"], signal, async (signal) => {
     if (!marks.struck.length) return null;
-    const struck = marks.struck.map((index) => words[index]);
-    const left = [text, text_pair]
-      .filter(Boolean)
-      .map((source, segment) => remove(source, struck.filter((word) => word.segment === segment)));
-    if (left.some((rest) => !rest.trim())) return "No word is left for the model to read.";
-    const now = await predict(explanation, left, signal);
-    const what = struck.length > 1 ? `${struck.length} words` : ["“", element("bdi", {}, struck[0].text), "”"];
-    if (now.values) {
-      const was = note(`It was ${valueText(prediction.value)}.`);
-      return [element("span", {}, "Without ", what), verdict({ ...now, label }, 0), was];
-    }
-    const [before, after] = [prediction, now].map(({ probabilities }) => percent(probabilities[label]));
-    const change = now.label === label && !now.labels
-      ? note(`It was ${before}.`)
-      : note(element("bdi", {}, label), ` goes from ${before} to ${after}.`);
-    return [element("span", {}, "Without ", what), verdict(now, 0), change];
+    const struck = marks.struck.map((index) => explanation.words[index]);
+    return [await outcome(explanation, struck, signal), smallButton("Put back", putBack)];
   });
+}
+
+async function outcome(explanation, struck, signal) {
+  const { text, text_pair, label, prediction } = explanation;
+  const left = [text, text_pair]
+    .filter(Boolean)
+    .map((source, segment) => remove(source, struck.filter((word) => word.segment === segment)));
+  if (left.some((rest) => !rest.trim())) return element("span", {}, "No word is left for the model to read.");
+  const now = await predict(explanation, left, signal);
+  const without = element("span", {}, "Without ", struck.length > MOST_QUOTED ? `${struck.length} words` : struck.map(quoted));
+  if (now.values) return [without, verdict({ ...now, label }, 0), note(`It was ${valueText(prediction.value)}.`)];
+  const [before, after] = [prediction, now].map(({ probabilities }) => percent(probabilities[label]));
+  const change = now.label === label && !now.labels
+    ? note(`It was ${before}.`)
+    : note(element("bdi", {}, label), ` goes from ${before} to ${after}.`);
+  return [without, verdict(now, 0), change];
 }
 
 async function predict({ options, settings: { long_text }, provenance: { model } }, texts, signal) {

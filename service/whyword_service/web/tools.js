@@ -1,34 +1,52 @@
-// The bar that says what a click on a word does.
+// The bar that says what a click on a word does, and that takes such clicks back.
 
-import { MOST_RANKED, toggle } from "./marks.js";
+import { MOST_RANKED, canUndo, clear, onMarks, toggle, undo } from "./marks.js";
+import { keep, recall } from "./storage.js";
 
-const HINTS = {
-  span: "Click the words that you would give as the reason. Shift-click marks a run of them.",
-  rank: `Click up to ${MOST_RANKED} words, the most important first.`,
-  struck: "Click a word to see what the model says without it.",
+const TOOLS = {
+  span: { clears: "marks", hint: "Click the words that you would give as the reason." },
+  rank: { clears: "ranks", hint: `Click up to ${MOST_RANKED} words, the most important first.` },
+  struck: { clears: "strikes", hint: "Click a word to see what the model says without it." },
 };
 
 const form = document.querySelector("#tools");
 const hint = document.querySelector("#hint");
+const undoButton = document.querySelector("#undo");
+const clearButton = document.querySelector("#clear");
+let shownMarks = () => [];
 
-export function startTools(onClear) {
-  form.addEventListener("change", () => say());
-  document.querySelector("#clear").addEventListener("click", () => {
-    onClear();
-    say();
+/** `marksOnScreen()` gives the marks of each card's text. Clear and Undo reach no others. */
+export function startTools(marksOnScreen) {
+  shownMarks = marksOnScreen;
+  form.elements.tool.value = recall("tool", "span");
+  form.addEventListener("change", () => {
+    keep("tool", currentTool());
+    refreshTools();
   });
-  say();
+  undoButton.addEventListener("click", () => undo(shownMarks()));
+  clearButton.addEventListener("click", () => clear(shownMarks(), [currentTool()]));
+  onMarks((_, kinds) => kinds.length > 0 && refreshTools());
+  refreshTools();
 }
 
 export const currentTool = () => form.elements.tool.value;
 
 export function applyTool(tool, explanation, indices) {
-  const done = toggle(explanation, tool, indices);
-  say(done ? null : `${MOST_RANKED} words are ranked already. Click one of them to take it out.`);
+  const hasRoom = toggle(explanation, tool, indices);
+  if (!hasRoom) say(`${MOST_RANKED} words are ranked already. Click one of them to take it out.`, { isRefusal: true });
 }
 
-function say(refusal) {
-  const text = refusal ?? HINTS[currentTool()];
+/** The buttons are never `disabled`, since that would drop the keyboard's focus. */
+export function refreshTools() {
+  const tool = currentTool();
+  say(TOOLS[tool].hint);
+  clearButton.ariaLabel = `Clear ${TOOLS[tool].clears}`;
+  clearButton.dataset.clears = TOOLS[tool].clears;
+  clearButton.ariaDisabled = shownMarks().every((marks) => !marks[tool].length);
+  undoButton.ariaDisabled = !canUndo(shownMarks());
+}
+
+function say(text, { isRefusal = false } = {}) {
   if (hint.textContent !== text) hint.textContent = text; // A screen reader speaks every write.
-  hint.classList.toggle("refused", Boolean(refusal));
+  hint.classList.toggle("refused", isRefusal);
 }

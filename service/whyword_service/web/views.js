@@ -5,12 +5,12 @@ import { element, fill } from "./dom.js";
 const VIEWS = {
   explain: { verb: "predict", needs: "a classifier", serve: "xlmr-sentiment" },
   choose: { verb: "choose", needs: "a multiple-choice model", serve: "xlmr-commonsense" },
-  probe: { verb: "probe", needs: "a masked language model", serve: "xlmr" },
+  probe: { verb: "probe", needs: "a model that fills in hidden words", serve: "xlmr" },
 };
 
 export const modelsFor = (view, models) => models.filter(({ verbs }) => verbs.includes(VIEWS[view].verb));
 
-/** `onOpen` gets each view as it opens, and whether a served model can answer it. */
+/** `onOpen` gets each view's name as it opens. The result is a function that opens a view. */
 export function startViews(models, onOpen) {
   const served = Object.keys(VIEWS).filter((view) => modelsFor(view, models).length);
   let current = null;
@@ -24,7 +24,7 @@ export function startViews(models, onOpen) {
     for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${view}` ? "page" : null;
     for (const part of document.querySelectorAll("[data-view]")) part.hidden = !able || part.dataset.view !== view;
     fill(document.querySelector("#trouble"), !able && unserved(VIEWS[view]));
-    onOpen(view, able);
+    onOpen(view);
   }
 
   addEventListener("hashchange", show);
@@ -38,5 +38,5 @@ export function startViews(models, onOpen) {
 
 function unserved({ needs, serve }) {
   const command = element("code", {}, `whyword serve --model ${serve}`);
-  return element("div", { class: "ww-notice" }, `This view needs ${needs}, and none is served. Try `, command, ".");
+  return element("div", { class: "ww-notice" }, `This view needs ${needs}, and this service has none. Whoever runs it can add one: `, command, ".");
 }
