@@ -213,6 +213,7 @@ def test_another_architecture_is_exported_by_itself_and_runs_padded(checkpoints,
     np.testing.assert_allclose([[*p.probabilities.values()] for p in model.predict(texts)], expected, atol=1e-5)
     with pytest.raises(whyword.InvalidInput, match=r"electra has no lrp, .*; use auto, lime, shap, shapley"):
         model.explain("good", method="lrp")
+    assert b"site-packages" not in (model.location.bundle / "model.onnx").read_bytes()
 
 
 def test_ratings_are_not_trained_as_classes(checkpoints, tmp_path):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from onnxscript import ir
 
 from whyword.backends.onnx.packing import MaskedToken, TokenRow, pad
 from whyword.backends.torch_window import window_of
@@ -70,10 +71,9 @@ def _export_graph(model: Any, tokenizer: Any, file: Path, *, pad_id: int, name: 
     try:
         with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
             logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-            torch.onnx.export(
+            program = torch.onnx.export(
                 _Exported(model, tokenizer, input_names).eval(),
                 tuple(example.values()),
-                file,
                 input_names=input_names,
                 output_names=["logits"],
                 dynamic_shapes=(dynamic_axes,),
@@ -81,6 +81,10 @@ def _export_graph(model: Any, tokenizer: Any, file: Path, *, pad_id: int, name: 
             )
     except torch.onnx.OnnxExporterError as error:
         raise UnsupportedModel(f"torch cannot export {name}: {error.__cause__ or error}") from error
+    assert program is not None
+    # torch notes each node's stack trace, with the paths of this machine, and a bundle is made to be passed on.
+    ir.passes.common.ClearMetadataAndDocStringPass()(program.model)
+    program.save(file, external_data=True)
 
 
 def _example_inputs(model: Any, tokenizer: Any, pad_id: int) -> TensorInputs:
