@@ -22,6 +22,7 @@ log = logging.getLogger("whyword.service")
 
 _FLUSH_SECONDS = 1
 _HANDSHAKE_MILLISECONDS = 10_000
+_LEAST_MILLISECONDS_BETWEEN_PINGS = 500
 _LARGEST_OPTION = 2**31 - 1
 _TIMES_THE_BODY_LIMIT = 4
 """gRPC's own refusal has no error code, so a message that is only somewhat too large is left to ours."""
@@ -75,6 +76,9 @@ def _options(settings: ServiceSettings) -> list[tuple[str, int]]:
         ("grpc.max_receive_message_length", min(_TIMES_THE_BODY_LIMIT * settings.max_body_bytes, _LARGEST_OPTION)),
         ("grpc.max_allowed_incoming_connections", most_connections(settings)),
         ("grpc.max_connection_idle_ms", idle_milliseconds),
+        # gRPC's own rule, a ping in five minutes, would end the long calls of a client with a usual keep-alive.
+        ("grpc.http2.min_ping_interval_without_data_ms", _LEAST_MILLISECONDS_BETWEEN_PINGS),
+        ("grpc.keepalive_permit_without_calls", 1),
         ("grpc.server_handshake_timeout_ms", min(idle_milliseconds, _HANDSHAKE_MILLISECONDS)),
     ]
 

@@ -9,7 +9,7 @@ import grpc
 import pytest
 
 from tests.service.test_grpc import refusal, stub
-from tests.serving import HANG_SECONDS, serve, wait_until
+from tests.serving import serve, wait_until
 from whyword.rpc.messages import SERVICE
 
 IDLE_SECONDS = 1
@@ -58,25 +58,22 @@ def test_grpcurl_takes_a_large_reply_with_its_flag(server):
     assert call("-max-msg-sz", "1000000000").returncode == 0
 
 
-def test_frequent_pings_end_a_long_call_and_without_pings_it_outlasts_the_idle_time(server):
-    pings = {"keepalive_time_ms": 100, "http2.max_pings_without_data": 0}
+def test_a_long_call_outlasts_the_idle_time_and_a_ping_a_second(server):
+    pings = {"keepalive_time_ms": 1000, "http2.max_pings_without_data": 0}
 
     with open_channel(server) as quiet, open_channel(server, **pings) as pinging:
         with server.holding_calls():
-            quiet_call = stub(quiet, "Predict").future({"texts": ["good"]})
+            calls = [stub(channel, "Predict").future({"texts": ["good"]}) for channel in (quiet, pinging)]
             server.wait_for_held_call()
-            began = time.monotonic()
-            status, _, message = refusal(pinging, "Predict", {"texts": ["bad"]}, timeout=HANG_SECONDS)
-            wait_until(lambda: time.monotonic() - began > 2 * IDLE_SECONDS)
+            time.sleep(6)  # gRPC's own rule ends a call at the fourth ping.
 
-        assert (status, message) == (grpc.StatusCode.UNAVAILABLE, "Too many pings")
-        assert quiet_call.result()
+        assert all(call.result() for call in calls)
 
 
-def test_an_idle_connection_is_closed_and_the_next_call_opens_another(server):
+def test_an_idle_connection_is_closed_despite_pings_and_the_next_call_opens_another(server):
     states = []
 
-    with open_channel(server) as channel:
+    with open_channel(server, keepalive_time_ms=600, keepalive_permit_without_calls=1) as channel:
         stub(channel, "Models")({})
         channel.subscribe(states.append)
         wait_until(lambda: grpc.ChannelConnectivity.IDLE in states)
