@@ -12,6 +12,7 @@ from whyword.rpc import convert, messages, status
 from whyword.schema.verbs import Verb
 from whyword_client import faults
 from whyword_client.address import Address
+from whyword_client.trace_context import trace_headers
 from whyword_client.transport import ReplyType
 
 _HTTP_STATUSES = {name: http_status for http_status, name in status.STATUS_NAMES.items()}
@@ -37,7 +38,7 @@ class GrpcTransport:
     async def send(self, verb: Verb[ReplyType], request: BaseModel | None, wait_seconds: float | None) -> ReplyType:
         method = self._channel.unary_unary(f"/{messages.SERVICE}/{verb.rpc}")
         data = convert.encode(request or convert.ModelsRequest())
-        future = method.future(data, timeout=wait_seconds, metadata=self._metadata)
+        future = method.future(data, timeout=wait_seconds, metadata=(*self._metadata, *trace_headers().items()))
         await _finished(future)
         if future.code() != grpc.StatusCode.OK:
             raise self._refusal(future, wait_seconds)

@@ -11,6 +11,7 @@ from whyword.schema import Failure
 from whyword.schema.verbs import Verb
 from whyword_client import faults
 from whyword_client.address import Address
+from whyword_client.trace_context import trace_headers
 from whyword_client.transport import ReplyType
 
 _CONNECT_SECONDS = 5
@@ -39,7 +40,7 @@ class HttpTransport:
         body = None if request is None else request.model_dump_json(exclude_unset=True, exclude_none=True)
         try:
             async with asyncio.timeout(wait_seconds):  # httpx's own limit starts again with every byte.
-                response = await self._http.request(verb.http_method, verb.path, content=body)
+                response = await self._http.request(verb.http_method, verb.path, content=body, headers=trace_headers())
         except TimeoutError:
             raise faults.no_answer(self._url, wait_seconds) from None
         except httpx.RequestError as error:

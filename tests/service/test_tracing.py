@@ -11,11 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import httpx
 import pytest
+from opentelemetry import trace
 
 import whyword
 from tests.service.otlp import receiving_grpc, receiving_http
 from tests.service.test_grpc import open_channel, stub
 from tests.serving import HANG_SECONDS, serve, wait_until
+from whyword_client import Client
 from whyword_service import tracing
 
 MODEL = "python:tests.service.user_code:count_good"
@@ -123,6 +125,18 @@ def test_a_request_continues_the_callers_trace(server, caller, target):
     assert model.attributes["whyword.model"] == "count_good"
     assert model.attributes["whyword.rows"] == server.metric("whyword_rows_total") - rows_before
     wait_until(lambda: request.attributes["whyword.request_id"] in server.log)
+
+
+def test_the_python_client_passes_on_the_current_trace(server, caller):
+    context = trace.SpanContext(int(caller.trace_id, 16), int(CALLERS_SPAN, 16), False, trace.TraceFlags(1))
+
+    with trace.use_span(trace.NonRecordingSpan(context)):
+        for url in (server.url, server.grpc_url):
+            with Client(url, api_key=KEY) as client:
+                client.explain(new_text())
+                list(client.explain_many([new_text()]))
+
+    assert len(caller.spans(requests=4)) == 16
 
 
 def test_the_standard_variables_name_the_service_and_reach_the_receiver(caller, receiver):
@@ -264,8 +278,8 @@ def test_closing_sends_what_is_left_by_the_variables_for_traces(environment):
         )
         started = tracing.start_tracing()
         unsampled = {"traceparent": f"00-{'1' * 32}-{CALLERS_SPAN}-00"}
-        trace = started.begin_request(protocol="grpc", route="/v1/predict", headers=unsampled)
-        trace.end(request_id="last", status=200, error_code="")
+        request_trace = started.begin_request(protocol="grpc", route="/v1/predict", headers=unsampled)
+        request_trace.end(request_id="last", status=200, error_code="")
 
         started.close()
 
