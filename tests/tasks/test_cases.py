@@ -14,7 +14,7 @@ import whyword
 from tests import tiny
 from tests.text.test_text import texts
 from whyword.schema import ExplainOptions, Unit
-from whyword.text.words import is_blank
+from whyword.text.blanks import is_blank
 
 MASKING_METHODS = ["shap", "lime", "shapley"]
 METHODS = ["auto", *MASKING_METHODS, "lrp", "ig"]
@@ -197,6 +197,24 @@ def test_a_cut_pair_shares_the_window_and_one_huge_word_is_cut_inside(model):
 
     assert (read.count(0), read.count(1)) == (30, 30)
     assert codes(model.explain("ab" * 5000, long_text="cut")) == ["truncated"]
+
+
+@every_method
+def test_a_huge_word_after_a_short_one_is_read_as_far_as_the_cut(model, method):
+    text = "good " + "ab" * 500
+
+    result = model.explain(text, method=method, long_text="cut")
+
+    assert [word.score is not None for word in result.words] == [True, True]
+
+
+@pytest.mark.parametrize(("text", "cuts_start"), [("good " + "ab" * 500, False), ("ab" * 500 + " good", True)])
+def test_a_cut_gives_up_few_tokens_to_fall_between_words(model, text, cuts_start):
+    tokens = model.head().backend.tokens
+
+    (kept,) = tokens.cut((text,), cuts_start=cuts_start)
+
+    assert tokens.room(pair=False) - 2 <= len(tokens.offsets(kept)) <= tokens.room(pair=False)
 
 
 @every_method

@@ -10,7 +10,8 @@ from whyword.arrays import Floats
 from whyword.backends.backend import ModelDescription
 from whyword.errors import InvalidInput, ModelFailed
 from whyword.schema import quote_some
-from whyword.text.words import Passage, is_blank
+from whyword.text.blanks import is_blank
+from whyword.text.words import Passage
 
 _SHAPE = "it must give a row for each text and a column for each label"
 

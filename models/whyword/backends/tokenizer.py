@@ -15,6 +15,8 @@ CHARACTERS_A_TOKEN = 5
 """By this the size of a row is counted, where the row is the text itself."""
 _TOKENS_A_TEXT = 16
 """What any text is taken to cost beside its length. Some functions take their time by texts, others by words."""
+_MOST_TOKENS_GIVEN_UP = 32
+"""So that a cut falls between words. A longer word is a code or an address, which may be most of the text."""
 
 
 class TextRow(NamedTuple):
@@ -78,7 +80,7 @@ class ModelTokenizer:
         raise NotImplementedError
 
     def cut(self, passage: Passage, *, cuts_start: bool) -> Passage:
-        """The whole words that fit the window, from the start of each text or, with `cuts_start`, from its end."""
+        """What fits the window, from the start of each text or, with `cuts_start`, from its end."""
         while self.exceeds_window(passage):
             passage = self._shorten(passage, cuts_start=cuts_start)
         return passage
@@ -103,10 +105,11 @@ class ModelTokenizer:
 
 
 def _keep_start(text: str, offsets: Offsets, tokens: int) -> str:
-    """The whole words among the first so many tokens. A single word that fills them has to be cut inside."""
+    """The whole words among the first so many tokens. A word that fills many of them is cut inside."""
     start_of_the_next, _ = offsets[tokens]
     limit = min(start_of_the_next, len(text) - 1)
-    word_ends = [word.end for word in split_words([text]) if word.end <= limit]
+    earliest_end, _ = offsets[max(0, tokens - _MOST_TOKENS_GIVEN_UP)]
+    word_ends = [word.end for word in split_words([text]) if earliest_end < word.end <= limit]
     return text[: max(word_ends, default=limit)]
 
 
@@ -114,5 +117,6 @@ def _keep_end(text: str, offsets: Offsets, tokens: int) -> str:
     """Likewise. The blank before the first word stays, since it may be a part of that word's token."""
     _, end_of_the_previous = offsets[-tokens - 1]
     limit = max(end_of_the_previous, 1)
-    word_ends = [word.end for word in split_words([text])[:-1] if word.end >= limit]
+    _, latest_start = offsets[-max(1, tokens - _MOST_TOKENS_GIVEN_UP)]
+    word_ends = [word.end for word in split_words([text])[:-1] if limit <= word.end <= latest_start]
     return text[min(word_ends, default=limit) :]
