@@ -31,12 +31,14 @@ def explain_stream(core: Core, request: BatchRequest, encode: ReplyEncoder) -> A
     return _RunningBatch(core, request, encode, deadline).results()
 
 
-def explain_all_or_none(core: Core, request: BatchRequest, encode: ReplyEncoder) -> AsyncGenerator[bytes]:
-    """As `explain_batch`, but the first item that fails raises its error, which names it."""
+async def explain_all_or_none(core: Core, request: BatchRequest, encode: ReplyEncoder) -> list[bytes]:
+    """As `explain_batch`, but an item that fails raises its error, which names it. What can is refused beforehand."""
     for index, item in enumerate(request.items):
         if isinstance(item, Error):
             raise item.within(f"items[{index}]")
-    return _RunningBatch(core, request, encode, core.deadline(request.timeout), items_fail_alone=False).results()
+    await core.require_time_for_all(request.items, request.timeout)
+    batch = _RunningBatch(core, request, encode, core.deadline(request.timeout), items_fail_alone=False)
+    return [result async for result in batch.results()]
 
 
 class _RunningBatch:
@@ -74,8 +76,6 @@ class _RunningBatch:
                     return  # The batch's own items will make room.
                 if self._finished_count == 0:
                     raise begun  # Nothing is lost yet, so the whole batch can be sent again.
-            if isinstance(begun, Error) and not self._items_fail_alone:
-                raise begun.within(f"items[{self._next_index}]")  # At once, and not after the work before it.
             self._running.append(begun)
             await asyncio.sleep(0)
 

@@ -7,8 +7,6 @@ from whyword.tasks.classifier import Classifier
 from whyword_service.settings import ServiceSettings
 from whyword_service.warm_up import warm_up
 
-_MOST_NAMES_IN_A_MESSAGE = 20
-
 
 class Catalogue:
     """Loads the models of the settings, and warms each up. A model's source is what the operator gave to load it."""
@@ -53,6 +51,6 @@ class Catalogue:
         """The model with that name or source."""
         model = self._by_name.get(name) or self._by_source.get(name)
         if model is None:
-            served = quote_some(list(self._by_name), _MOST_NAMES_IN_A_MESSAGE)
+            served = ", ".join(map(repr, self._by_name))
             raise whyword.ModelNotFound(f"{quote_some([name])} is not served; use one of {served}", field="model")
         return model

@@ -2,15 +2,16 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import TypeVar
 
 from pydantic import BaseModel
 
-from whyword.errors import DeadlineExceeded, Unavailable
+from whyword.errors import DeadlineExceeded, Error, Unavailable
 from whyword.schema import ExplainRequest, Explanation, ModelRequest, ScoreRequest
+from whyword.tasks.cost import Cost
 from whyword.tasks.job import Job, JobMaker, prepare_job
 from whyword.tasks.score import score
 from whyword_service.catalogue import Catalogue
@@ -100,6 +101,24 @@ class Core:
             key = cache_key(model_name, type(request), content_of(request), encode)
             if self._cache.get(key) is None:
                 self._scheduler.require_place()
+
+    async def require_time_for_all(self, items: Sequence[ExplainRequest], timeout: float | None) -> None:
+        """Refuse a batch for one model if any item will be refused, or if an idle machine cannot finish them all."""
+        self._scheduler.require_place()
+        seconds = self.allowed_seconds(timeout)
+
+        def check() -> None:
+            cost = Cost()
+            for index, item in enumerate(items):
+                classifier = self.catalogue.classifier(item)
+                try:
+                    cost += prepare_job(classifier, item, self.allowed_seconds(item.timeout)).cost
+                except Error as error:
+                    raise error.within(f"items[{index}]") from None
+                classifier.require_time(cost, seconds, f"first {index + 1} texts")
+
+        size = sum(len(content_of(item)) for item in items)
+        await self._checker.run(check, size=size, deadline=self.deadline(timeout))
 
     async def answer(
         self, request: ModelRequest | ScoreRequest, encode: ReplyEncoder, *, prepare: JobMaker = prepare_job

@@ -42,6 +42,7 @@ class ServiceSettings(BaseSettings):
     max_text_chars: Count = 100_000
     max_batch_items: Count = 256
     reply_cache_mb: Annotated[int, Field(ge=0)] = 64
+    auto_truncate: bool = False
     kserve_predictions: Literal["object", "index", "probabilities"] = "object"
 
     @model_validator(mode="before")

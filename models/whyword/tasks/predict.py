@@ -7,7 +7,7 @@ from whyword.arrays import Floats
 from whyword.backends.calls import Row
 from whyword.backends.runner import CachingRunner, Runner
 from whyword.schema import LongText, Prediction, Predictions, PredictRequest
-from whyword.tasks.checks import require_words
+from whyword.tasks.checks import require_within_limit, require_words
 from whyword.tasks.classifier import Classifier
 from whyword.tasks.cost import Cost
 from whyword.tasks.job import Job
@@ -38,13 +38,16 @@ class WindowedPassages:
 
 
 class PredictJob(Job[Predictions]):
-    """Texts and pairs, none of them blank."""
+    """Texts and pairs. A blank one is refused, unless the job `scores_blanks`."""
 
     is_urgent = True
 
-    def __init__(self, classifier: Classifier, request: PredictRequest, timeout: float | None) -> None:
+    def __init__(
+        self, classifier: Classifier, request: PredictRequest, timeout: float | None, *, scores_blanks: bool = False
+    ) -> None:
         self._classifier = classifier
-        passages = [_checked_passage(item, f"texts[{index}]") for index, item in enumerate(request.texts)]
+        check = require_within_limit if scores_blanks else require_words
+        passages = [_checked_passage(item, f"texts[{index}]", check) for index, item in enumerate(request.texts)]
         self._passages = WindowedPassages(classifier, passages, request.long_text)
         self.cost = self._passages.cost
         classifier.require_time(self.cost, timeout, "texts")
@@ -59,10 +62,10 @@ class PredictJob(Job[Predictions]):
 JOB = PredictJob
 
 
-def _checked_passage(item: str | list[str], field: str) -> Passage:
+def _checked_passage(item: str | list[str], field: str, check: Callable[[str, str], None]) -> Passage:
     if isinstance(item, str):
-        require_words(item, field)
+        check(item, field)
         return (item,)
     for index, text in enumerate(item):
-        require_words(text, f"{field}[{index}]")
+        check(text, f"{field}[{index}]")
     return tuple(item)

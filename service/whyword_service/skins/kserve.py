@@ -3,8 +3,8 @@
 import json
 import re
 from collections.abc import Callable
-from contextlib import aclosing
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AliasChoices, BaseModel, Field
@@ -13,6 +13,7 @@ from whyword.errors import Error, InvalidInput, Unavailable
 from whyword.schema import BatchRequest, ExplainRequest, Explanation, Prediction, Predictions, PredictRequest, parse
 from whyword.schema.requests import Items, Text, must_be
 from whyword.schema.verbs import Pair
+from whyword.tasks.predict import PredictJob
 from whyword_service.batches import explain_all_or_none
 from whyword_service.core import Core
 from whyword_service.limits import within_limits
@@ -30,7 +31,7 @@ _OUR_NAME_FOR_INSTANCES = re.compile(r"^(texts|items)\b")
 
 class _Body(Body):
     instances: Items[_Instance] = Field(validation_alias=AliasChoices("instances", "inputs"))
-    parameters: dict[str, Any] = Field(default_factory=dict)
+    parameters: dict[str, Any] | None = None
 
 
 class _Passage(Body):
@@ -46,18 +47,25 @@ def _ready(core: Core, name: str) -> dict[str, Any]:
 
 
 def _read_predict(core: Core, content: Any, name: str) -> PredictRequest:
-    """It passes over the fields that it does not need, so that one body serves both routes."""
+    """It passes over the parameters that it does not need, so that one body serves both routes."""
     body = _checked_body(core, content, name)
+    parameters = _parameters_of(core, body)
     texts = [_text_or_pair(instance, index) for index, instance in enumerate(body.instances)]
-    options = {field: body.parameters.get(field) for field in _PARAMETERS_OF_A_PREDICTION}
+    options = {field: parameters.get(field) for field in _PARAMETERS_OF_A_PREDICTION}
     return parse(PredictRequest, {"texts": texts, "model": name, **options})
 
 
 def _read_explain(core: Core, content: Any, name: str) -> BatchRequest:
     body = _checked_body(core, content, name)
-    _parse_part(ExplainRequest, {"text": "", **body.parameters}, field="parameters")
-    items = [{**body.parameters, **_fields_of(instance), "model": name} for instance in body.instances]
-    return parse(BatchRequest, {"items": items, "timeout": body.parameters.get("timeout")})
+    parameters = _parameters_of(core, body)
+    _parse_part(ExplainRequest, {"text": "", **parameters}, field="parameters")
+    items = [{**parameters, **_fields_of(instance), "model": name} for instance in body.instances]
+    return parse(BatchRequest, {"items": items, "timeout": parameters.get("timeout")})
+
+
+def _parameters_of(core: Core, body: _Body) -> dict[str, Any]:
+    defaults = {"long_text": "cut"} if core.settings.auto_truncate else {}
+    return {**defaults, **(body.parameters or {})}
 
 
 def _checked_body(core: Core, content: Any, name: str) -> _Body:
@@ -66,11 +74,12 @@ def _checked_body(core: Core, content: Any, name: str) -> _Body:
 
 
 def _fields_of(instance: str | list[str] | dict[str, Any]) -> dict[str, Any]:
+    """Without an object's keys of its own, such as an id."""
     if isinstance(instance, str):
         return {"text": instance}
     if isinstance(instance, list):
         return {"text": instance[0], "text_pair": instance[1]}
-    return instance
+    return {field: value for field, value in instance.items() if field in ExplainRequest.model_fields}
 
 
 def _text_or_pair(instance: str | list[str] | dict[str, Any], index: int) -> str | list[str]:
@@ -127,18 +136,18 @@ _ENCODERS = {
 
 
 async def _predict(core: Core, request: PredictRequest) -> bytes:
-    return await core.answer(request, _ENCODERS[core.settings.kserve_predictions].predictions)
+    encode = _ENCODERS[core.settings.kserve_predictions].predictions
+    return await core.answer(request, encode, prepare=partial(PredictJob, scores_blanks=True))  # As KServe's do.
 
 
 async def _explain(core: Core, request: BatchRequest) -> bytes:
     encode = _ENCODERS[core.settings.kserve_predictions].prediction_and_explanation
     predictions = []
     explanations = []
-    async with aclosing(explain_all_or_none(core, request, encode)) as results:
-        async for result in results:
-            prediction, explanation = result.split(b"\n")
-            predictions.append(prediction)
-            explanations.append(explanation)
+    for result in await explain_all_or_none(core, request, encode):
+        prediction, explanation = result.split(b"\n")
+        predictions.append(prediction)
+        explanations.append(explanation)
     return b'{"predictions":[%b],"explanations":[%b]}' % (b",".join(predictions), b",".join(explanations))
 
 

@@ -80,7 +80,7 @@ def _info(core: Core) -> dict[str, Any]:
         "max_batch_tokens": max(budget.tokens, window),  # A call holds at least one row.
         "max_batch_requests": None,
         "max_client_batch_size": core.settings.max_batch_items,
-        "auto_truncate": False,
+        "auto_truncate": core.settings.auto_truncate,
         "tokenization_workers": 1,
         "version": whyword.__version__,
         "sha": None,
@@ -91,10 +91,10 @@ def _info(core: Core) -> dict[str, Any]:
 def _read_predict(core: Core, content: Any) -> ScoringRequest:
     body = within_limits(parse(_PredictBody, content), core.settings)
     if isinstance(body.inputs, str):
-        return _scoring_request(body, [[body.inputs]], shape="labels")
+        return _scoring_request(core, body, [[body.inputs]], shape="labels")
     if isinstance(body.inputs[0], str):
-        return _scoring_request(body, [body.inputs], shape="labels")
-    return _scoring_request(body, body.inputs, shape="labels of each")
+        return _scoring_request(core, body, [body.inputs], shape="labels")
+    return _scoring_request(core, body, body.inputs, shape="labels of each")
 
 
 def _read_rerank(core: Core, content: Any) -> ScoringRequest:
@@ -110,7 +110,7 @@ def _read_rerank(core: Core, content: Any) -> ScoringRequest:
         )
     pairs = [[body.query, text] for text in body.texts]
     shape: ReplyShape = "ranks with texts" if body.return_text else "ranks"
-    return _scoring_request(body, pairs, shape=shape, model=_reranker_name(core))
+    return _scoring_request(core, body, pairs, shape=shape, model=_reranker_name(core))
 
 
 def _read_either(core: Core, content: Any) -> ScoringRequest:
@@ -128,14 +128,17 @@ def _reranker_name(core: Core) -> str:
 
 
 def _scoring_request(
-    body: _ScoringBody, passages: list[Any], *, shape: ReplyShape, model: str | None = None
+    core: Core, body: _ScoringBody, passages: list[Any], *, shape: ReplyShape, model: str | None = None
 ) -> ScoringRequest:
+    truncate = body.truncate
+    if truncate is None and core.settings.auto_truncate:
+        truncate = True
     return ScoringRequest.model_construct(  # The body is checked already.
         model=model,
         texts=passages,
         shape=shape,
         raw_scores=body.raw_scores,
-        truncate=body.truncate,
+        truncate=truncate,
         cuts_start=body.truncation_direction.lower() == "left",
     )
 

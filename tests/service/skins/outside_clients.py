@@ -25,7 +25,7 @@ async def ask_kserve(url, authorization, model, texts):
             "explained": await client.explain(url, model, {"instances": texts}, headers=headers),
         }
         try:
-            await client.infer(url, {"instances": [" "]}, model, headers=headers)
+            await client.explain(url, model, {"instances": [" "]}, headers=headers)
         except httpx.HTTPStatusError as error:
             answers["refusal"] = str(error)
     return answers

@@ -1,8 +1,12 @@
 """The routes of KServe's V1 protocol, against our own."""
 
+import re
+
 import httpx
+import numpy as np
 import pytest
 
+from tests import tiny
 from tests.serving import serve
 
 MODEL = "/v1/models/xlm-roberta"
@@ -43,6 +47,37 @@ def test_explain_gives_a_prediction_and_an_explanation_for_each_instance(http):
     assert reply == {"predictions": [each["prediction"] for each in explanations], "explanations": explanations}
 
 
+def test_one_body_with_keys_of_its_own_serves_both_routes(http):
+    body = {"instances": [{"id": 7, "text": "good"}], "parameters": None}
+
+    predicted, explained = (http.post(f"{MODEL}:{verb}", json=body).json() for verb in ("predict", "explain"))
+
+    assert predicted["predictions"][0]["label"] == explained["explanations"][0]["label"]
+
+
+def test_a_blank_instance_is_predicted_as_by_transformers(http, classifier):
+    reply = http.post(f"{MODEL}:predict", json={"instances": ["good", ""]}).json()
+
+    probabilities = [list(prediction["probabilities"].values()) for prediction in reply["predictions"]]
+    np.testing.assert_allclose(probabilities, tiny.stock_probabilities(classifier, [["good"], [""]]), atol=1e-4)
+
+
+def test_explain_refuses_a_blank_or_too_much_work_before_any_of_it(skinned, http):
+    texts = [f"a warm funny film with {count} dull scenes in it" for count in range(8)]
+    rows = skinned.metric("whyword_rows_total")
+    refusal = http.post("/v1/explain", json={"text": texts[0], "method": "lime", "timeout": 1e-6}).json()
+    seconds_for_one = float(re.search(r"about ([\d.e-]+) s", refusal["error"]["message"])[1])
+    parameters = {"method": "lime", "timeout": 3 * seconds_for_one}
+
+    blank = http.post(f"{MODEL}:explain", json={"instances": [*texts[:7], " "]})
+    slow = http.post(f"{MODEL}:explain", json={"instances": texts, "parameters": parameters})
+
+    assert (blank.status_code, slow.status_code) == (400, 400)
+    assert blank.json()["error"].startswith("instances[7].text: the text is blank")
+    assert slow.json()["error"].startswith("timeout: these first ")
+    assert skinned.metric("whyword_rows_total") == rows
+
+
 def test_no_instances_get_no_answers(http):
     assert http.post(f"{MODEL}:predict", json={"instances": []}).json() == {"predictions": []}
     assert http.post(f"{MODEL}:explain", json={"instances": []}).json() == {"predictions": [], "explanations": []}
@@ -64,7 +99,6 @@ def test_a_model_is_ready_under_its_name_and_its_source_and_the_list_stays_ours(
         ("bert", {"instances": "good"}, 400, "instances: must be a valid list"),
         ("bert", {"instances": [[1.5, 2.5]]}, 400, "instances[0]: must be a text"),
         ("bert", {"instances": ["good", {"txt": "a"}]}, 400, "instances[1].text: this field is required"),
-        ("bert", {"instances": ["good", " "]}, 400, "instances[1]"),
         ("bert", {"instances": ["good", "a" * 2001]}, 413, "instances[1]"),
         ("bert", {"instances": ["good"] * 9}, 413, "instances: 9 items"),
         ("count_good", {"instances": ["good", "poison"]}, 500, ""),

@@ -90,3 +90,19 @@ def test_without_a_reranker_a_key_or_a_working_model():
         assert (reply.status_code, reply.json()["error_type"]) == (424, "Backend")
     assert certain.json()[0]["score"] > certain.json()[1]["score"]
     assert foreign.status_code == 403
+
+
+def test_auto_truncate_cuts_long_texts_on_the_skins_alone(classifier):
+    text = "good " * 70 + "bad " * 70
+    with serve(classifier, auto_truncate=True) as server, httpx.Client(base_url=server.url) as http:
+        whole = http.post("/v1/predict", json={"texts": [text]}).json()["predictions"]
+        cut = http.post("/v1/predict", json={"texts": [text], "long_text": "cut"}).json()["predictions"]
+        of_tei = http.post("/predict", json={"inputs": text}).json()
+        of_kserve = http.post("/v1/models/xlm-roberta:predict", json={"instances": [text]}).json()
+        explained = http.post("/v1/models/xlm-roberta:explain", json={"instances": [text]}).json()
+
+        assert http.get("/info").json()["auto_truncate"] is True
+
+    assert of_kserve["predictions"] == cut != whole
+    assert {entry["label"]: entry["score"] for entry in of_tei} == cut[0]["probabilities"]
+    assert explained["explanations"][0]["settings"]["long_text"] == "cut"

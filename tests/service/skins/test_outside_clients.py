@@ -57,4 +57,4 @@ def test_kserves_rest_client(http, answers):
     assert answers["ready"] is True
     assert answers["predicted"] == {"predictions": predictions(http, TEXTS, "xlm-roberta")}
     assert [explanation["text"] for explanation in answers["explained"]["explanations"]] == TEXTS
-    assert answers["refusal"].startswith("instances[0]: the text is blank")
+    assert answers["refusal"].startswith("instances[0].text: the text is blank")
