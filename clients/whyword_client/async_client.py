@@ -33,10 +33,11 @@ from whyword.schema import (
 )
 from whyword.schema.containers import explain_items, predict_items
 from whyword.schema.verbs import AGREEMENT, CHOOSE, EXPLAIN, MODELS, PREDICT, PROBE, Verb
+from whyword.text.blanks import require_not_blank
 from whyword_client.address import Address, resolve
 from whyword_client.http_transport import HttpTransport
 from whyword_client.in_flight import InFlight
-from whyword_client.predicting import Send, SharedTimeout, looks_blank, next_results
+from whyword_client.predicting import SharedTimeout, next_results
 from whyword_client.retries import retrying
 from whyword_client.transport import ReplyType, Transport
 
@@ -96,10 +97,15 @@ class AsyncClient:
         options = predict_options(long_text=long_text, model=model, timeout=timeout)
         items = parse(PredictRequest, {"texts": predict_items(texts)}).texts
         send = self._send_texts if timeout is None else SharedTimeout(self._send_texts, timeout)
-        for index, item in enumerate(items):
-            if looks_blank(item):  # Sent ahead, it is refused before any work on the others.
-                await self._predict_all([item], options, send, first_index=index)
-        return await self._predict_all(items, options, send, first_index=0)
+        for index, item in enumerate(items):  # Before any work on the others.
+            require_not_blank(item, f"texts[{index}]")
+
+        queue = PredictQueue(options, self._limits, fail_alone=False)
+        remaining = iter(items)
+        predictions = []
+        while queue.fill(remaining):
+            predictions += await next_results(queue, send, self._retries)
+        return cast(list[Prediction], predictions)  # Such a queue raises in the place of a `Failure`.
 
     async def predict_many(
         self,
@@ -223,16 +229,6 @@ class AsyncClient:
 
     async def _next_predictions(self, queue: PredictQueue) -> list[Prediction | Failure]:
         return await next_results(queue, self._send_texts, self._retries)
-
-    async def _predict_all(
-        self, items: Iterable[Any], options: PredictRequest, send: Send, *, first_index: int
-    ) -> list[Prediction]:
-        queue = PredictQueue(options, self._limits, fail_alone=False, first_index=first_index)
-        remaining = iter(items)
-        predictions = []
-        while queue.fill(remaining):
-            predictions += await next_results(queue, send, self._retries)
-        return cast(list[Prediction], predictions)  # Such a queue raises in the place of a `Failure`.
 
     async def _send_texts(self, request: PredictRequest) -> Predictions:
         return await self._attempt(PREDICT, request)

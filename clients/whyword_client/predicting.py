@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any
 
 from whyword.data.splitting import PredictQueue
 from whyword.errors import DeadlineExceeded, InvalidInput, Overloaded
@@ -36,12 +35,6 @@ async def next_results(queue: PredictQueue, send: Send, retries: int) -> list[Pr
     if queue.has_request:
         await retrying(attempt, retries)
     return queue.take()
-
-
-def looks_blank(item: Any) -> bool:
-    """Whether a checked text, or a side of a pair, is only white space. The service's own test refuses more."""
-    texts = [item] if isinstance(item, str) else item
-    return any(not text.strip() for text in texts)
 
 
 class _TimeIsUp(DeadlineExceeded):

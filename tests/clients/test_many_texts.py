@@ -115,6 +115,16 @@ def test_a_blank_text_at_the_end_is_refused_before_any_work(server):
     assert server.metric("whyword_requests_total", status="200") == answered
 
 
+def test_blank_lines_cost_no_requests(server):
+    refusals = server.metric("whyword_refusals_total", code="blank_text")
+
+    with Client(server.url) as client:
+        results = list(client.predict_many(["good\n", "\n"] * 20))
+
+    assert [isinstance(result, whyword.Failure) for result in results] == [False, True] * 20
+    assert server.metric("whyword_refusals_total", code="blank_text") == refusals
+
+
 def test_predict_many_is_the_same_in_the_library_and_in_both_clients(url, model):
     texts = [*distinct(30), "", 7, ("good", " "), ("good", "bad")] * 2
 

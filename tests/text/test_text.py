@@ -10,9 +10,10 @@ import whyword
 from whyword.data import treebank
 from whyword.schema import Rationale
 from whyword.text.alignment import align
+from whyword.text.blanks import is_blank
 from whyword.text.masking import MaskablePassage, delete
 from whyword.text.rationales import resolve
-from whyword.text.words import Span, clusters, is_blank, split_sentences, split_subwords, split_words
+from whyword.text.words import Span, clusters, split_sentences, split_subwords, split_words
 
 PIECES = [
     *"ab1.,'-",

@@ -12,7 +12,7 @@ from whyword.data.streams import is_stream
 from whyword.data.tables import Layout
 from whyword.data.tables.writing import write_xlsx
 from whyword.errors import InvalidInput
-from whyword.text.words import is_blank
+from whyword.text.blanks import is_blank
 from whyword_training.translator import Translator
 
 log = logging.getLogger("whyword")

@@ -16,6 +16,7 @@ from pydantic_core import to_json
 from whyword.errors import DeadlineExceeded, Error, InvalidInput, TooLarge
 from whyword.schema import Failure, Prediction, PredictRequest, parse
 from whyword.schema.containers import predict_items
+from whyword.text.blanks import require_not_blank
 
 # An error's field crosses the wire only as the start of its message.
 _ABOUT_ONE_TEXT = re.compile(r"texts\[(?P<index>\d+)\](?P<side>\[\d\])?: (?P<cause>.*)", re.DOTALL)
@@ -48,16 +49,14 @@ class PredictQueue:
 
     The caller adds texts while there is room, sends `next_request`, says how that went, and takes the results.
     `options` is a request without texts. With `fail_alone` a wrong text's result is a `Failure`, and without it the
-    error is raised. Either names the text by its place among all that were added, counted from `first_index`.
+    error is raised. Either names the text by its place among all that were added.
     """
 
-    def __init__(
-        self, options: PredictRequest, limits: RequestLimits, *, fail_alone: bool, first_index: int = 0
-    ) -> None:
+    def __init__(self, options: PredictRequest, limits: RequestLimits, *, fail_alone: bool) -> None:
         self._options = options
         self._limits = limits
         self._fail_alone = fail_alone
-        self._next_index = first_index
+        self._next_index = 0
         self._untaken: deque[_Entry] = deque()
         self._unanswered: deque[_Entry] = deque()
         self._unanswered_bytes = 0
@@ -87,6 +86,7 @@ class PredictQueue:
         self._untaken.append(entry)
         try:
             (entry.item,) = parse(PredictRequest, {"texts": [item]}).texts
+            require_not_blank(entry.item, "texts[0]")  # A service would name only the first of a request's blanks.
         except InvalidInput as error:
             self._fail(entry, error)
             return

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from whyword.backends.tokenizer import Encoded
-from whyword.errors import InvalidInput, TooLarge
+from whyword.errors import TooLarge
 from whyword.schema import MOST_CHARACTERS, Notice, quote_some
-from whyword.text.words import SpanIndex, is_blank, split_words
+from whyword.text.blanks import require_not_blank
+from whyword.text.words import SpanIndex, split_words
 
 
 def require_within_limit(text: str, field: str) -> None:
@@ -17,8 +18,7 @@ def require_within_limit(text: str, field: str) -> None:
 def require_words(text: str, field: str) -> None:
     """Refuse a text that is too long or blank."""
     require_within_limit(text, field)
-    if is_blank(text):
-        raise InvalidInput("the text is blank; give at least one word", code="blank_text", field=field)
+    require_not_blank(text, field)
 
 
 def require_options(options: Sequence[str]) -> None:

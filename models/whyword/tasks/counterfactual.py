@@ -13,8 +13,9 @@ from whyword.tasks.counterfactual_cost import search_budget
 from whyword.tasks.deletion_search import BudgetSpent, Deletion, DeletionSearch, Outcome
 from whyword.tasks.explained_text import TextUnderExplanation
 from whyword.tasks.windows import WindowedText
+from whyword.text.blanks import is_blank
 from whyword.text.masking import MaskablePassage
-from whyword.text.words import Passage, is_blank
+from whyword.text.words import Passage
 
 _MOST_HINTS = 8
 _NO_TEXT = Outcome(flips=False, resistance=math.inf)

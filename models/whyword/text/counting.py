@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from whyword.errors import InvalidInput
+from whyword.text.blanks import is_blank
 from whyword.text.span_units import CHARACTER_UNITS, SpanUnit, utf16_length
-from whyword.text.words import Passage, Span, clusters, is_blank, is_punctuation, is_written_without_blanks, split_words
+from whyword.text.words import Passage, Span, clusters, is_punctuation, is_written_without_blanks, split_words
 
 _PLURALS: dict[SpanUnit, str] = {
     "word": "words",

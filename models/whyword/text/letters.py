@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from whyword.arrays import Ints
-from whyword.text.words import Passage, Span, cluster_texts, is_blank
+from whyword.text.blanks import is_blank
+from whyword.text.words import Passage, Span, cluster_texts
 
 # Python composes a cluster in time that is quadratic in its marks. No script has clusters this long.
 _LONGEST_COMPOSED_CLUSTER = 256

@@ -5,7 +5,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from whyword.text.words import TokenOffsets, is_blank, split_sentences, split_words
+from whyword.text.blanks import is_blank
+from whyword.text.words import TokenOffsets, split_sentences, split_words
 
 # A text that takes a larger share of a window would leave its partner many tiny pieces.
 _LARGEST_SHARE_KEPT_WHOLE = 0.75

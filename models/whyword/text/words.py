@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from icu4py.breakers import CharacterBreaker, SentenceBreaker, WordBreaker
 
+from whyword.text.blanks import is_blank
+
 Passage = tuple[str, ...]
 """A text, or the two texts of a pair. Each is a segment of the passage."""
 
@@ -18,7 +20,6 @@ TokenOffsets = Callable[[str], Offsets]
 """A tokenizer, as a function from a text to the offsets of its tokens."""
 
 _ROOT_LOCALE = ""
-_INVISIBLE_CATEGORIES = ("Cc", "Cf")
 _SCRIPTS_WITHOUT_BLANKS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
 
 
@@ -48,11 +49,6 @@ class SpanIndex:
         first = bisect_right(self._ends, (span.segment, span.start))
         stop = bisect_left(self._starts, (span.segment, span.end))
         return range(first, stop)
-
-
-def is_blank(text: str) -> bool:
-    """Whether a text has nothing to see: only white space, control and format characters."""
-    return all(character.isspace() or unicodedata.category(character) in _INVISIBLE_CATEGORIES for character in text)
 
 
 def is_punctuation(text: str) -> bool:

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from whyword.schema import quote_some
+from whyword.text.blanks import is_blank
 from whyword.text.masking import delete
 from whyword.text.phrases import Phrase, SplitPassage, with_phrase, without_phrases
-from whyword.text.words import Passage, is_blank
+from whyword.text.words import Passage
 from whyword_training.repair.rows import RepairRow
 
 log = logging.getLogger("whyword")

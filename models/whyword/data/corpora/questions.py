@@ -15,7 +15,7 @@ from whyword.data.tables import Layout, Table, TableRow, as_id
 from whyword.data.tables.columns import HEADER_WITHIN, MissingColumn, unreadable
 from whyword.data.tables.limits import fault_of, within_limits
 from whyword.errors import InvalidInput
-from whyword.text.words import is_blank
+from whyword.text.blanks import is_blank
 
 log = logging.getLogger("whyword")
 

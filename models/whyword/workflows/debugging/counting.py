@@ -11,9 +11,10 @@ from whyword.evaluation.classification import is_right
 from whyword.evaluation.debugging.outcomes import Answer, OutcomeTally, rightness
 from whyword.evaluation.debugging.report import LENGTH
 from whyword.evaluation.debugging.slicing import SliceColumn, SliceRows, quartile_slices
+from whyword.text.blanks import is_blank
 from whyword.text.phrases import Phrase, without_phrases
 from whyword.text.scripts import script_of
-from whyword.text.words import is_blank, split_words
+from whyword.text.words import split_words
 from whyword.workflows.debugging.predictor import Predictor
 from whyword.workflows.debugging.table import DebugRow
 

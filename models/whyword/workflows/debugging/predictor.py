@@ -6,7 +6,8 @@ from typing import Any
 from whyword.errors import InvalidInput
 from whyword.evaluation.debugging.outcomes import Answer
 from whyword.schema import ExplainRequest, Explanation, Failure, LongText
-from whyword.text.words import Passage, is_blank
+from whyword.text.blanks import is_blank
+from whyword.text.words import Passage
 from whyword.version import __version__
 from whyword.workflows.batches.texts import TextToClassify
 from whyword.workflows.debugging.memo import Memo
