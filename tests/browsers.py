@@ -17,7 +17,10 @@ _QUIET_FIREFOX = {
     "datareporting.usage.uploadEnabled": False,
     "toolkit.telemetry.enabled": False,
 }
-_READABLE_CLIPBOARD = {"dom.events.testing.asyncClipboard": True}
+_TESTABLE_FIREFOX = {
+    "dom.events.testing.asyncClipboard": True,
+    "browser.sessionhistory.max_total_viewers": 0,  # Back loads a page anew, as in Playwright's Chromium.
+}
 
 
 def find_browser(chosen):
@@ -30,7 +33,7 @@ def launch(playwright, program):
     if "firefox" not in Path(program).name:
         return playwright.chromium.launch(executable_path=program, args=_QUIET_CHROMIUM)
     # This channel drives a stock Firefox over WebDriver BiDi.
-    preferences = _QUIET_FIREFOX | _READABLE_CLIPBOARD
+    preferences = _QUIET_FIREFOX | _TESTABLE_FIREFOX
     return playwright.firefox.launch(channel="moz-firefox", executable_path=program, firefox_user_prefs=preferences)
 
 

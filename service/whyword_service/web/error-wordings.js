@@ -34,7 +34,7 @@ const FOR_OPERATORS = ["foreign_site", "model_failed", "method_failed"];
 /** `mayPass` says whether the same request may yet succeed, and `isForOperator` whether its message is worth passing on. */
 export function errorWording({ code, message }) {
   if (!Object.hasOwn(WORDINGS, code)) {
-    return { sentences: "Something went wrong that is not your fault.", mayPass: true, isForOperator: true };
+    return { sentences: "Something went wrong.", mayPass: true, isForOperator: true };
   }
   const sentences = WORDINGS[code](message).join(" ").trim();
   return { sentences, mayPass: PASSING.includes(code), isForOperator: FOR_OPERATORS.includes(code) };

@@ -27,10 +27,11 @@ const wordsKey = ({ text, text_pair, options }) => exactKey({ text: evenBlanks(t
  * its blanks has the same words, and takes over the marks.
  */
 export function marksOf(explanation) {
-  const [exact, byWords] = [exactKey(explanation), wordsKey(explanation)];
+  const exact = exactKey(explanation);
   const own = all.find((marks) => exactKey(marks) === exact);
   if (own) return own;
   const { text, text_pair, options } = explanation;
+  const byWords = wordsKey(explanation);
   const alike = all.find((marks) => wordsKey(marks) === byWords);
   if (alike) {
     Object.assign(alike, { text, text_pair });

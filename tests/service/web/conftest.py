@@ -7,6 +7,16 @@ from tests.browsers import is_chromium
 from tests.service.web.using import choose, settle
 
 _LOCAL_ADDRESS = re.compile(r"(blob:)?http://127\.0\.0\.1:|file:|data:")
+# Playwright gets neither a request's body nor a download from Firefox, so the page itself records both.
+_RECORDER = """{
+    const [fetchUnrecorded, createUnrecorded] = [fetch, URL.createObjectURL];
+    window.sent = [];
+    window.fetch = (route, options) => {
+        sent.push({route, body: options?.body});
+        return fetchUnrecorded(route, options);
+    };
+    URL.createObjectURL = blob => createUnrecorded(window.lastBlob = blob);
+}"""
 
 expect.set_options(timeout=30_000)
 
@@ -17,6 +27,7 @@ def tab(browser):
     context = browser.new_context(viewport={"width": 1200, "height": 900})
     if is_chromium(browser):
         context.grant_permissions(["clipboard-read", "clipboard-write"])
+    context.add_init_script(_RECORDER)
     tab = context.new_page()
     faults = []
     tab.on("pageerror", lambda error: faults.append(error))

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from loadtests.long_texts import neutral_sentences
+from tests.browsers import is_chromium
 from tests.results import drawn, write
 from tests.service.web.using import (
     ARABIC,
@@ -84,7 +85,6 @@ def test_markup_stays_text_in_every_view(page, server, tmp_path):
     assert page.locator("#marked bdi").text_content() == MARKUP
     assert page.locator("#marked b, pre *").count() == 0
     expect(page.locator(".without")).to_contain_text("Without “<”")
-    assert "TrustedHTML" in page.evaluate("try { document.body.innerHTML = '<b>' } catch (error) { error.message }")
 
     result.save_html(tmp_path / "saved.html")
     (tmp_path / "cell.html").write_text(result._repr_html_(), "utf-8-sig")
@@ -93,9 +93,13 @@ def test_markup_stays_text_in_every_view(page, server, tmp_path):
         check()
 
 
-def test_the_policy_allows_nothing_inline_or_foreign(server):
+def test_the_policy_allows_nothing_inline_or_foreign_and_no_string_as_markup(browser, server):
     policy = httpx.get(server.url).headers["content-security-policy"]
+    with browser.new_page() as unwatched_tab:
+        unwatched_tab.goto(server.url)
+        refusal = unwatched_tab.evaluate("try { document.body.innerHTML = '<b>' } catch (error) { error.name }")
 
+    assert refusal == "TypeError"
     assert policy.startswith("default-src 'none'")
     assert {source for rule in policy.split(";") for source in rule.split()[1:]} == {"'none'", "'self'", "'script'"}
 
@@ -120,24 +124,31 @@ def test_scripts_without_blanks_gain_none_and_emoji_stay_whole(page, text):
     assert [box["x"] for box in boxes[1:]] == pytest.approx([box["x"] + box["width"] for box in boxes[:-1]], abs=0.1)
 
 
-def test_words_are_legible_in_light_and_dark_and_differ_in_more_than_hue(page):
-    def luminance(colour):
-        parts = [float(part) / (255 if "rgb(" in colour else 1) for part in re.findall(r"[\d.]+", colour)[:3]]
-        linear = [part / 12.92 if part <= 0.04045 else ((part + 0.055) / 1.055) ** 2.4 for part in parts]
-        return 0.05 + 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2]
+def luminance(colour):
+    parts = [float(part) / (255 if "rgb(" in colour else 1) for part in re.findall(r"[\d.]+", colour)[:3]]
+    linear = [part / 12.92 if part <= 0.04045 else ((part + 0.055) / 1.055) ** 2.4 for part in parts]
+    return 0.05 + 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2]
 
-    inks = []
-    for scheme in ("light", "dark"):
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_words_are_legible_in_either_palette_and_differ_in_more_than_hue(page, scheme):
+    if is_chromium(page.context.browser):
         page.emulate_media(color_scheme=scheme)
-        keys = page.locator(".ww-legend .ww-word").evaluate_all(
-            "keys => keys.map(key => getComputedStyle(key)).map(s => [s.color, s.backgroundColor, s.borderBottomStyle])"
-        )
-        assert [line for _, _, line in keys] == ["solid", "dotted"]
-        for ink, tint, _ in keys:
-            darker, lighter = sorted(map(luminance, (ink, tint)))
-            assert lighter / darker >= 4.5  # WCAG's level AA.
-        inks.append(luminance(keys[0][0]))
-    assert inks[0] < 0.2 < inks[1]
+    else:  # Playwright cannot set Firefox's.
+        page.evaluate("scheme => document.body.style.colorScheme = scheme", scheme)
+    styles = (
+        "keys => keys.map(key => getComputedStyle(key)).map(s => [s.color, s.backgroundColor, s.borderBottomStyle])"
+    )
+
+    keys = page.locator(".ww-legend .ww-word").evaluate_all(styles)
+    page.locator(".panel").evaluate("card => card.classList.add('own-colours')")
+    keys += page.locator(".ww-legend .ww-word").evaluate_all(styles)
+
+    assert [line for _, _, line in keys] == ["solid", "dotted"] * 2
+    for ink, tint, _ in keys:
+        darker, lighter = sorted(map(luminance, (ink, tint)))
+        assert lighter / darker >= 4.5  # WCAG's level AA.
+        assert (luminance(ink) > 0.2) == (scheme == "dark")
 
 
 def test_the_audits_report_loads_nothing_and_keeps_texts_as_text(tab, tmp_path):

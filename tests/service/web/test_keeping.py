@@ -16,6 +16,8 @@ from tests.service.web.using import (
     field,
     press,
     reload,
+    send,
+    sent_bodies,
     texts_of,
 )
 
@@ -104,12 +106,11 @@ def test_the_form_works_after_back_from_the_api_reference_which_needs_no_other_s
     page.get_by_text("List the served models").click()
     press(page, "Execute")
     expect(page.locator(".live-responses-table")).to_contain_text("xlm-roberta")
-    page.evaluate("setTimeout(() => history.back())")
+    page.go_back()
     expect(page.locator(".struck")).to_have_text("dull")
 
-    with page.expect_request("**/v1/explain") as sent:
-        press(page, "Explain")
-    assert sent.value.post_data_json == {"text": TEXT, "model": "bert", "method": "lrp", "label": "negative"}
+    send(page)
+    assert sent_bodies(page, "explain")[-1] == {"text": TEXT, "model": "bert", "method": "lrp", "label": "negative"}
 
 
 def test_a_stored_choice_that_the_service_no_longer_offers_is_dropped(page):

@@ -16,6 +16,7 @@ from tests.service.web.using import (
     field,
     figures,
     press,
+    sent_bodies,
     settle,
     texts_of,
     verdict,
@@ -71,9 +72,8 @@ def test_words_are_struck_as_the_explainers_delete_them(page):
 
     for index in (2, 4, 7, 0, 10, 3, 5, len(spans) - 1, 6, 2):
         struck ^= {index}
-        with page.expect_request("**/v1/predict") as sent:
-            words(page).nth(index).press("s")
-        assert sent.value.post_data_json["texts"] == [list(delete(passage, [spans[i] for i in sorted(struck)]))]
+        words(page).nth(index).press("s")
+        assert sent_bodies(page, "predict")[-1]["texts"] == [list(delete(passage, [spans[i] for i in sorted(struck)]))]
 
 
 def test_the_keyboard_alone_is_enough(page, server):

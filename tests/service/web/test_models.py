@@ -18,6 +18,7 @@ from tests.service.web.using import (
     figures,
     press,
     reload,
+    sent_bodies,
     settle,
     texts_of,
     verdict,
@@ -123,10 +124,6 @@ def offered_methods(page):
 
 def test_wrapped_models_are_explained_marked_and_struck_and_offer_the_methods_that_they_list(tab, wrapped):
     function, pipeline, converted = Client(wrapped.url).models()
-    methods_asked = []
-    tab.on(
-        "request", lambda sent: sent.url.endswith("/explain") and methods_asked.append(sent.post_data_json["method"])
-    )
     tab.goto(wrapped.url)
     settle(tab)
 
@@ -142,7 +139,7 @@ def test_wrapped_models_are_explained_marked_and_struck_and_offer_the_methods_th
     assert offered_methods(tab) == ["auto", *pipeline.methods]
     expect(tab.locator(".ww-verdict b").first).to_have_text(verdict(result.prediction))
     expect(tab.locator(".ww-columns")).to_contain_text("The <b>fall</b> in the probability without the word.")
-    assert "lrp" not in methods_asked
+    assert "lrp" not in [body["method"] for body in sent_bodies(tab, "explain")]
 
     choose(tab, model=converted.name)
     assert sorted(offered_methods(tab)) == sorted(["auto", *converted.methods])

@@ -1,7 +1,5 @@
 """The views for a question and for statements."""
 
-import json
-
 from playwright.sync_api import expect
 
 from tests.service.web.using import (
@@ -9,6 +7,7 @@ from tests.service.web.using import (
     MARKUP,
     choose,
     click,
+    downloaded_rows,
     figures,
     press,
     reload,
@@ -42,9 +41,7 @@ def test_a_question_is_answered_and_any_option_explained_marked_and_struck(tab, 
     expect(tab.locator(".without")).to_contain_text(
         f"{max(client.choose('Is the <b>plot ?', options).probabilities):.1%}"
     )
-    with tab.expect_download() as download:
-        press(tab, "Download JSON Lines")
-    assert json.loads(download.value.path().read_text())["options"] == options
+    assert downloaded_rows(tab)[0]["options"] == options
 
 
 def test_a_picked_option_heads_its_card_and_stays_picked(tab, heads_server):

@@ -3,7 +3,16 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.web.using import choose, click, explain, field, open_view, press, send, settle
+from tests.service.web.using import (
+    choose,
+    click,
+    explain,
+    field,
+    open_view,
+    press,
+    send,
+    settle,
+)
 
 PHONE = {"width": 390, "height": 600}
 ANSWERS = {"explain": ".ww-text", "choose": ".options", "probe": ".ranking li"}

@@ -19,6 +19,7 @@ from tests.service.web.using import (
     figures,
     press,
     reload,
+    sent_bodies,
     settle,
     texts_of,
     words,
@@ -84,12 +85,11 @@ def test_closed_options_show_all_that_they_send(page):
     choose(page, label="negative", importance="signed", scale="probability", long_text="cut", precision="float32")
     press(page, "Options")
 
-    with page.expect_request("**/v1/explain") as sent:
-        explain(page)
+    explain(page)
 
     options = {"label": "negative", "importance": "signed", "scale": "probability", "long_text": "cut"}
     options |= {"precision": "float32", "samples": 40, "text_pair": "a second text"}
-    assert sent.value.post_data_json == {"text": TEXT, "model": "xlm-roberta", "method": "lrp", **options}
+    assert sent_bodies(page, "explain")[-1] == {"text": TEXT, "model": "xlm-roberta", "method": "lrp", **options}
     reload(page)
     shown = page.get_by_role("group", name="Options that are set").get_by_role("button")
     expect(shown).to_have_count(len(options))

@@ -4,6 +4,7 @@ import json
 
 import httpx
 
+from tests.browsers import is_chromium
 from whyword import Explanation
 from whyword_cli.main import main
 
@@ -104,10 +105,20 @@ def wait_for_held(page, held):
     return held[0]
 
 
+def sent_bodies(page, route):
+    """Of the page's requests to a route since it was loaded."""
+    return [json.loads(request["body"]) for request in page.evaluate("sent") if request["route"] == f"v1/{route}"]
+
+
 def downloaded_rows(page):
-    with page.expect_download() as download:
+    if is_chromium(page.context.browser):
+        with page.expect_download() as download:
+            press(page, "Download JSON Lines")
+        content = download.value.path().read_text("utf-8")
+    else:
         press(page, "Download JSON Lines")
-    return [json.loads(line) for line in download.value.path().read_text("utf-8").splitlines()]
+        content = page.evaluate("lastBlob.text()")
+    return [json.loads(line) for line in content.splitlines()]
 
 
 def batch_results(rows, server, folder, *flags):
