@@ -109,7 +109,6 @@ def test_a_double_click_on_remove_takes_one_text_which_can_be_had_back(page):
     page.set_viewport_size({"width": 1200, "height": 1800})
     compare_translations(page, "good film", "bad film", "dull plot")
     click(page, "Mark", 0, 2, 4)
-    click(page, "Rank", 1)
     page.get_by_label("Right label").first.select_option("positive")
     rows = downloaded_rows(page)
 

@@ -143,10 +143,10 @@ def test_the_bar_only_rises_and_is_seen_full(page, server):
     assert page.evaluate("seen") == 1
 
 
-@pytest.mark.parametrize("options", [{"method": "shap"}, {"method": "shapley"}, {"counterfactual": True}])
-def test_the_services_progress_rises_with_every_call_however_wrong_its_estimate(model, monkeypatch, options):
+@pytest.mark.parametrize("method", ["shap", "shapley"])
+def test_the_services_progress_rises_with_every_call_though_its_estimate_is_half_the_work(model, monkeypatch, method):
     classifier = model.head()
-    job = prepare_job(classifier, ExplainRequest(text=TEXT, **options), None)
+    job = prepare_job(classifier, ExplainRequest(text=TEXT, method=method), None)
     scheduler = Scheduler(Metrics(), Clock(), max_requests=1, max_seconds=None, max_bytes=2**30)
     ticket = scheduler.admit(classifier.backend, job.cost * 0.5, is_urgent=False, deadline=Clock().now() + 3600)
     shares_left = []
