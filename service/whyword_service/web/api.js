@@ -4,7 +4,7 @@ import { askForKey, currentKey } from "./key.js";
 
 const LINES = "application/x-ndjson";
 
-export class ServiceError extends Error {
+class ServiceError extends Error {
   constructor({ code, message }) {
     super(message);
     this.code = code;

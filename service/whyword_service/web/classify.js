@@ -90,7 +90,7 @@ function refresh() {
 
 function offerLabels({ labels, has_values }) {
   const others = labels.length > 1 ? labels.map((label) => [label, label]) : [];
-  offer(fields.label, [["", has_values ? "the first" : "the model's answer"], ...others]);
+  offer(fields.label, [["", has_values ? "the first" : "the answer"], ...others]);
   fields.label.closest("label").hidden = !others.length;
 }
 

@@ -4,9 +4,12 @@ import { element, fill, note } from "./dom.js";
 import { goldControl, goldOfRow } from "./gold.js";
 import { clear, describe, listedTexts, markedTexts, onMarks, rationaleOf, restore, wasRemoved } from "./marks.js";
 
+const DOUBLE_CLICK = { milliseconds: 500, pixels: 20 };
+
 const section = document.querySelector("#marked");
 const list = section.querySelector("ul");
 const downloadButton = document.querySelector("#download");
+let lastClick = null;
 
 /** `onOpen` gets the marks of a text that the reader wants to see again. */
 export function startCollection(onOpen) {
@@ -47,10 +50,17 @@ function item(marks, place, onOpen) {
   );
 }
 
-/** The first click of a double one changes the page, so the second would land on something else. */
+/**
+ * The first click of a double one changes the page, so the second would land on another button. Its `detail` does not
+ * always tell: the count of clicks may start again on a new element.
+ */
 function onFirstClick(action) {
-  return ({ detail: clickCount }) => {
-    if (clickCount < 2) action();
+  return ({ detail: clickCount, clientX: x, clientY: y, timeStamp }) => {
+    const isNear = lastClick && Math.hypot(x - lastClick.x, y - lastClick.y) < DOUBLE_CLICK.pixels;
+    const isRepeat = isNear && timeStamp - lastClick.timeStamp < DOUBLE_CLICK.milliseconds;
+    const isByKeyboard = clickCount === 0;
+    lastClick = { x, y, timeStamp };
+    if (isByKeyboard || (clickCount === 1 && !isRepeat)) action();
   };
 }
 

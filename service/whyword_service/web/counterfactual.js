@@ -57,8 +57,9 @@ function question({ label, prediction }) {
 
 function finding(counterfactual, warnings) {
   const wasStopped = warnings.some(({ code }) => code === "counterfactual_stopped");
-  if (!counterfactual) return wasStopped ? "The search ended early, with no deletion found that does so." : "No deletion was found that does so.";
+  if (!counterfactual) return `No deletion was found that does so${wasStopped ? " before the search had to end" : ""}.`;
   const count = counterfactual.words.length;
   if (count === 1) return "Deleting the one word that is struck out.";
-  return `Deleting the ${count} words that are struck out. ${wasStopped ? "The search ended early, so fewer may do." : "No fewer were found."}`;
+  const doubt = wasStopped ? "The search ended early, so fewer may do." : "No fewer were found.";
+  return `Deleting the ${count} words that are struck out. ${doubt}`;
 }

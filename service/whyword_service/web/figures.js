@@ -23,7 +23,7 @@ export const valueText = (value) =>
   value && Math.abs(value) < LEAST_DECIMAL ? value.toExponential(2).replace(/e-(\d)$/, "e-0$1") : value.toFixed(3);
 
 /** The name that transformers makes up for a lone output says nothing to a reader. */
-export const targetName = (target, values) => (Object.keys(values).join() === "LABEL_0" ? "value" : target);
+const targetName = (target, values) => (Object.keys(values).join() === "LABEL_0" ? "value" : target);
 
 export const verdict = (prediction, others) => (prediction.values ? valueVerdict : labelVerdict)(prediction, others);
 

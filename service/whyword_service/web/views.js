@@ -38,5 +38,6 @@ export function startViews(models, onOpen) {
 
 function unserved({ needs, serve }) {
   const command = element("code", {}, `whyword serve --model ${serve}`);
-  return element("div", { class: "ww-notice" }, `This view needs ${needs}, and this service has none. Whoever runs it can add one: `, command, ".");
+  const lack = `This view needs ${needs}, and this service has none. Whoever runs it can add one: `;
+  return element("div", { class: "ww-notice" }, lack, command, ".");
 }

@@ -80,6 +80,8 @@ def test_real_refusals_and_warnings_of_the_first_view_say_what_to_do_there(page)
         "The text has 100,001 characters, and the limit is 100,000. Shorten it."
     )
 
+    explain(page, "good 🦩")
+    expect(page.locator(".panel .ww-notice")).to_have_text("The model does not know some of the characters in '🦩'.")
     explain(page, "a good film " * 30)
     assert texts_of(page, ".panel .ww-notice") == []
     press(page, "Options")
