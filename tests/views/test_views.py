@@ -1,4 +1,4 @@
-"""An explanation in a notebook, in a file, as a table and in shap's plots. `service/web` shows them in a browser."""
+"""An explanation in a notebook, in a file, as a table and in shap's plots. `tests/service/web` shows them."""
 
 import subprocess
 import sys
