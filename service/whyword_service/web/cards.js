@@ -38,7 +38,7 @@ export function showCards(requests) {
   }
 
   panels = requests.map((request) => {
-    const canPreview = modelOf(request).methods.includes(INSTANT_METHOD);
+    const canPreview = !request.options && modelOf(request).methods.includes(INSTANT_METHOD);
     return new Panel(request, { canPreview, settleLabel, needsOwnColours, onShown: refreshTools });
   });
   fill(document.querySelector("#panels"), panels.map(({ node }) => node));

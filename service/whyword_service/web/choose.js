@@ -6,6 +6,7 @@ import { element } from "./dom.js";
 import { QUESTIONS } from "./examples.js";
 import { percent, stretch } from "./figures.js";
 import { OFTEN_WRONG, startListForm } from "./list-form.js";
+import { evenBlanks } from "./marks.js";
 import { methodChoices } from "./models.js";
 import { warning } from "./notices.js";
 import { reveal } from "./reveal.js";
@@ -28,14 +29,14 @@ export function startChoose(models) {
     refresh: () => offer(fields.method, methodChoices(models.find(({ name }) => name === fields.model.value))),
     onStale: (isStale) => markStaleCards(() => isStale),
   });
-  return { ...view, reopen: ({ text, options }) => view.ask({ question: text, options }) };
+  return { ...view, reopen: ({ text, options, model }) => view.reopen({ question: text, options }, model) };
 }
 
 async function ask(signal, markStale) {
   showCards([]);
   const [text, options] = [fields.question.value, [...new Set(linesOf(fields.options))]];
   const [model, method] = [fields.model.value, fields.method.value];
-  const question = text.trim();
+  const question = evenBlanks(text);
   const { index, probabilities, warnings } = await call("v1/choose", { question: text, options, model }, { signal });
 
   function explain(option) {

@@ -40,7 +40,7 @@ export function startClassify(served) {
   });
   return {
     open: () => viewForm.open(),
-    reopen: ({ text, text_pair }) => viewForm.ask({ text, text_pair }),
+    reopen: ({ text, text_pair, model }) => viewForm.reopen({ text, text_pair }, model),
   };
 }
 

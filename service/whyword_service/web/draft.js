@@ -1,6 +1,7 @@
 // What a form holds. It outlasts a reload, and a typed text that the page replaces is set aside, to be had back.
 
 import { element, fill, note } from "./dom.js";
+import { onFirstClick } from "./first-click.js";
 import { keep, recall } from "./storage.js";
 
 const MOST_QUOTED = 60; // Characters.
@@ -69,18 +70,23 @@ export class Draft {
 
   #showSetAside() {
     const buttons = this.#setAside.map((texts) => {
-      const firstText = Object.values(texts).find((text) => text.trim());
-      const start = [...firstText.trim()].slice(0, MOST_QUOTED).join("");
-      const bringBack = () => this.#onBringBack(texts);
+      const filledTexts = Object.values(texts).filter((text) => text.trim());
+      const start = filledTexts.map((text) => shortened(text.trim(), MOST_QUOTED / filledTexts.length)).join(" · ");
+      const bringBack = onFirstClick(() => this.#onBringBack(texts));
       return element("button", { type: "button", class: "small", dir: "auto", onclick: bringBack }, start);
     });
     fill(this.#form.querySelector(".set-aside"), buttons.length > 0 && [note("Back to your text"), buttons]);
   }
 }
 
+function shortened(text, length) {
+  const characters = [...text];
+  return characters.length > length ? `${characters.slice(0, length).join("")}…` : text;
+}
+
 const signature = (texts) => JSON.stringify(Object.entries(texts).sort());
 
 /** The service may have lost a model or a method since. */
-function canHold(field, value) {
+export function canHold(field, value) {
   return field.tagName !== "SELECT" || [...field.options].some((option) => option.value === value);
 }

@@ -1,6 +1,6 @@
 // Each of the service's errors in plain words, with advice that names only the controls of the open view.
 
-import { controlFor } from "./controls.js";
+import { controlFor, openForm } from "./controls.js";
 import { advice, blamed, causeOf, using } from "./sentences.js";
 
 const OUT_OF_DATE = "The service has changed since this page was loaded. Reload it. Your texts and marks will stay.";
@@ -44,7 +44,9 @@ function subject(message) {
   const { field, number } = blamed(message);
   if (field === "options") return number ? `Option ${number}` : "The list of options";
   if (field === "statements") return number ? `Statement ${number}` : "The list of statements";
-  if (field === "text_pair") return "The second text";
+  const isReranking = Boolean(openForm()?.classList.contains("reranking"));
+  if (field === "text_pair") return isReranking ? "The passage" : "The second text";
+  if (isReranking) return "The query";
   if (controlFor("question")) return "The question";
   return controlFor("statements") ? "The list of statements" : "The text";
 }

@@ -49,7 +49,7 @@ export function startListForm(form, { models, examples, list, fewest, answer, as
   return {
     open: () => viewForm.open(),
     close: () => work?.abort(),
-    ask: (texts) => viewForm.ask(texts),
+    reopen: (texts, model) => viewForm.reopen(texts, model),
     markStale,
   };
 }

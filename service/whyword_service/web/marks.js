@@ -19,7 +19,7 @@ const changes = new EventTarget();
 let stepCount = 0;
 
 const exactKey = ({ text, text_pair, options }) => JSON.stringify([text, text_pair ?? null, options ?? null]);
-const evenBlanks = (text) => text?.replace(BLANKS, " ").trim();
+export const evenBlanks = (text) => text?.replace(BLANKS, " ").trim();
 const wordsKey = ({ text, text_pair, options }) => exactKey({ text: evenBlanks(text), text_pair: evenBlanks(text_pair), options });
 
 /**
@@ -40,7 +40,7 @@ export function marksOf(explanation) {
     return alike;
   }
   const blank = { span: [], rank: [], struck: [], ranges: {}, gold: "" };
-  all.push({ text, text_pair, options, language: languageOf(text), ...goldChoices(explanation), ...blank });
+  all.push({ text, text_pair, options, language: languageOf(text), ...aboutModel(explanation), ...blank });
   return all.at(-1);
 }
 
@@ -64,7 +64,7 @@ export function toggle(explanation, kind, indices) {
   if (kind === "rank" && chosen.size > MOST_RANKED) return false;
   if (!rationaleOf(marks)) {
     all = [...all.filter((other) => other !== marks), marks];
-    if (!marks.gold) Object.assign(marks, goldChoices(explanation)); // The model may be another than at first sight.
+    if (!marks.gold) Object.assign(marks, aboutModel(explanation)); // The model may be another than at first sight.
   }
   locate(marks, explanation, indices);
   step([marks], { [kind]: kind === "rank" ? [...chosen] : [...chosen].sort((a, b) => a - b) });
@@ -114,6 +114,7 @@ export function onMarks(listener, signal) {
   changes.addEventListener("change", ({ detail }) => listener(...detail), { signal });
 }
 
+const aboutModel = (explanation) => ({ model: explanation.provenance.model, ...goldChoices(explanation) });
 const stateOf = (marks, kinds = KINDS) => Object.fromEntries(kinds.map((kind) => [kind, marks[kind]]));
 
 function locate(marks, { words }, indices) {
@@ -146,5 +147,7 @@ function announce(marks, kinds) {
 }
 
 function save() {
-  keep("marks", all.filter((marks) => KINDS.some((kind) => marks[kind].length)));
+  const isMarked = (marks) => KINDS.some((kind) => marks[kind].length);
+  const isDescribed = ({ text, language, gold }) => gold !== "" || language !== languageOf(text);
+  keep("marks", all.filter((marks) => isMarked(marks) || isDescribed(marks)));
 }

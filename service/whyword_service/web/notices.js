@@ -2,10 +2,21 @@
 
 import { element, smallButton } from "./dom.js";
 import { errorWording } from "./error-wordings.js";
+import { INSTANT_METHOD } from "./models.js";
 import { warningWording } from "./warning-wordings.js";
 
 export function warning(notice) {
   return element("div", { class: "ww-notice" }, isolated(warningWording(notice)));
+}
+
+/** What the service answers without a warning, but a reader should not take at face value. */
+export function cautions({ text_pair, options, method, prediction: { values, labels } }) {
+  const isOfAReranker = Boolean(values && labels);
+  const sentences = [
+    isOfAReranker && !text_pair && "If this model matches a query with a passage, its figure means nothing without a passage.",
+    options && method === INSTANT_METHOD && `On a question, ${method} can give a word the wrong colour. Check it with auto.`,
+  ];
+  return sentences.filter(Boolean).map((sentence) => element("div", { class: "ww-notice" }, sentence));
 }
 
 /** Nothing for work that was called off. `retry` gets a button if the same request may yet succeed. */

@@ -6,7 +6,7 @@ import { counterfactualSearch } from "./counterfactual.js";
 import { element, fill, fillKeepingFocus, note } from "./dom.js";
 import { bars, verdict, verdictOnExplainedLabel } from "./figures.js";
 import { INSTANT_METHOD } from "./models.js";
-import { failure, warning } from "./notices.js";
+import { cautions, failure, warning } from "./notices.js";
 import { Progress, cancelled } from "./progress.js";
 import { copyButtons } from "./snippets.js";
 import { withoutStruck } from "./strike.js";
@@ -99,7 +99,7 @@ export class Panel {
       colouredText(explanation, signal),
       this.#search,
       withoutStruck(explanation, signal),
-      element("div", { class: "notices" }, explanation.warnings.map(warning)),
+      element("div", { class: "notices" }, cautions(explanation), explanation.warnings.map(warning)),
       element("div", { class: "ww-columns" }, bars(explanation), agreement(explanation, signal)),
       copyButtons(request, explanation, signal),
     );

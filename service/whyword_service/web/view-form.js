@@ -1,7 +1,7 @@
 // What the forms of all three views do: they keep a draft, are sent in the same ways, and bring their answer into view.
 
 import { element, fill, smallButton } from "./dom.js";
-import { Draft } from "./draft.js";
+import { Draft, canHold } from "./draft.js";
 import { reveal } from "./reveal.js";
 
 export class ViewForm {
@@ -43,6 +43,13 @@ export class ViewForm {
   ask(texts, options) {
     this.replaceTexts(texts, options);
     this.#form.requestSubmit();
+  }
+
+  /** As `ask`, with that `model` if the form still offers it. */
+  reopen(texts, model) {
+    const select = this.#form.elements.model;
+    if (canHold(select, model)) select.value = model;
+    this.ask(texts);
   }
 
   replaceTexts(texts, options) {

@@ -91,7 +91,7 @@ def test_opening_a_marked_text_sets_aside_all_that_was_typed(page):
 
     press(page, "Open")
     expect(page.locator(".ww-marked")).to_have_text(["good"])
-    press(page, "my text")
+    press(page, "my text · min tekst · my second text")
 
     expect(page.locator(".ww-text")).to_have_text(["my text", "my second text", "min tekst", "my second text"])
 
@@ -143,7 +143,7 @@ def test_marks_that_the_first_version_stored_open_whole(page):
     good, film, dull = {"start": 0, "end": 4}, {"start": 5, "end": 9}, {"start": 0, "end": 4, "segment": 1}
     expect(page.locator(".ww-marked, .struck")).to_have_text(["good", "film"])
     assert texts_of(page, "#marked option:checked") == ["positive", "not given", "a good match"]
-    assert downloaded_rows(page) == [
+    assert downloaded_rows(page, "Download for negative-positive") + downloaded_rows(page, "Download for LABEL_0") == [
         {
             "text": "good film",
             "language": "en",
@@ -170,3 +170,25 @@ def test_translations_have_marks_of_their_own_and_download_for_a_batch(page, ser
     assert (first["text"], first["rationale"]) == (texts[0], {"span": [2, 4], "rank": [[4], [2]]})
     assert (second["text"], second["rationale"]) == (texts[1], {"span": [3], "rank": None})
     assert (second["language"], second["gold"]) == ("da", "positive")
+
+
+def test_a_right_label_outlasts_a_reload_while_no_word_is_marked(page):
+    explain(page)
+    click(page, "Mark", 0)
+    page.get_by_label("Right label").select_option("negative")
+    click(page, "Mark", 0)
+
+    reload(page)
+    click(page, "Mark", 1)
+
+    assert downloaded_rows(page)[0]["gold"] == "negative"
+
+
+def test_a_double_click_brings_back_one_text(page):
+    explain(page, "my first text")
+    press(page, "Dansk")
+    explain(page, "my other text")
+
+    page.get_by_role("button", name="my first text").dblclick()
+
+    expect(field(page, "text")).to_have_value("my first text")

@@ -18,6 +18,7 @@ from tests.service.web.using import (
     figures,
     press,
     reload,
+    send,
     sent_bodies,
     settle,
     texts_of,
@@ -116,6 +117,33 @@ def test_the_right_answer_has_the_form_of_the_models_and_a_batch_reads_it(
     (result,) = batch_results(downloaded_rows(page), server, tmp_path, "--model", model_name)
 
     assert result["gold"] == gold
+
+
+def test_each_marked_text_opens_with_its_model_and_downloads_with_its_like(page):
+    for passage in ("a warm cast", "dull music"):
+        send(page, text="good film", text_pair=passage)
+        click(page, "Mark", 0)
+    choose(page, model="tagger")
+    press(page, "Dansk")
+    settle(page)
+    click(page, "Mark", 0)
+
+    press(page, "Open")
+
+    expect(field(page, "model")).to_have_value("bert")
+    assert texts_of(page, "#marked .ww-name")[:4] == ["good film", "a warm cast", "good film", "dull music"]
+    assert [row["text_pair"] for row in downloaded_rows(page, "Download for bert")] == ["a warm cast", "dull music"]
+    assert [row["language"] for row in downloaded_rows(page, "Download for tagger")] == ["da"]
+
+
+def test_a_reranker_says_when_its_passage_is_missing_or_wrong(page):
+    assert "without a passage" not in page.inner_text(".notices")
+
+    send(page, text="good film", text_pair="")
+    expect(page.locator(".notices")).to_contain_text("means nothing without a passage")
+
+    send(page, text_pair="\u200b")
+    expect(page.get_by_role("alert")).to_contain_text("The passage has no word")
 
 
 def offered_methods(page):

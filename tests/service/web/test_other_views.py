@@ -12,6 +12,7 @@ from tests.service.web.using import (
     press,
     reload,
     send,
+    sent_bodies,
     settle,
     texts_of,
 )
@@ -53,7 +54,12 @@ def test_a_picked_option_heads_its_card_and_stays_picked(tab, heads_server):
 
     press(tab, loser)
 
-    for change in (lambda: settle(tab), lambda: choose(tab, method="lrp"), lambda: reload(tab)):
+    for change in (
+        lambda: settle(tab),
+        lambda: choose(tab, method="lrp"),
+        lambda: send(tab, question="Is the  plot dull?"),
+        lambda: reload(tab),
+    ):
         change()
         assert texts_of(tab, ".ww-verdict b") == [f"{loser} {choice.probabilities[choice.index - 1]:.1%}"]
         assert texts_of(tab, ".options [aria-pressed=true]") == [loser]
@@ -61,6 +67,16 @@ def test_a_picked_option_heads_its_card_and_stays_picked(tab, heads_server):
 
     send(tab, question="Is the plot dull!")
     assert texts_of(tab, ".options [aria-pressed=true]") == texts_of(tab, ".options .best button")
+
+
+def test_lrp_does_not_stand_in_for_a_question_and_comes_with_a_caution(tab, heads_server):
+    tab.goto(f"{heads_server.url}/#choose")
+    send(tab, question="Is the plot dull?", options="bad\ngood")
+    assert {body["method"] for body in sent_bodies(tab, "explain")} == {"auto"}
+
+    choose(tab, method="lrp")
+
+    expect(tab.locator(".notices")).to_contain_text("can give a word the wrong colour")
 
 
 def test_statements_are_ranked_with_their_words_shares(tab, heads_server, server):

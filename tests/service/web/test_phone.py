@@ -35,7 +35,7 @@ def test_every_way_of_asking_brings_the_answer_into_view(tab, heads_server, view
 
     for way_of_asking in (
         lambda: press(tab, "Dansk"),
-        lambda: press(tab, "my own film"),
+        lambda: tab.get_by_role("button", name="my own film").click(),
         lambda: choose(tab, **choice),
         lambda: field(tab, text_field).press("Control+Enter"),
         lambda: send(tab),

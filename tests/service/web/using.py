@@ -110,13 +110,13 @@ def sent_bodies(page, route):
     return [json.loads(request["body"]) for request in page.evaluate("sent") if request["route"] == f"v1/{route}"]
 
 
-def downloaded_rows(page):
+def downloaded_rows(page, button="Download JSON Lines"):
     if is_chromium(page.context.browser):
         with page.expect_download() as download:
-            press(page, "Download JSON Lines")
+            press(page, button)
         content = download.value.path().read_text("utf-8")
     else:
-        press(page, "Download JSON Lines")
+        press(page, button)
         content = page.evaluate("lastBlob.text()")
     return [json.loads(line) for line in content.splitlines()]
 
