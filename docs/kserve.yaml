@@ -13,7 +13,7 @@ spec:
     enableServiceLinks: false # Or a Service named whyword sets WHYWORD_PORT to tcp://...
     containers:
       - name: kserve-container
-        image: registry.example.com/whyword:0.1.0
+        image: registry.example.com/whyword:0.2.0
         ports:
           - {containerPort: 3000, protocol: TCP} # Knative takes one port, so gRPC is not reachable.
         env:

@@ -15,7 +15,7 @@ spec:
       terminationGracePeriodSeconds: 75 # The pause below, the 60 s of WHYWORD_DRAIN_SECONDS, and some to spare.
       containers:
         - name: whyword
-          image: registry.example.com/whyword:0.1.0
+          image: registry.example.com/whyword:0.2.0
           ports:
             - {name: http, containerPort: 3000}
             - {name: grpc, containerPort: 50051}
