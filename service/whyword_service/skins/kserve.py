@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from whyword.errors import Error, InvalidInput, Unavailable
+from whyword.errors import Error, InvalidInput, TooLarge, Unavailable
 from whyword.schema import BatchRequest, ExplainRequest, Explanation, Prediction, Predictions, PredictRequest, parse
 from whyword.schema.requests import Items, Text, must_be
 from whyword.schema.verbs import Pair
@@ -58,7 +58,11 @@ def _read_predict(core: Core, content: Any, name: str) -> PredictRequest:
 def _read_explain(core: Core, content: Any, name: str) -> BatchRequest:
     body = _checked_body(core, content, name)
     parameters = _parameters_of(core, body)
-    _parse_part(ExplainRequest, {"text": "", **parameters}, field="parameters")
+    shared = _parse_part(ExplainRequest, {"text": "", **parameters}, field="parameters")
+    shared_size = len(shared.model_dump_json(exclude_unset=True)) * len(body.instances)
+    if shared_size > core.settings.max_body_bytes:  # As items of /v1/explain/batch, they could be no larger.
+        cause = f"repeated for each instance, they are over the limit of {core.settings.max_body_bytes:,} bytes"
+        raise TooLarge(cause, field="parameters")
     items = [{**parameters, **_fields_of(instance), "model": name} for instance in body.instances]
     return parse(BatchRequest, {"items": items, "timeout": parameters.get("timeout")})
 

@@ -111,6 +111,15 @@ def test_one_wrong_instance_fails_the_request_in_kserves_shape(http, verb, name,
     assert reply.json()["error"].startswith(start)
 
 
+def test_parameters_count_once_for_each_instance(http):
+    body = {"instances": ["good"] * 8, "parameters": {"text_pair": "bad " * 400}}
+
+    reply = http.post(f"{MODEL}:explain", json=body)
+
+    assert reply.status_code == 413
+    assert reply.json()["error"].startswith("parameters: repeated for each instance")
+
+
 def test_an_option_that_would_be_lost_is_refused(http):
     misspelt = http.post(f"{MODEL}:explain", json={"instances": ["good"], "parameters": {"metod": "lrp"}})
     misplaced = http.post(f"{MODEL}:predict", json={"instances": [{"text": LONG, "long_text": "cut"}]})
