@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from http import HTTPStatus
 
 from whyword.errors import Error
+from whyword.rpc.status import REQUEST_ID
 from whyword_service.clock import Clock
 from whyword_service.metrics import Metrics
 from whyword_service.spans import RequestTrace
@@ -55,7 +56,7 @@ def observe(
     `headers` are those of HTTP or the metadata of gRPC, by their names in small letters.
     An exception other than a `whyword.Error` is replaced by one that gives only the request's id.
     """
-    request_id = headers.get("x-request-id", "")
+    request_id = headers.get(REQUEST_ID, "")
     if not _SAFE_ID.fullmatch(request_id):
         request_id = uuid.uuid4().hex
     request_log = RequestLog(request_id, protocol, route, clock.now())

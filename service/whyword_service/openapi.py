@@ -1,5 +1,6 @@
 """The OpenAPI document. BentoML's own describes errors that this service never gives."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -53,6 +54,7 @@ def _description(unanswered: Sequence[Verb[BaseModel]]) -> str:
     return "\n\n".join(paragraphs)
 
 
+@functools.cache
 def _schemas() -> dict[str, Any]:
     request_types = [verb.request for verb in VERBS if verb.request]
     reply_types = [verb.reply for verb in VERBS]
